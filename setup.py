@@ -1,0 +1,31 @@
+"""Packaging for tfner."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="tfner",
+    version="0.1.0",
+    description="Named entity recognition and slot tagging with TensorFlow and Keras",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10",
+    packages=find_packages(include=["tfner", "tfner.*"]),
+    package_data={"tfner": ["py.typed", "cli/demo_data/*"]},
+    install_requires=[
+        "absl-py>=2.1",
+        "keras>=3.12,<4",
+        "numpy>=1.26",
+        "rich>=13",
+        "safetensors>=0.4",
+        "scipy>=1.11",
+        "seqeval>=1.2.2",
+        "tensorboard>=2.20",
+        "tensorflow>=2.22,<2.23",
+        "tensorflow-text>=2.22,<2.23",
+    ],
+    extras_require={"dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "ruff>=0.17,<0.18"]},
+    entry_points={"console_scripts": ["tfner = tfner.cli.main:main"]},
+)

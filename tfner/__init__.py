@@ -1,0 +1,31 @@
+"""Named entity recognition and slot tagging. Names load on first use, so importing this costs no TensorFlow."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfner.corpus.reading import read
+    from tfner.corpus.records import Entity, Record
+    from tfner.messages import UserError
+    from tfner.scoring.f1 import score
+    from tfner.tagger import Tagger, load
+    from tfner.training.run import train
+
+__all__ = ["Entity", "Record", "Tagger", "UserError", "load", "read", "score", "train"]
+
+_HOMES = {
+    "Entity": "tfner.corpus.records",
+    "Record": "tfner.corpus.records",
+    "Tagger": "tfner.tagger",
+    "UserError": "tfner.messages",
+    "load": "tfner.tagger",
+    "read": "tfner.corpus.reading",
+    "score": "tfner.scoring.f1",
+    "train": "tfner.training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tfner' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,24 @@
+"""Decoding and scoring tag sequences, for any model that gives a logit for each word and tag.
+
+Throughout, `logits` is float[batch, time, tags] and `lengths` is int[batch]. Rows are padded on the right, the
+padding's values never matter, and all arithmetic is float32.
+"""
+
+from tfner.chain.crf import crf_decode, crf_log_likelihood
+from tfner.chain.layer import CRF, crf_loss
+from tfner.chain.probabilities import marginals, span_probability
+from tfner.chain.spans import decode_spans
+from tfner.chain.tags import TagSet
+from tfner.chain.viterbi import constrained_decode
+
+__all__ = [
+    "CRF",
+    "TagSet",
+    "constrained_decode",
+    "crf_decode",
+    "crf_log_likelihood",
+    "crf_loss",
+    "decode_spans",
+    "marginals",
+    "span_probability",
+]

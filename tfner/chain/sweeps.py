@@ -1,0 +1,77 @@
+"""The forward and backward sums over all paths, in log space.
+
+A sweep gives, for each word and tag, the summed score of everything on one side of that word. Each step subtracts its
+row's maximum, so the values stay small however long the text is.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from tfner.chain.compiling import at, scan
+from tfner.chain.tags import IMPOSSIBLE, TagSet, penalty
+
+# A sum of probabilities above this lost nothing that matters to underflow, which starts at 1e-38.
+SAFE_SUM = 1e-25
+
+Move = Callable[[tf.Tensor], tf.Tensor]  # Scores of a word's tags [batch, tags] to those that reach its neighbour's.
+
+
+def constrain(
+    tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor | None
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """Folds the mask into the transitions and into each row's first and last logits, and zeroes the padding."""
+    positions = tf.range(tf.shape(logits)[1])[None, :, None]  # [1, time, 1]
+    last = lengths[:, None, None] - 1  # [batch, 1, 1]
+    if tags is not None:
+        illegal = (tf.equal(positions, 0) & ~tags.allowed_first) | (tf.equal(positions, last) & ~tags.allowed_last)
+        logits = tf.where(illegal, IMPOSSIBLE, logits)
+        if transitions is not None:
+            transitions = tf.where(tags.allowed_transitions, transitions, IMPOSSIBLE)
+    logits = tf.where(positions <= last, tf.maximum(logits, IMPOSSIBLE), 0.0)
+    return logits, None if transitions is None else tf.maximum(transitions, IMPOSSIBLE)
+
+
+def sweep(logits: tf.Tensor, lengths: tf.Tensor, move: Move, *, reverse: bool = False) -> tf.Tensor:
+    """float32[batch, time, tags]: the score of all that is before each word, or after it, given the word's tag."""
+
+    def step(incoming: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        goes_on = ((position > 0) & (position < lengths) if reverse else position + 1 < lengths)[:, None]
+        scores = tf.where(goes_on, incoming + at(logits, position), 0.0)
+        return tf.where(goes_on, move(scores - tf.reduce_max(scores, axis=1, keepdims=True)), 0.0), incoming
+
+    return scan(step, tf.zeros_like(logits[:, 0]), logits, lengths, reverse=reverse)[1]
+
+
+def learned_move(transitions: tf.Tensor, *, reverse: bool = False) -> Move:
+    """One matrix product of probabilities. A step in which that would underflow is done again in log space."""
+    transitions = tf.transpose(transitions) if reverse else transitions
+    ceiling = tf.reduce_max(transitions, axis=0)
+    weights = tf.exp(transitions - ceiling)
+
+    def move(scores: tf.Tensor) -> tf.Tensor:
+        sums = tf.exp(scores) @ weights
+        return tf.cond(
+            tf.reduce_min(sums) > SAFE_SUM,
+            lambda: tf.math.log(sums) + ceiling,
+            lambda: tf.reduce_logsumexp(scores[:, :, None] + transitions, axis=1),  # [batch, from, to]
+        )
+
+    return move
+
+
+def masked_move(tags: TagSet, *, reverse: bool = False) -> Move:
+    """The mask alone, in O(types): a move either lies between entities or stays inside one of a single type."""
+    between = [penalty(tags.allowed_last), penalty(tags.allowed_first)]
+    inside = [penalty(tags.with_prefix("BI")), penalty(~tags.allowed_first)]
+    (leave, enter), (stay_from, stay_to) = (pair[::-1] if reverse else pair for pair in (between, inside))
+    type_ids = np.maximum(tags.type_ids, 0)
+
+    def move(scores: tf.Tensor) -> tf.Tensor:
+        free = tf.reduce_logsumexp(scores + leave, axis=1, keepdims=True) + enter
+        by_prefix = tf.reshape((scores + stay_from)[:, 1:], [-1, len(tags.prefixes), len(tags.types)])
+        within = tf.gather(tf.reduce_logsumexp(by_prefix, axis=1), type_ids, axis=1) + stay_to
+        return tf.maximum(free, within) + tf.math.log1p(tf.exp(-tf.abs(free - within)))
+
+    return move

@@ -1,0 +1,77 @@
+"""The best legal path under the transition mask alone, in O(types) a word.
+
+A path is either between entities or inside one of some type, so the recursion carries one "closed" score and an "open"
+score for each type. BIO is the same recursion as IOBES, with B standing in for S and I for E.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfner.chain.compiling import as_batch, at, compiled, scan
+from tfner.chain.tags import IMPOSSIBLE, TagSet
+
+
+def constrained_decode(logits: Any, lengths: Any, tags: TagSet) -> tf.Tensor:
+    """int32[batch, time]: the tag ids of the best legal path, and 0 (O) in the padding."""
+    return _decode(tags, *as_batch(logits, lengths, tags))[0]
+
+
+def greedy_decode(logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """int32[batch, time]: each word's best tag, legal or not, and 0 (O) in the padding."""
+    inside = tf.sequence_mask(lengths, tf.shape(logits)[1])
+    return tf.where(inside, tf.argmax(logits, axis=2, output_type=tf.int32), 0)
+
+
+@compiled(("bt", "b"), ("bt",))
+def _decode(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor]:
+    if tags.scheme == "io":  # Every path is legal.
+        return (greedy_decode(logits, lengths),)
+    lengths = tf.minimum(lengths, tf.shape(logits)[1])
+    return (_follow(tags, _last_segments(tags, logits, lengths), lengths),)
+
+
+def _last_segments(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """int32[batch, time, 2]: the start and type (-1 for O) of the last segment of the best path that closes there."""
+    batch, time, types = tf.shape(logits)[0], tf.shape(logits)[1], len(tags.types)
+    type_ids = tf.range(types, dtype=tf.float32)
+
+    def step(state: tuple[tf.Tensor, ...], position: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], tf.Tensor]:
+        closed, opened, opened_at = state  # [batch, 1], [batch, types], [batch, types]
+        scores = at(logits, position)
+        first, inner, last, single = (scores[:, block : block + types] for block in tags.blocks)
+
+        outside, one_word, several_words = closed + scores[:, :1], closed + single, opened + last
+        closing = tf.maximum(one_word, several_words)
+        best = tf.reduce_max(closing, axis=1, keepdims=True)
+        # An argmax, but XLA vectorises only the maximum of floats on a CPU.
+        best_type = tf.cast(tf.reduce_max(tf.where(closing >= best, type_ids, 0.0), axis=1, keepdims=True), tf.int32)
+        start = tf.gather(tf.where(several_words > one_word, opened_at, position), best_type, batch_dims=1)
+        is_entity = best > outside
+        segment = tf.concat([tf.where(is_entity, start, position), tf.where(is_entity, best_type, -1)], axis=1)
+
+        begun, continued = closed + first, opened + inner
+        closed, opened = tf.maximum(outside, best), tf.maximum(begun, continued)
+        # Scores stay near zero, so that float32 is as exact at the end of a long text as at its start.
+        top = tf.maximum(closed, tf.reduce_max(opened, axis=1, keepdims=True))
+        return (closed - top, opened - top, tf.where(continued > begun, opened_at, position)), segment
+
+    state = (tf.zeros([batch, 1]), tf.fill([batch, types], IMPOSSIBLE), tf.zeros([batch, types], tf.int32))
+    return scan(step, state, tf.zeros([batch, time, 2], tf.int32), lengths)[1]
+
+
+def _follow(tags: TagSet, segments: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """Walks back from each row's end, segment by segment, and writes the tags."""
+    first, inner, last, single = tags.blocks
+    starts, type_ids = tf.unstack(segments, axis=2)
+
+    def step(state: tuple[tf.Tensor, ...], position: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], tf.Tensor]:
+        is_last = position < state[0]
+        start = tf.where(is_last, at(starts, position), state[0])
+        type_id = tf.where(is_last, at(type_ids, position), state[1])
+        is_first = tf.equal(start, position)
+        block = tf.where(is_last, tf.where(is_first, single, last), tf.where(is_first, first, inner))
+        return (start, type_id), tf.where(type_id < 0, 0, block + type_id)
+
+    # The padding acts as one segment of O that starts at the row's length.
+    return scan(step, (lengths, -tf.ones_like(lengths)), starts, lengths, reverse=True)[1]

@@ -1,0 +1,1 @@
+"""Records, words, tag schemes and file formats. Nothing here imports TensorFlow."""

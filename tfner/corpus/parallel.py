@@ -1,0 +1,53 @@
+"""Parallel files: a sentence on each line of one file, and its tags on the same line of another."""
+
+import re
+from pathlib import Path
+
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.records import Record
+from tfner.corpus.tagged import Sentence, to_records
+from tfner.files import read_lines
+from tfner.messages import UserError, counted, listed
+
+_PAIRS = {".words": (".ner", ".tags"), "seq.in": ("seq.out",)}  # How the two names end.
+_FIELD = re.compile(r"[^ \t]+")
+
+
+def is_word_file(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_PAIRS))
+
+
+def find_pair(path: Path) -> tuple[Path, Path]:
+    """The files of words and of tags, given the first of them or their folder."""
+    found = sorted(filter(is_word_file, path.iterdir())) if path.is_dir() else list(filter(is_word_file, [path]))
+    if not found:
+        raise UserError(f"{path}: expected seq.in and seq.out, or NAME.words and NAME.ner. Name a labelled file.")
+    if len(found) > 1:
+        raise UserError(f"{path} holds several corpora ({listed(file.name for file in found)}). Name one of them.")
+    if not (partners := tag_files(found[0])):
+        raise UserError(f"{found[0]}: its tags are missing. Put seq.out beside seq.in, or NAME.ner beside NAME.words.")
+    return found[0], partners[0]
+
+
+def tag_files(words: Path) -> list[Path]:
+    """The files beside a file of words that are named as its tags."""
+    name = words.name.lower()
+    wanted = [name.removesuffix(end) + partner for end in _PAIRS if name.endswith(end) for partner in _PAIRS[end]]
+    return sorted(file for file in words.parent.iterdir() if file.name.lower() in wanted) if wanted else []
+
+
+def read_parallel(path: Path, options: ReadOptions) -> list[Record]:
+    """The records of a pair of files. Lines that are blank in both are skipped."""
+    word_file, tag_file = find_pair(path)
+    word_lines, tag_lines = (list(read_lines(file, options.encoding)) for file in (word_file, tag_file))
+    sentences = []
+    for index in range(max(len(word_lines), len(tag_lines))):
+        words, tags = (_FIELD.findall("".join(lines[index : index + 1])) for lines in (word_lines, tag_lines))
+        if len(words) != len(tags):
+            raise UserError(
+                f"{tag_file}:{index + 1}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
+                f"{word_file}:{index + 1}. Give each word one tag, on the same line of the two files."
+            )
+        if words:
+            sentences.append(Sentence(words, tags, [index + 1] * len(tags)))
+    return to_records(sentences, tag_file, options.labels)

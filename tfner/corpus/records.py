@@ -1,0 +1,38 @@
+"""Texts and their entities. Offsets count code points of the untouched text, and an end is exclusive."""
+
+import dataclasses
+from typing import Any
+
+Offsets = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True, order=True, slots=True)
+class Entity:
+    """A typed span. `score` is the probability of exactly this span and type; gold data has none."""
+
+    start: int
+    end: int
+    text: str
+    label: str
+    score: float | None = None
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Record:
+    """A sentence or a whole document.
+
+    Attributes:
+        text: The text as it was given.
+        entities: Sorted and never overlapping. None means unlabelled, and an empty tuple means no entities.
+        tokens: The words of a tokenised source.
+        id: The source's name for this record, handed on unchanged.
+        error: Why the text was refused.
+        where: `file:line`, for messages.
+    """
+
+    text: str
+    entities: tuple[Entity, ...] | None = None
+    tokens: tuple[Offsets, ...] | None = None
+    id: Any = None
+    error: str | None = None
+    where: str = dataclasses.field(default="record", compare=False)

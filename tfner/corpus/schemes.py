@@ -1,0 +1,71 @@
+"""Tag schemes: spans of words to tags, and tags back to spans."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+OUTSIDE = "O"
+UNTYPED = "ENTITY"  # The type of plain B, I and O tags.
+
+# The prefix of an entity's first word, inner words and last word, and of an entity of one word.
+PREFIXES = {
+    "bio": ("B-", "I-", "I-", "B-"),
+    "iobes": ("B-", "I-", "E-", "S-"),
+    "io": ("I-", "I-", "I-", "I-"),
+    "iob1": ("I-", "I-", "I-", "I-"),  # With B- where an entity follows one of its own type.
+    "bilou": ("B-", "I-", "L-", "U-"),
+    "bmes": ("B-", "M-", "E-", "S-"),
+    "bare": ("", "", "", ""),
+}
+SCHEMES = tuple(PREFIXES)
+PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S.*))?")
+
+
+class Span(NamedTuple):
+    """An entity as a range of words; `end` is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+
+def encode(spans: Iterable[Span], length: int, scheme: str) -> list[str]:
+    """The tags of `length` words, given sorted spans that do not overlap."""
+    first, inner, last, single = PREFIXES[scheme]
+    tags = [OUTSIDE] * length
+    for (start, end, label), follows_own_type in _with_neighbours(spans):
+        prefixes = [single] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
+        if scheme == "iob1" and follows_own_type:
+            prefixes[0] = "B-"
+        tags[start:end] = [prefix + label for prefix in prefixes]
+    return tags
+
+
+def decode(tags: Sequence[str], *, bare: bool = False) -> list[Span]:
+    """The spans of tags in any scheme, by conlleval's rule: a tag that cannot continue an entity starts one."""
+    spans: list[Span] = []
+    open_label = None
+    for position, tag in enumerate(tags):
+        if tag == OUTSIDE:
+            open_label = None
+            continue
+        prefix, label = ("I", tag) if bare else (tag[0], tag[2:])
+        if label == open_label and prefix not in "BSU":
+            spans[-1] = Span(spans[-1].start, position + 1, label)
+        else:
+            spans.append(Span(position, position + 1, label))
+        open_label = None if prefix in "ELSU" else label
+    return spans
+
+
+def merged_by(spans: Iterable[Span], scheme: str) -> int:
+    """How many entities `scheme` joins to the one before, because it marks no boundaries."""
+    return sum(follows for _, follows in _with_neighbours(spans)) if scheme in ("io", "bare") else 0
+
+
+def _with_neighbours(spans: Iterable[Span]) -> Iterator[tuple[Span, bool]]:
+    """Each span, and whether it directly follows one of its own type."""
+    previous = None
+    for span in spans:
+        yield span, previous == (span.start, span.label)
+        previous = (span.end, span.label)

@@ -1,0 +1,74 @@
+"""Fits spans to texts and to words, and accounts for each one that changes."""
+
+import bisect
+import dataclasses
+from collections.abc import Sequence
+from operator import itemgetter
+
+from tfner.corpus.records import Entity, Offsets, Record
+from tfner.corpus.schemes import Span
+from tfner.messages import counted, log, shown
+
+
+@dataclasses.dataclass
+class SpanAccount:
+    """Spans in = kept + adjusted + rejected."""
+
+    kept: int = 0
+    adjusted: list[str] = dataclasses.field(default_factory=list)
+    rejected: list[str] = dataclasses.field(default_factory=list)
+
+    def accept(self, record: Record, entity: Entity, start: int, end: int, verb: str) -> None:
+        if (start, end) == (entity.start, entity.end):
+            self.kept += 1
+        else:
+            self.adjusted.append(f"{record.where}: {verb} {shown(entity.text)} to {shown(record.text[start:end])}.")
+
+    def reject(self, record: Record, entity: Entity, reason: str) -> None:
+        self.rejected.append(f"{record.where}: rejected {shown(entity.text)} ({shown(entity.label)}): {reason}.")
+
+    def report(self, name: object) -> None:
+        """Lists the changed spans and gives the totals, unless every span was kept."""
+        if changes := self.adjusted + self.rejected:
+            totals = f"{self.kept:,} kept + {len(self.adjusted):,} adjusted + {len(self.rejected):,} rejected"
+            log.warning("\n".join([*changes, f"{name}: {counted(self.kept + len(changes), 'span')} = {totals}."]))
+
+
+def tidy(record: Record, account: SpanAccount) -> Record:
+    """Trims and sorts the entities. Of two that overlap the longer stays, then the earlier.
+
+    A record that loses all of its entities becomes unlabelled, so that it cannot pass for a negative example.
+    """
+    if not record.entities:
+        return record
+    taken = bytearray(len(record.text))
+    kept = []
+    for entity in sorted(record.entities, key=lambda entity: (-len(entity.text.strip()), entity.start)):
+        text = entity.text.strip()
+        start = entity.end - len(entity.text.lstrip())
+        end = start + len(text)
+        if not text:
+            account.reject(record, entity, "it is empty")
+        elif taken.find(1, start, end) >= 0:
+            account.reject(record, entity, "it overlaps a longer or earlier span")
+        else:
+            taken[start:end] = b"\1" * len(text)
+            account.accept(record, entity, start, end, "trimmed")
+            kept.append(dataclasses.replace(entity, start=start, end=end, text=text))
+    return dataclasses.replace(record, entities=tuple(sorted(kept)) or None)
+
+
+def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -> list[Span]:
+    """The record's entities as ranges of `words`, each widened to whole words."""
+    spans: list[Span] = []
+    for entity in record.entities or ():
+        first = bisect.bisect_right(words, entity.start, key=itemgetter(1))
+        last = bisect.bisect_left(words, entity.end, key=itemgetter(0))
+        if first >= last:
+            account.reject(record, entity, "it covers no token")
+        elif spans and first < spans[-1].end:
+            account.reject(record, entity, "it shares a word with the span before it")
+        else:
+            account.accept(record, entity, words[first][0], words[last - 1][1], "widened")
+            spans.append(Span(first, last, entity.label))
+    return spans

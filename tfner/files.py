@@ -1,0 +1,83 @@
+"""Reading lines of text, and writing files that appear whole or not at all."""
+
+import contextlib
+import os
+import re
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from tfner.messages import UserError
+
+PathLike = str | os.PathLike[str]
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
+    """Streams the lines of a file, or of standard input for None. LF, CRLF and CR end a line; a BOM is dropped."""
+    name, number = path or "standard input", 0
+    advice = "Save it as UTF-8, or name its encoding, as in --encoding=latin-1 or --encoding=utf-16."
+    source = sys.stdin.fileno() if path is None else path
+    try:
+        with open(source, encoding=encoding, errors="surrogateescape", newline="", closefd=path is not None) as file:
+            for number, line in enumerate(file, 1):
+                if SURROGATE.search(line):
+                    raise UnicodeError
+                content = line.removeprefix("\ufeff") if number == 1 else line
+                yield content if keep_ends else content.rstrip("\r\n")
+    except UnicodeError:
+        raise UserError(f"{name}:{number or 1}: this is not {encoding} text. {advice}") from None
+    except OSError as error:
+        raise UserError(f"{name}: cannot read it: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None) -> Iterator[IO[Any]]:
+    """Opens a temporary file that takes the place of `path`, and its permissions, once the block has succeeded.
+
+    The temporary file is in `scratch`, or else beside `path`.
+    """
+    temporary = (scratch or path.parent) / f".tfner-{uuid.uuid4().hex}.tmp"
+    try:
+        with temporary.open(mode, encoding=None if "b" in mode else "utf-8") as file:
+            if path.exists():
+                shutil.copymode(path, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def check_output(path: Path | None, *, overwrite: bool, inputs: Iterable[Path]) -> None:
+    """Refuses an output that is a folder, has no folder, is one of `inputs`, or exists without `overwrite`."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise UserError(f"--output: {path} is a folder. Name a file.")
+    if not path.parent.is_dir():
+        raise UserError(f"--output: the folder {path.parent} does not exist. Create it first.")
+    if not path.is_file():
+        return
+    for source in inputs:
+        if source.exists() and path.samefile(source):
+            raise UserError(f"--output: {path} is an input of this command. Name another file.")
+    if not overwrite:
+        raise UserError(f"--output: {path} exists. Name another file, or add --overwrite.")
+
+
+@contextlib.contextmanager
+def open_output(path: Path | None) -> Iterator[IO[str]]:
+    """Standard output for None, a device or pipe as it is, and otherwise an atomic write that follows links."""
+    if path is None:
+        yield sys.stdout
+    elif path.exists() and not path.is_file():
+        with path.open("w", encoding="utf-8") as device:
+            yield device
+    else:
+        with atomic_write(path.resolve()) as file:
+            yield file

@@ -1,0 +1,118 @@
+"""The model folder: JSON and safetensors, so that loading it runs no code.
+
+The data files are named after their checksums, and the manifest names them. Replacing the manifest, which is one
+rename, is therefore the only step that changes which model a folder holds.
+"""
+
+import dataclasses
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from tfner.files import atomic_write
+from tfner.messages import UserError, shown
+
+FORMAT_VERSION = 1
+MANIFEST = "tfner.json"
+UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
+_DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|vocabulary-[0-9a-f]{16}\.json")
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedModel:
+    """The contents of a model folder."""
+
+    path: Path
+    manifest: dict[str, Any]
+    vocabulary: dict[str, Any]
+    weights: dict[str, np.ndarray]
+
+
+def holds_model(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def check_destination(path: Path, *, overwrite: bool) -> None:
+    """Refuses a file, a folder that tfner did not make, and a finished model without `overwrite`."""
+    nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists() or folder.is_symlink())
+    if not nearest.is_dir():
+        raise UserError(f"--model_dir: {nearest} is not a folder. Name a new or empty folder.")
+    if holds_model(path):
+        if not overwrite:
+            raise UserError(f"--model_dir: {path} holds a finished model. Name another folder, or add --overwrite.")
+    elif path.exists() and not (path / UNFINISHED).is_dir() and any(path.iterdir()):
+        raise UserError(f"--model_dir: {path} holds files that tfner did not make. Name a new or empty folder.")
+
+
+def write_model(model: SavedModel) -> None:
+    """Saves the model, then removes the data files of any model before it. Other files stay."""
+    model.path.mkdir(parents=True, exist_ok=True)
+    scratch = model.path / UNFINISHED
+    scratch.mkdir(exist_ok=True)
+    contents = {
+        "vocabulary": (".json", json.dumps(model.vocabulary, ensure_ascii=False).encode()),
+        "weights": (".safetensors", safetensors.numpy.save(model.weights)),
+    }
+    files = {role: f"{role}-{_checksum(data)}{suffix}" for role, (suffix, data) in contents.items()}
+    manifest = {"format_version": FORMAT_VERSION, **model.manifest, "files": files}
+    for role, (_, data) in contents.items():
+        with atomic_write(model.path / files[role], "wb", scratch) as file:
+            file.write(data)
+    with atomic_write(model.path / MANIFEST, "w", scratch) as file:
+        file.write(json.dumps(manifest, indent=2) + "\n")
+    for old in model.path.iterdir():
+        if _DATA_FILE.fullmatch(old.name) and old.name not in files.values():
+            old.unlink()
+    if not any(scratch.iterdir()):
+        scratch.rmdir()
+
+
+def read_model(path: Path) -> SavedModel:
+    """Reads and verifies a model folder, without TensorFlow."""
+    if not holds_model(path):
+        if (path / UNFINISHED).is_dir():
+            raise UserError(f"--model_dir: training in {path} has not finished. Run the same command again to resume.")
+        found = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
+        raise UserError(f"--model_dir: {path} {found}. Name a folder that `tfner train` made.")
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        version = manifest["format_version"]
+        files = manifest["files"] if version == FORMAT_VERSION else None
+        if files is not None:
+            vocabulary, weights = (_verified(path, files[role]) for role in ("vocabulary", "weights"))
+            return SavedModel(path, manifest, json.loads(vocabulary), safetensors.numpy.load(weights))
+    except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
+        raise damaged(path, error) from None
+    raise UserError(
+        f"--model_dir: {path} has format version {shown(version)}, and this tfner reads version {FORMAT_VERSION}. "
+        "Upgrade tfner."
+    )
+
+
+def damaged(path: Path, cause: Exception) -> UserError:
+    """The error for a folder whose files do not fit together."""
+    if isinstance(cause, OSError):
+        detail = f"{Path(cause.filename or '').name}: {cause.strerror}"
+    elif isinstance(cause, KeyError | json.JSONDecodeError):
+        detail = f"{MANIFEST} lacks {cause}" if isinstance(cause, KeyError) else f"{MANIFEST} is not valid JSON"
+    else:
+        detail = str(cause).splitlines()[0].rstrip(".")
+    return UserError(f"--model_dir: {path} is damaged ({detail}). Copy the whole folder again, or train again.")
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _verified(path: Path, name: str) -> bytes:
+    if not _DATA_FILE.fullmatch(name):
+        raise ValueError(f"{MANIFEST} names the file {shown(name)}")
+    data = (path / name).read_bytes()
+    if _checksum(data) not in name:
+        raise ValueError(f"{name} does not match its checksum")
+    return data

@@ -1,0 +1,78 @@
+"""Entity-level precision, recall and F1, by seqeval."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from tfner.corpus import schemes
+from tfner.corpus.records import Entity, Record
+from tfner.messages import UserError, counted, log, shown
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """Rates from 0 to 1, and the number of gold entities."""
+
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores(Score):
+    """The score over all entities, and that of each type in the gold data or the predictions."""
+
+    types: dict[str, Score]
+
+
+def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
+    """Scores records with the same texts. An entity is right if its start, end and type all are.
+
+    Unlabelled gold records are left out, and a record without predictions misses all its entities.
+    """
+    from seqeval.metrics.sequence_labeling import precision_recall_fscore_support  # Loads scikit-learn: a second.
+
+    pairs = _pairs(gold, predicted)
+    labels = sorted({entity.label for pair in pairs for side in pair for entity in side})
+    if not labels:
+        return Scores(0.0, 0.0, 0.0, 0, {})
+    # seqeval takes type names apart, so it gets stand-ins that sort as the names do.
+    stand_ins = {label: f"T{index:09}" for index, label in enumerate(labels)}
+    truth, guesses = zip(*(_as_tags(pair, stand_ins) for pair in pairs), strict=True)
+
+    def measure(average: str | None) -> tuple:
+        return precision_recall_fscore_support(list(truth), list(guesses), average=average, zero_division=0)
+
+    def plain(precision: float, recall: float, f1: float, support: int) -> tuple[float, float, float, int]:
+        return float(precision), float(recall), float(f1), int(support)
+
+    types = {label: Score(*plain(*row)) for label, *row in zip(labels, *measure(None), strict=True)}
+    return Scores(*plain(*measure("micro")), types)
+
+
+def _pairs(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Sequence[Entity], Sequence[Entity]]]:
+    for truth, guess in zip(gold, predicted, strict=False):
+        if truth.text != guess.text:
+            raise UserError(
+                f"{guess.where}: the text {shown(guess.text)} is not that of {truth.where}, {shown(truth.text)}. "
+                "Predictions must have the gold texts, in the same order."
+            )
+    if len(gold) != len(predicted):
+        raise UserError(
+            f"The predictions have {counted(len(predicted), 'record')} and the gold data has {len(gold):,}. "
+            "Give one prediction for each gold record, in the same order."
+        )
+    pairs = [(truth.entities, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None]
+    if len(pairs) < len(gold):
+        log.warning(f"Left out {counted(len(gold) - len(pairs), 'unlabelled gold record')}.")
+    if missing := [guess for _, guess in pairs if guess.entities is None]:
+        log.warning(f"Scored {counted(len(missing), 'record')} with no prediction as misses, first {missing[0].where}.")
+    return [(truth, guess.entities or ()) for truth, guess in pairs]
+
+
+def _as_tags(sides: Iterable[Sequence[Entity]], stand_ins: dict[str, str]) -> list[list[str]]:
+    """Clean BIO for each side, over the stretches between all their offsets, so that no tokeniser has a say."""
+    offsets = sorted({offset for side in sides for entity in side for offset in (entity.start, entity.end)})
+    index = {offset: position for position, offset in enumerate(offsets)}
+    spans = ([schemes.Span(index[e.start], index[e.end], stand_ins[e.label]) for e in side] for side in sides)
+    return [schemes.encode(side, len(offsets), "bio") for side in spans]

@@ -1,0 +1,1 @@
+"""Words to padded ids, in graph ops that training and tagging share."""

@@ -1,0 +1,72 @@
+"""The word and character ids of a BiLSTM."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+UNKNOWN_WORD = 0
+PADDING_CHARACTER, UNKNOWN_CHARACTER = 0, 1
+_LOOKUP_LENGTH = 256  # A longer word is encoded from its beginning.
+_SPELLING_LENGTH = 24
+
+
+class Features(NamedTuple):
+    """A padded batch. Each distinct word is spelled once."""
+
+    word_ids: tf.Tensor  # int32[batch, time]
+    spelling_ids: tf.Tensor  # int32[batch, time]: rows of `spellings`
+    spellings: tf.Tensor  # int32[distinct words, characters]
+    lengths: tf.Tensor  # int32[batch]
+
+
+class Vocabulary:
+    """Looks words up in lower case, and spells them in their own.
+
+    Args:
+        words: Distinct results of `lookup_forms`, for the ids from 1 on.
+        characters: Distinct characters, for the ids from 2 on.
+    """
+
+    def __init__(self, words: Sequence[str], characters: str) -> None:
+        self.words, self.characters = words, characters
+        self._word_ids = _table(tf.constant(words, tf.string), UNKNOWN_WORD)
+        self._character_ids = _table(tf.constant([ord(char) for char in characters], tf.int32), UNKNOWN_CHARACTER)
+
+    def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> Features:
+        """The features of string[words], which are the rows of a batch end to end, `lengths` to a row."""
+        distinct, rows = tf.unique(words)
+        distinct = _normalise(distinct)
+        spelling_ids = pad_rows(rows, lengths)
+        code_points = tf.strings.unicode_decode(_beginning(distinct, _SPELLING_LENGTH), "UTF-8")
+        spellings = code_points.with_flat_values(self._character_ids.lookup(code_points.flat_values))
+        word_ids = self._word_ids.lookup(tf.strings.lower(distinct, "utf-8"))
+        return Features(tf.gather(word_ids, spelling_ids), spelling_ids, spellings.to_tensor(), lengths)
+
+
+def lookup_forms(words: Sequence[str]) -> list[str]:
+    """The form under which `Vocabulary.encode` looks each word up."""
+    forms = tf.strings.lower(_normalise(tf.constant(words, tf.string)), "utf-8")
+    return [form.decode() for form in forms.numpy()]
+
+
+def pad_rows(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """[batch, time, ...], padded with zeros, from the rows end to end."""
+    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False).to_tensor()
+
+
+def _normalise(words: tf.Tensor) -> tf.Tensor:
+    """One spelling for accents, which macOS stores apart, and for apostrophes, which editors curl."""
+    composed = tensorflow_text.normalize_utf8(_beginning(words, _LOOKUP_LENGTH), "NFC")
+    return tf.strings.regex_replace(composed, "’", "'")
+
+
+def _beginning(words: tf.Tensor, length: int) -> tf.Tensor:
+    return tf.strings.substr(words, 0, length, unit="UTF8_CHAR")
+
+
+def _table(keys: tf.Tensor, unknown: int) -> tf.lookup.StaticHashTable:
+    ids = np.arange(len(keys), dtype=np.int32) + unknown + 1
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, ids), unknown)

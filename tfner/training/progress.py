@@ -1,0 +1,54 @@
+"""A run's progress: a line for each epoch, a bar on a terminal, and TensorBoard events."""
+
+import contextlib
+import datetime
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import rich.console
+import rich.progress
+import tensorflow as tf
+
+from tfner.messages import log
+
+_MOST_LINES = 40  # A run of more epochs prints only some of them.
+
+
+class Progress:
+    """Use `show_progress` to get one."""
+
+    def __init__(self, bar: rich.progress.Progress, writer: tf.summary.SummaryWriter, done: int, epochs: int) -> None:
+        self._bar, self._writer, self._done_before, self._epochs = bar, writer, done, epochs
+        self._task = bar.add_task("Training", total=1, completed=done / epochs)
+        self._started = time.monotonic()
+
+    def step(self, progress: float) -> None:
+        self._bar.update(self._task, completed=progress)
+
+    def epoch(self, result: dict[str, Any], *, is_best: bool) -> None:
+        """Reports an epoch's loss per word and, if there is a dev set, its F1."""
+        epoch = result["epoch"]
+        with self._writer.as_default(step=epoch):
+            for name, value in result.items():
+                if name != "epoch":
+                    tf.summary.scalar(name, value)
+        self._writer.flush()
+        if epoch % -(-self._epochs // _MOST_LINES) and epoch < self._epochs:
+            return
+        seconds = (time.monotonic() - self._started) / (epoch - self._done_before) * (self._epochs - epoch)
+        dev = f"  dev F1 {100 * result['dev_f1']:6.2f}{' *' if is_best else '  '}" if "dev_f1" in result else ""
+        left = datetime.timedelta(seconds=round(seconds))
+        log.info(f"epoch {epoch:{len(str(self._epochs))}}/{self._epochs}  loss {result['loss']:.4f}{dev}  {left} left")
+
+
+@contextlib.contextmanager
+def show_progress(events: Path, done: int, epochs: int) -> Iterator[Progress]:
+    """Progress for a run of `epochs`, of which `done` were finished before."""
+    console = rich.console.Console(stderr=True)
+    bar = rich.progress.Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not (console.is_terminal or console.is_jupyter)
+    )
+    with contextlib.closing(tf.summary.create_file_writer(str(events.absolute()))) as writer, bar:
+        yield Progress(bar, writer, done, epochs)
