@@ -1,3 +1,59 @@
 import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import tfner
+from tests.helpers import TINY, travel
+from tfner.allocator import keep_freed_memory
+from tfner.cli.main import run
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+keep_freed_memory()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real corpora."""
+    if not os.environ.get("TFNER_DATA"):
+        pytest.skip("TFNER_DATA names no folder of corpora")
+    return Path(os.environ["TFNER_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model_dir(tmp_path_factory):
+    """A small trained model. Tests must not change it."""
+    path = tmp_path_factory.mktemp("trained") / "model"
+    tfner.train(travel(300), model_dir=path, **TINY)
+    return path
+
+
+@pytest.fixture(scope="session")
+def tagger(model_dir):
+    return tfner.load(model_dir)
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `tfner ...` in this process, in an empty folder, and gives the status and the two outputs."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        return run([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads text or bytes as a labelled file."""
+
+    def call(content, name="data.conll", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tfner.read(tmp_path / name, **options)
+
+    return call

@@ -57,7 +57,9 @@ class Tagger:
                 raise UserError(f"Text {index}: {refusal}")
         return [list(record.entities or ()) for record in self.tag_records(records)]
 
-    def tag_records(self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True) -> Iterator[Record]:
+    def tag_records(
+        self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True
+    ) -> Iterator[Record]:
         """Streams each record back, in order, with the model's entities or with an error.
 
         Args:
@@ -116,7 +118,7 @@ class Tagger:
             raise folder.damaged(saved.path, error) from None
 
     def _tag_chunk(self, records: Sequence[Record]) -> Iterator[Record]:
-        errors = [_refusal(record.text) for record in records]
+        errors = [record.error or _refusal(record.text) for record in records]
         words = [() if error else self._words(record) for record, error in zip(records, errors, strict=True)]
         found: list[list[Entity]] = [[] for _ in records]
         for batch in _batches([len(offsets) for offsets in words]):

@@ -16,7 +16,7 @@ _RULES = {"iobes": ("BIES", "IE", "BI"), "bio": ("BI", "I", ""), "io": ("I", "",
 
 @dataclasses.dataclass(frozen=True, init=False)
 class TagSet:
-    """Tag 0 is O. Then comes a block for each of the scheme's prefixes, in the order B, I, E, S, with a tag per type."""
+    """Tag 0 is O. Each of the scheme's prefixes follows, in the order B, I, E, S, as a block with a tag per type."""
 
     types: tuple[str, ...]
     scheme: str
@@ -25,7 +25,7 @@ class TagSet:
         names = tuple(types)
         if scheme not in _RULES:
             raise ValueError(f"scheme is {scheme!r}; choose one of {', '.join(_RULES)}.")
-        if isinstance(types, str) or not names or len(set(names)) < len(names):
+        if isinstance(types, str) or set(map(type, names)) - {str, np.str_} or not 0 < len(names) == len(set(names)):
             raise ValueError(f"types is {types!r}; give a list of distinct names, such as ['PER', 'LOC'].")
         object.__setattr__(self, "types", names)
         object.__setattr__(self, "scheme", scheme)

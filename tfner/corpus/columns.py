@@ -19,10 +19,6 @@ _HEADER_TAG = re.compile(r"((ner|ne|bio|iob|entity)[ _-]?)?(tags?|labels?)|ner?|
 _CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
 
 
-class NoTagColumn(UserError):
-    """The file may not be a column file at all."""
-
-
 class _Row(NamedTuple):
     line: int
     text: str
@@ -45,10 +41,11 @@ def read_columns(lines: Iterable[str], path: Path, options: ReadOptions) -> list
         return []
     layout = _find_layout(certain, tabbed, path, options)
     known = {tag for block in certain for row in block if (tag := _tag(row, layout))}
+    bare = is_bare(known)
 
     def has_valid_tag(row: _Row) -> bool:
         tag = _tag(row, layout)
-        return tag is not None and (is_tag(tag) or tag in known or (tabbed and not row.text.startswith("# ")))
+        return tag is not None and (is_tag(tag) or tag in known or (bare and not row.text.startswith("# ")))
 
     sentences: list[Sentence] = []
     for block in blocks:
@@ -60,6 +57,14 @@ def read_columns(lines: Iterable[str], path: Path, options: ReadOptions) -> list
         if rows:
             sentences.append(_sentence(rows, layout, path))
     return to_records(sentences, path, options.labels)
+
+
+def has_tag_column(lines: Iterable[str]) -> bool:
+    """Whether these lines look like the start of a column file."""
+    rows = [row for block in _split(lines)[0] for row in block if not row.text.startswith("#")]
+    columns = _count_columns(rows) if rows else []
+    cells = (cell for index in _tag_columns(columns) for cell in columns[index]) if len(columns) > 1 else ()
+    return any(cell == OUTSIDE or (is_tag(cell) and len(cell) > 1) for cell in cells)
 
 
 def _split(lines: Iterable[str]) -> tuple[list[list[_Row]], bool]:
@@ -97,18 +102,15 @@ def _leading_hashes(block: Sequence[_Row]) -> int:
 
 def _find_layout(blocks: Sequence[list[_Row]], tabbed: bool, path: Path, options: ReadOptions) -> _Layout:
     rows = [row for block in blocks for row in block]
-    # A type with a space widens its row, so the rows tagged O know the width best.
-    sure = [row for row in rows if OUTSIDE in row.cells[1:]] or [row for row in rows if len(row.cells) > 1] or rows
-    widths = Counter(len(row.cells) for row in sure)
-    width = max(sorted(widths), key=widths.__getitem__)
-    columns = [Counter(row.cells[index] for row in rows if len(row.cells) >= width) for index in range(width)]
+    columns = _count_columns(rows)
+    width = len(columns)
     for flag, value in (("--tag_column", options.tag_column), ("--word_column", options.word_column)):
         if value and value > width:
             raise UserError(f"{flag} is {value}, but {path} has {counted(width, 'column')}, counted from 1.")
 
     candidates = [index for index in _tag_columns(columns) if index + 1 != options.word_column]
     if width < 2 or not (candidates or options.tag_column):
-        raise NoTagColumn(
+        raise UserError(
             f"{path}:{rows[0].line}: found no column of tags in rows such as {shown(rows[0].text)}. Write a word and "
             "its tag (O, B-PER, ...) on each row, separated by a tab or spaces. Types without a prefix need an O too."
         )
@@ -127,6 +129,15 @@ def _find_layout(blocks: Sequence[list[_Row]], tabbed: bool, path: Path, options
     if not options.tag_column and (len(candidates) > 1 or (width > 2 and word > 0 and not options.word_column)):
         log.info(f"{path}: words from column {word + 1}, tags from column {tag + 1} (--word_column, --tag_column).")
     return _Layout(width, word, tag, spaced_types=not tabbed and tag == width - 1)
+
+
+def _count_columns(rows: Sequence[_Row]) -> list[Counter[str]]:
+    """How often each column holds each value."""
+    # A type with a space widens its row, so the rows tagged O know the width best.
+    sure = [row for row in rows if OUTSIDE in row.cells[1:]] or [row for row in rows if len(row.cells) > 1] or rows
+    widths = Counter(len(row.cells) for row in sure)
+    width = max(sorted(widths), key=widths.__getitem__)
+    return [Counter(row.cells[index] for row in rows if len(row.cells) >= width) for index in range(width)]
 
 
 def _tag_columns(columns: Sequence[Counter[str]]) -> list[int]:

@@ -62,7 +62,9 @@ def _pairs(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Se
             f"The predictions have {counted(len(predicted), 'record')} and the gold data has {len(gold):,}. "
             "Give one prediction for each gold record, in the same order."
         )
-    pairs = [(truth.entities, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None]
+    pairs = [
+        (truth.entities, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None
+    ]
     if len(pairs) < len(gold):
         log.warning(f"Left out {counted(len(gold) - len(pairs), 'unlabelled gold record')}.")
     if missing := [guess for _, guess in pairs if guess.entities is None]:

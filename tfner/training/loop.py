@@ -17,7 +17,7 @@ from tfner.training.progress import show_progress
 from tfner.training.step import Step
 from tfner.training.workspace import Checkpoint, Workspace
 
-_EPOCHS = 20
+_EPOCHS = 15
 _FEWEST_STEPS = 600  # Small data gets more epochs, up to this many steps.
 
 
@@ -53,7 +53,9 @@ def fit(
                 progress.step(done)
             loss = float(np.sum(losses)) / sum(len(example.words) for batch in batches for example in batch)
             if not math.isfinite(loss):
-                raise UserError(f"Training failed: the loss is {loss}. Lower --learning_rate ({options.learning_rate}).")
+                raise UserError(
+                    f"Training failed: the loss is {loss}. Lower --learning_rate ({options.learning_rate})."
+                )
             history.append({"epoch": len(history) + 1, "loss": loss})
             if dev:
                 history[-1]["dev_f1"] = tagger.evaluate(dev).f1

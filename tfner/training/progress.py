@@ -21,11 +21,11 @@ class Progress:
 
     def __init__(self, bar: rich.progress.Progress, writer: tf.summary.SummaryWriter, done: int, epochs: int) -> None:
         self._bar, self._writer, self._done_before, self._epochs = bar, writer, done, epochs
-        self._task = bar.add_task("Training", total=1, completed=done / epochs)
+        self._task = bar.add_task("Training", total=epochs, completed=done)
         self._started = time.monotonic()
 
     def step(self, progress: float) -> None:
-        self._bar.update(self._task, completed=progress)
+        self._bar.update(self._task, completed=progress * self._epochs)
 
     def epoch(self, result: dict[str, Any], *, is_best: bool) -> None:
         """Reports an epoch's loss per word and, if there is a dev set, its F1."""

@@ -67,7 +67,9 @@ def train(
 
     with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
         _announce(train_records, dev_records, examples.types, is_split=dev is None)
-        log.info(f"Model: encoder {model.encoder}, decoder {model.decoder}, scheme {model.scheme}, seed {options.seed}.")
+        log.info(
+            f"Model: encoder {model.encoder}, decoder {model.decoder}, scheme {model.scheme}, seed {options.seed}."
+        )
 
         keep_freed_memory()
         from tfner.tagger import Tagger

@@ -1,11 +1,12 @@
 """Reads pre-trained word vectors: the text format of GloVe, word2vec and fastText, and word2vec's binary one."""
 
 import gzip
+import io
 import re
 import zlib
 from collections.abc import Container, Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def read_vectors(path: Path, limit: int, wanted: Container[str]) -> Vectors:
     return Vectors(words, np.frombuffer(numbers, np.float32).reshape(len(words), -1))
 
 
-def _parse(values: list[bytes] | np.ndarray, where: str) -> np.ndarray:
+def _parse(values: Any, where: str) -> np.ndarray:
     try:
         vector = np.array(values, np.float32)
     except ValueError:
@@ -55,7 +56,7 @@ def _parse(values: list[bytes] | np.ndarray, where: str) -> np.ndarray:
     return vector
 
 
-def _text_rows(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes, list[bytes]]]:
+def _text_rows(file: io.BufferedIOBase, path: Path) -> Iterator[tuple[int, bytes, list[bytes]]]:
     size = 0
     for number, line in enumerate(file, 1):
         fields = (line.removeprefix(b"\xef\xbb\xbf") if number == 1 else line).split()
@@ -75,7 +76,7 @@ def _text_rows(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes, list[b
         yield number, b" ".join(word), values
 
 
-def _binary_rows(file: IO[bytes], path: Path) -> Iterator[tuple[int, bytes, np.ndarray]]:
+def _binary_rows(file: io.BufferedIOBase, path: Path) -> Iterator[tuple[int, bytes, np.ndarray]]:
     header = file.readline(100).split()
     if not _is_header(header) or int(header[1]) > 16384:
         raise UserError(f"{path}:1: this is not word2vec's binary format. For fastText, use the .vec file.")

@@ -1,0 +1,127 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import TFNER, TINY, as_flags, snapshot, travel, write
+from tfner.tagger import MAX_CHARACTERS
+
+
+def test_the_demo_learns_and_keeps_tensorflow_quiet(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    result = subprocess.run([*TFNER, "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+    assert float(re.search(r"\(all\) +\S+ +\S+ +(\S+)", result.stdout)[1]) > 75
+    assert re.search(r"city +\d\.\d\d  Porto", result.stdout)
+    assert not re.search(r"WARNING|^[IWE]\d{4}", result.stderr, re.MULTILINE)
+    assert snapshot(tmp_path) == {}
+
+
+def test_tagging_then_scoring_equals_scoring_the_model(command, model_dir):
+    records = travel(30, seed=1)
+    write(Path("gold.jsonl"), records)
+    Path("gold.jsonl").write_text(Path("gold.jsonl").read_text().replace('"LOC"', '"UNSEEN"', 3))
+    assert command("tag", f"--model_dir={model_dir}", "--input=gold.jsonl", "--output=tagged.jsonl") == (0, "", "")
+    _, by_file, _ = command("evaluate", "--predictions=tagged.jsonl", "--data=gold.jsonl", "--json")
+    _, by_model, _ = command("evaluate", f"--model_dir={model_dir}", "--data=gold.jsonl", "--json")
+    scores = json.loads(by_model)
+    assert json.loads(by_file) == scores
+    assert scores["support"] == sum(len(record.entities) for record in records)
+    assert scores["types"]["UNSEEN"] == {"precision": 0, "recall": 0, "f1": 0, "support": 3}
+    assert 0.8 < scores["f1"] < 1
+
+
+def test_each_input_gives_one_record_and_a_refusal_does_not_stop_the_run(command, model_dir):
+    texts = ["7 : we met Mira today.", "", "x" * (MAX_CHARACTERS + 1), None, "\ud83d", "Oslo pleased Tomas ."]
+    Path("in.jsonl").write_text("".join(json.dumps({"id": n, "text": text}) + "\n" for n, text in enumerate(texts)))
+    status, _, error = command("tag", f"--model_dir={model_dir}", "--input=in.jsonl", "--output=out.jsonl")
+    records = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert [(record["id"], "error" in record, "entities" in record) for record in records] == [
+        (index, index in (2, 3, 4), index not in (2, 3, 4)) for index in range(6)
+    ]
+    assert records[0]["entities"] == [
+        {"start": 11, "end": 15, "text": "Mira", "label": "PER", "score": pytest.approx(1, abs=0.1)}
+    ]
+    assert (status, "3 texts got an error record. The first is in.jsonl:3" in error) == (1, True)
+
+
+def test_tag_answers_a_line_before_the_next_arrives(model_dir):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with subprocess.Popen([*TFNER, "tag", f"--model_dir={model_dir}"], env=environment, **pipes) as process:
+        for name in ("Zoë", "Tomas"):
+            print(f"7 : we met {name} today.", file=process.stdin, flush=True)
+            assert json.loads(process.stdout.readline())["entities"][0]["text"] == name
+        assert process.communicate() == ("", "")
+    assert process.returncode == 0
+
+
+def test_convert_chooses_the_format_and_a_table_escapes_type_names(command):
+    Path("in.bio").write_text("B-[red]\x1b[2J\tMira\nO\tleft\n")
+    assert command("convert", "--input=in.bio", "--scheme=bilou")[1] == "Mira\tU-[red]\x1b[2J\nleft\tO\n\n"
+    assert json.loads(command("convert", "--input=in.bio")[1])["tokens"] == [[0, 4], [5, 9]]
+    Path("out.conll").touch(0o600)
+    assert command("convert", "--input=in.bio", "--output=out.conll", "--overwrite")[0] == 0
+    assert Path("out.conll").stat().st_mode & 0o777 == 0o600
+    assert re.search(r"\[red]\\x1b\[2J +100.00", command("evaluate", "--data=in.bio", "--predictions=out.conll")[1])
+
+
+def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir):
+    shutil.copytree(model_dir, "model")
+    write(Path("model/train.jsonl"), travel(100))
+    arguments = ["--train=model/train.jsonl", "--test=model/train.jsonl", "--model_dir=model", "--scheme=bio"]
+    status, output, _ = command("train", *arguments, "--overwrite", *as_flags(TINY))
+    assert (status, output.startswith("Scores on the test set")) == (0, True)
+    assert json.loads(Path("model/tfner.json").read_text())["model"]["scheme"] == "bio"
+    names = sorted(re.split(r"[-.]", path.name)[0] for path in Path("model").rglob("*"))
+    assert names == ["events", "tensorboard", "tfner", "train", "vocabulary", "weights"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("trian", "no command 'trian'"),
+        ("train --model_dir=new", "--train is missing"),
+        ("train --train=good.jsonl --model_dir=", "--model_dir is empty"),
+        ("train good.jsonl", "'good.jsonl' is not a flag"),
+        ("train --train=good.jsonl --model_dir=new --epoch=3", "Did you mean --epochs?"),
+        ("train --train=good.jsonl --model_dir=new --epochs=many", "--epochs=many"),
+        ("train --train=good.jsonl --model_dir=new --epochs=0", "--epochs is 0"),
+        ("train --train=good.jsonl --model_dir=new --dropout=nan", "--dropout is nan"),
+        ("train --train=good.jsonl --model_dir=new --lstm_size=7", "even"),
+        ("train --train=good.jsonl --model_dir=new --encoder=gpt", "--encoder is 'gpt'"),
+        ("train --train=good.jsonl --model_dir=new --encoding=klingon", "--encoding is 'klingon'"),
+        ("train --train=good.jsonl --model_dir=new --flagfile=none.flags", "none.flags"),
+        ("train --train=good.jsonl --model_dir=new --vectors=none.txt", "--vectors: cannot read none.txt"),
+        ("train --train=good.jsonl --model_dir=new --dev=bad.conll", "bad.conll:2"),
+        ("train --train=empty.conll --model_dir=new", "--train has no entity"),
+        ("train --train=good.jsonl --model_dir=model", "add --overwrite"),
+        ("train --train=good.jsonl --model_dir=. --overwrite", "tfner did not make"),
+        ("train --train=good.jsonl --model_dir=good.jsonl/inner --overwrite", "not a folder"),
+        ("tag --model_dir=model --input=none.txt --output=new.jsonl", "none.txt: no such file"),
+        ("tag --model_dir=model --input=late.txt --output=good.jsonl --overwrite", "late.txt:5001"),
+        ("tag --model_dir=model --input=late.txt --output=model/tfner.json --overwrite", "is an input"),
+        ("tag --model_dir=.", "has no tfner.json"),
+        ("evaluate --data=good.jsonl", "either --model_dir or --predictions"),
+        ("evaluate --data=good.jsonl --predictions=empty.conll", "empty.conll:1"),
+        ("convert --input=empty.conll --output=good.jsonl", "add --overwrite"),
+        ("convert --input=good.jsonl --output=link.jsonl --overwrite", "is an input"),
+        ("convert --input=good.jsonl --output=none/new.jsonl", "does not exist"),
+        ("convert --input=good.jsonl --output=model --overwrite", "is a folder"),
+        ("convert --input=good.jsonl --to=jsonl --scheme=bio", "--to=conll"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_changes_nothing(command, model_dir, tmp_path, arguments, message):
+    shutil.copytree(model_dir, "model")
+    Path("link.jsonl").symlink_to(write(Path("good.jsonl"), travel(5)))
+    Path("bad.conll").write_text("Mira\tB-PER\nvisits\n")
+    Path("empty.conll").write_text("all\tO\nquiet\tO\n")
+    Path("late.txt").write_bytes(b"Oslo\n" * 5000 + b"Le\xf3n\n")
+    before = snapshot(tmp_path)
+    status, output, error = command(*arguments.split())
+    assert (status, output, len(error.splitlines())) == (1, "", 1)
+    assert message in error
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfner
+from tests.helpers import marked
+from tfner import Entity, Record, UserError
+
+TEXT = "x" * 12
+SEGMENTS = st.lists(st.tuples(st.sampled_from([None, "PER", "O", "B-X", "a b", "-"]), st.integers(1, 3)), max_size=4)
+
+
+def record(segments):
+    entities, start = [], 0
+    for label, size in segments:
+        if label:
+            entities.append(Entity(start, start + size, "x" * size, label))
+        start += size
+    return Record(TEXT, tuple(entities))
+
+
+@given(st.lists(st.tuples(SEGMENTS, SEGMENTS), max_size=4))
+def test_scores_equal_a_count_of_matching_spans(pairs):
+    sides = [[record(pair[side]) for pair in pairs] for side in (0, 1)]
+    scores = tfner.score(*sides)
+    for label, score in [(None, scores), *scores.types.items()]:
+        gold, predicted = (
+            {(row, e) for row, each in enumerate(side) for e in each.entities if label in (None, e.label)}
+            for side in sides
+        )
+        right = len(gold & predicted)
+        expected = [
+            right / max(len(predicted), 1),
+            right / max(len(gold), 1),
+            2 * right / max(len(gold) + len(predicted), 1),
+        ]
+        assert [score.precision, score.recall, score.f1, score.support] == pytest.approx([*expected, len(gold)])
+    assert set(scores.types) == {entity.label for side in sides for each in side for entity in each.entities}
+
+
+def test_a_refused_text_misses_and_unlabelled_gold_does_not_count():
+    gold = [marked("[Bo](PER)"), marked("[Al](PER)"), Record("Cy")]
+    scores = tfner.score(gold, [gold[0], Record("Al", error="refused"), marked("[Cy](PER)")])
+    assert (scores.precision, scores.recall) == (1.0, 0.5)
+
+
+def test_predictions_must_match_record_by_record():
+    gold = [marked("[Bo](PER)"), marked("left")]
+    with pytest.raises(UserError, match="'left' is not that of"):
+        tfner.score(gold, gold[::-1])
+    with pytest.raises(UserError, match="have 1 record and the gold data has 2"):
+        tfner.score(gold, gold[:1])
+
+
+def test_gold_against_itself(data):
+    gold = tfner.read(data / "wnut17/emerging.test.annotated")
+    scores = tfner.score(gold, gold)
+    assert (scores.f1, scores.support) == (1.0, 1079)  # The shared task's count.

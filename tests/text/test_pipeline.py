@@ -1,0 +1,31 @@
+import numpy as np
+import tensorflow as tf
+
+from tfner.text.vocabulary import Vocabulary, pad_rows
+from tfner.text.windows import WINDOW, over_windows
+
+
+def test_every_word_gets_ids():
+    vocabulary = Vocabulary(["zoë", "'s"], "Zoë")
+    words = ["Zoë", "Zoe\u0308", "ZOË", "’s", "\u200b", "\u0301", "\0", "😀", "<pad>", "o" * 100_000]
+    features = vocabulary.encode(tf.constant(words), tf.constant([len(words)]))
+    assert features.word_ids.numpy().tolist() == [[1, 1, 1, 2, 0, 0, 0, 0, 0, 0]]
+    spellings = tf.gather(features.spellings, features.spelling_ids[0]).numpy()
+    assert spellings[:3, :4].tolist() == [[2, 3, 4, 0], [2, 3, 4, 0], [2, 1, 1, 0]]
+    assert spellings.shape == (10, 24)
+    assert (spellings[:, 0] > 0).all()
+
+
+def test_windows_answer_once_for_each_word_with_context_from_its_own_text():
+    lengths = [3, 0, WINDOW, WINDOW + 1, 20_000, 1]
+
+    def with_neighbours(words, sizes):
+        rows = pad_rows(tf.strings.to_number(words), sizes)
+        padded = tf.pad(rows, [[0, 0], [30, 30]])
+        return tf.stack([padded[:, :-60], rows, padded[:, 60:]], axis=2)
+
+    numbers = np.arange(1, sum(lengths) + 1)
+    outputs = over_windows(with_neighbours, tf.strings.as_string(numbers), tf.constant(lengths), 3)
+    texts = [np.pad(text, 30) for text in np.split(numbers, np.cumsum(lengths)[:-1])]
+    expected = np.concatenate([np.stack([text[:-60], text[30:-30], text[60:]], axis=1) for text in texts])
+    np.testing.assert_array_equal(outputs, expected)

@@ -1,0 +1,5 @@
+"""`python -m tfner`."""
+
+from tfner.cli.main import main
+
+main()

@@ -1,0 +1,67 @@
+"""Picks the command, and turns a user's mistake into one message."""
+
+import importlib
+import importlib.metadata
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from tfner.allocator import keep_freed_memory
+from tfner.cli import parsing
+from tfner.messages import UserError, shown
+
+COMMANDS = ("demo", "train", "tag", "evaluate", "convert")
+
+
+def main() -> None:
+    """The entry point. What it sets up belongs to a whole process, which is why the library leaves it alone."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command, and returns its exit status."""
+    try:
+        _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has all it wants, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (UserError, OSError) as error:
+        print(f"tfner: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("tfner: interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    name, *rest = arguments or ["--help"]
+    if name == "--version":
+        print(f"tfner {importlib.metadata.version('tfner')}")
+    elif name in ("--help", "-h", "help"):
+        print("Named entity recognition and slot tagging.\n\nusage: tfner COMMAND [--flag=value ...]\n")
+        for command in COMMANDS:
+            print(f"  {command:10}{str(importlib.import_module(f'tfner.cli.{command}').__doc__).splitlines()[0]}")
+        print("\n`tfner COMMAND --help` lists a command's flags.")
+    elif name not in COMMANDS:
+        raise UserError(f"there is no command {shown(name)}. Choose one of {', '.join(COMMANDS)}.")
+    else:
+        module = importlib.import_module(f"tfner.cli.{name}")
+        values = flags.FlagValues()
+        module.define_flags(values)
+        if "--help" in rest or "-h" in rest:
+            print(f"{str(module.__doc__).strip()}\n\n{parsing.describe(values)}")
+        else:
+            parsing.parse(values, name, rest)
+            module.run(values)

@@ -1,0 +1,53 @@
+"""Writes records as JSONL or as a column file."""
+
+import itertools
+from collections.abc import Iterable
+from typing import IO
+
+from tfner.corpus import schemes
+from tfner.corpus.jsonl import to_json
+from tfner.corpus.records import Offsets, Record
+from tfner.corpus.spans import SpanAccount, word_spans
+from tfner.corpus.words import split_words
+from tfner.messages import UserError, counted, log, shown
+
+
+def write_jsonl(records: Iterable[Record], file: IO[str]) -> None:
+    for record in records:
+        file.write(to_json(record) + "\n")
+
+
+def write_columns(records: Iterable[Record], file: IO[str], scheme: str) -> None:
+    """Writes a word, a tab and a tag on each row, and says what the format or the scheme cannot hold."""
+    account = SpanAccount()
+    merged, left_out = 0, []
+    for record in records:
+        words = _words(record)
+        spans = word_spans(record, words, account)
+        if record.entities is None or not words or (record.entities and not spans):
+            left_out.append(record.where)
+            continue
+        merged += schemes.merged_by(spans, scheme)
+        for (start, end), tag in zip(words, schemes.encode(spans, len(words), scheme), strict=True):
+            for cell in (record.text[start:end], tag):
+                if any(separator in cell for separator in "\t\r\n"):
+                    raise UserError(f"{record.where}: {shown(cell)} holds a tab or a line break. Use --to=jsonl.")
+            file.write(f"{record.text[start:end]}\t{tag}\n")
+        file.write("\n")
+    account.report("--input")
+    if merged:
+        log.warning(f"--scheme={scheme} joins {counted(merged, 'entity', 'entities')} to a neighbour of its type.")
+    if left_out:
+        log.warning(f"Left out {counted(len(left_out), 'unlabelled or empty record')}, first {left_out[0]}.")
+
+
+def _words(record: Record) -> tuple[Offsets, ...]:
+    """The record's tokens. Raw text is split into words, and again where an entity starts or ends inside one."""
+    if record.tokens is not None:
+        return record.tokens
+    edges = {offset for entity in record.entities or () for offset in (entity.start, entity.end)}
+    return tuple(
+        piece
+        for start, end in split_words(record.text)
+        for piece in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
+    )

@@ -1,0 +1,109 @@
+"""Times constrained decoding and the CRF loss beside their peers, on IOBES batches of 64 x 32, and against length.
+
+The contenders take turns for several rounds, and each time is the median of its rounds. Run it on a quiet machine.
+"""
+
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+from peers import chain_peers
+from timing import milliseconds
+
+from tfner import chain
+
+_ROUNDS = 5
+
+
+def problem(types: int, batch: int, time: int) -> tuple[chain.TagSet, dict[str, np.ndarray]]:
+    random = np.random.default_rng(0)
+    tags = chain.TagSet([str(index) for index in range(types)])
+    logits = random.normal(size=(batch, time, len(tags))).astype(np.float32)
+    lengths = np.full(batch, time, np.int32)
+    return tags, {
+        "logits": logits,
+        "lengths": lengths,
+        "gold": chain.constrained_decode(random.normal(size=logits.shape), lengths, tags).numpy(),
+        "transitions": random.normal(size=(len(tags),) * 2).astype(np.float32),
+        "mask": np.where(tags.allowed_transitions, 0, -1e4).astype(np.float32),
+    }
+
+
+def contenders(tags: chain.TagSet, arrays: dict[str, np.ndarray]) -> dict[str, Callable[[], object]]:
+    """Those that run in this process. tfner is called as a user calls it, with its checks and its padding."""
+    logits, lengths, gold, transitions = (tf.constant(arrays[k]) for k in ("logits", "lengths", "gold", "transitions"))
+    allowed = tf.constant(
+        np.block([[tags.allowed_transitions, tags.allowed_last[:, None]], [tags.allowed_first, True]])
+    )
+
+    @tf.function
+    def loss(logits: tf.Tensor, gold: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            tape.watch([logits, transitions])
+            log_likelihood, _ = chain.crf_log_likelihood(logits, gold, lengths, transitions, tags=tags)
+            total = tf.reduce_sum(log_likelihood)
+        return [log_likelihood, *tape.gradient(total, [logits, transitions])]
+
+    @tf.function
+    def text_viterbi(logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        return tensorflow_text.viterbi_constrained_sequence(logits, lengths, allowed, use_log_space=True).values
+
+    def argmax(logits: tf.Tensor) -> tf.Tensor:
+        return tf.argmax(logits, axis=2)
+
+    plain, compiled = tf.function(argmax), tf.function(argmax, jit_compile=True)
+    return {
+        "decode tfner": lambda: chain.constrained_decode(logits, lengths, tags).numpy(),
+        "decode tensorflow-text": lambda: text_viterbi(logits, lengths).numpy(),
+        "argmax in a graph": lambda: plain(logits).numpy(),
+        "argmax under XLA": lambda: compiled(logits).numpy(),
+        "argmax, eager": lambda: argmax(logits).numpy(),
+        "loss tfner": lambda: loss(logits, gold, lengths, transitions),
+    }
+
+
+def beside_peers() -> None:
+    columns = {}
+    with chain_peers() as ask, tempfile.TemporaryDirectory() as folder:
+        for types in (4, 18, 79):
+            tags, arrays = problem(types, 64, 32)
+            file = str(Path(folder, f"{types}.npz"))
+            np.savez(file, **arrays)
+            ours = contenders(tags, arrays)
+            rounds = [ask("times", file) | {n: milliseconds(run) for n, run in ours.items()} for _ in range(_ROUNDS)]
+            times = {name: statistics.median(each[name] for each in rounds) for name in sorted(rounds[0])}
+            peer = min(time for name, time in times.items() if name.startswith("decode") and "tfner" not in name)
+            floor = min(times["argmax in a graph"], times["argmax under XLA"])
+            columns[f"{types} types"] = {f"{name} (ms)": time for name, time in times.items()} | {
+                "decode: fastest peer / tfner": peer / times["decode tfner"],
+                "decode: tfner / graph argmax": times["decode tfner"] / floor,
+                "loss: tensorflow-addons / tfner": times["loss tensorflow-addons"] / times["loss tfner"],
+            }
+    print_table(columns)
+
+
+def against_length() -> None:
+    columns = {}
+    for time in (100, 1000, 10_000):
+        ours = contenders(*problem(18, 8, time))
+        names = ("decode tfner", "loss tfner")
+        columns[f"8 x {time}"] = {
+            f"{name} (us a word)": 1000 * milliseconds(ours[name], 1) / (8 * time) for name in names
+        }
+    print_table(columns)
+
+
+def print_table(columns: dict[str, dict[str, float]]) -> None:
+    print(" " * 36 + "".join(f"{heading:>12}" for heading in columns))
+    for name in next(iter(columns.values())):
+        print(f"{name:36}" + "".join(f"{column[name]:12.2f}" for column in columns.values()))
+    print(flush=True)
+
+
+if __name__ == "__main__":
+    beside_peers()
+    against_length()
