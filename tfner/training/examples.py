@@ -77,7 +77,7 @@ class Examples:
         return [batches[index] for index in random.permutation(len(batches))]
 
     def _joined(self, examples: Sequence[Example], random: np.random.Generator) -> list[Example]:
-        """Leaves most examples alone, and strings the others together in runs of two or more."""
+        """Strings examples together in runs of two or more, and leaves the others alone."""
         draws = random.random((len(examples), 2))
         alone = [example for example, draw in zip(examples, draws, strict=True) if draw[0] >= self._options.join_rate]
         runs: list[Example] = []

@@ -18,7 +18,7 @@ from tfner.training.step import Step
 from tfner.training.workspace import Checkpoint, Workspace
 
 _EPOCHS = 15
-_FEWEST_STEPS = 600  # Small data gets more epochs, up to this many steps.
+_FEWEST_STEPS = 300  # Small data gets more epochs, up to this many steps.
 
 
 def fit(

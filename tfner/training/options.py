@@ -18,7 +18,7 @@ class TrainOptions(Options):
         None, "Stop after this many epochs without a better dev F1. Default: half of the epochs.", least=1
     )
     batch_size: int = option(32, "Most sentences in a batch.", least=1)
-    batch_words: int = option(512, "Most words in a batch, padding included.", least=1)
+    batch_words: int = option(768, "Most words in a batch, padding included.", least=1)
     optimizer: str = option("adam", "sgd has momentum 0.9.", choices=("adam", "sgd"))
     learning_rate: float = option(0.003, "Rate of all weights but the word vectors.", least=0)
     word_learning_rate: float = option(0.5, "Rate of the word vectors, which SGD trains. 0 freezes them.", least=0)
@@ -27,7 +27,7 @@ class TrainOptions(Options):
     )
     clip_norm: float = option(5.0, "Largest norm of a step's gradient.", least=1e-6)
     join_rate: float = option(
-        0.3, "Chance that a sentence is joined to another in an epoch, which teaches documents.", least=0, most=1
+        0.9, "Chance that a sentence is joined to another in an epoch, which teaches documents.", least=0, most=1
     )
     resplit_rate: float = option(
         0.5, "Chance that a tokenised record is split as raw text in an epoch, which teaches raw text.", least=0, most=1
