@@ -16,6 +16,11 @@ PathLike = str | os.PathLike[str]
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def expand_home(name: str) -> Path:
+    """A shell leaves the `~` of `--flag=~/file` alone."""
+    return Path(name).expanduser() if name.startswith("~/") else Path(name)
+
+
 def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None. LF, CRLF and CR end a line; a BOM is dropped."""
     name, number = path or "standard input", 0

@@ -69,6 +69,13 @@ def test_convert_chooses_the_format_and_a_table_escapes_type_names(command):
     assert re.search(r"\[red]\\x1b\[2J +100.00", command("evaluate", "--data=in.bio", "--predictions=out.conll")[1])
 
 
+def test_gold_and_predictions_may_be_two_columns_of_one_file(command):
+    Path("both").write_text("Mira B-PER B-PER\nin O O\nOslo B-LOC B-PER\n")
+    assert "--predictions_column" in command("evaluate", "--data=both", "--predictions=both")[2]
+    for flags in (["--tag_column=2"], ["--tag_column=3", "--predictions_column=2"]):
+        assert json.loads(command("evaluate", "--data=both", "--predictions=both", "--json", *flags)[1])["f1"] == 0.5
+
+
 def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir):
     shutil.copytree(model_dir, "model")
     write(Path("model/train.jsonl"), travel(100))

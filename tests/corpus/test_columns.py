@@ -20,16 +20,20 @@ SAME = {
     "header": "Token\tNER tag\n" + CLEAN,
     "comments": "# id = 1\n# text = Mira Holt visits\n" + CLEAN.replace("\n\n", "\n\n# id 2\tdomain=en\n#note\n"),
     "quoted": '"Mira"\t"B-PER"\n"Holt"\t"I-PER"\n"visits"\t"O"\n\n"in"\t"O"\n"Oslo"\t"B-LOC"\n',
+    "commas": CLEAN.replace("\t", ","),
+    "semicolons": CLEAN.replace("\t", ";").replace("\n\n", "\n;\n"),
     "tag first": "B-PER Mira\nI-PER Holt\nO visits\n\nO in\nB-LOC Oslo\n",
     "tag in the middle": "Mira B-PER NNP\nHolt I-PER NNP\nvisits O VBZ\n\nin O IN\nOslo B-LOC NNP\n",
     "numbered rows": "1 Mira B-PER\n2 Holt I-PER\n3 visits O\n\n1 in O\n2 Oslo B-LOC\n",
     "named sentences": "a Mira B-PER\na Holt I-PER\na visits O\n\nb in O\nb Oslo B-LOC\n",
+    "ids": "\tword\ttag\n1-1\tMira\tB-PER\n1-2\tHolt\tI-PER\n1-3\tvisits\tO\n\n2-1\tin\tO\n2-2\tOslo\tB-LOC\n",
+    "joined files": CLEAN.replace("\n\n", "\n\ufeff-DOCSTART-\n\ufeff"),
     "chunks last": "Mira B-PER B-NP\nHolt I-PER I-NP\nvisits O B-VP\n\nin O B-PP\nOslo B-LOC B-NP\n",
     "empty nested column": "Mira B-PER O\nHolt I-PER O\nvisits O O\n\nin O O\nOslo B-LOC O\n",
     "underscores": CLEAN.replace("-", "_"),
     "bare": CLEAN.replace("B-", "").replace("I-", ""),
-    "bare with a header": "word\tlabel\n" + CLEAN.replace("B-", "").replace("I-", ""),
-    "bare with comments": "# first\n" + CLEAN.replace("B-", "").replace("I-", "").replace("\t", " "),
+    "bare with a header": "Text\tType\n" + CLEAN.replace("B-", "").replace("I-", ""),
+    "bare with comments": "# first\n#doc 1\n" + CLEAN.replace("B-", "").replace("I-", "").replace("\t", " "),
     "bmes": "Mira B-PER\nHolt E-PER\nvisits O\n\nin O\nOslo S-LOC\n",
     **{
         start: f"{start}\n" + CLEAN.replace("\n\n", f"\n{start}\n")
@@ -58,6 +62,7 @@ def test_ways_to_save_one_file(read, name):
         ("O I\nO am\nB-PER Bo\n", "I am Bo", [("Bo", "PER")]),
         ('"\tO\nBo\tB-PER\n"\tO\n', '" Bo "', [("Bo", "PER")]),
         ('""""\tO\nBo\tB-PER\n","\tO\n', '" Bo ,', [("Bo", "PER")]),
+        ('Bo,B-PER\n",",O\nso,O\n', "Bo , so", [("Bo", "PER")]),
         ("北 B-LOC\n京 I-LOC\n\u3000 O\n2 O\na O\n", "北京\u30002a", [("北京", "LOC")]),
         ("a\u2028b\tB-X\nc\x85d\tO\n", "a\u2028b c\x85d", [("a\u2028b", "X")]),
     ],
@@ -79,6 +84,10 @@ def test_awkward_words_and_types(read, content, text, entities):
         ("Mira PER-B\nvisits O\nus O\n", "data.conll:1: 'PER-B' is not a tag"),
         ("in O\nNew York B-LOC\nnow O\n", "data.conll:2"),
         ("in O\nNew B-LOC York I-LOC\nnow O\n", "data.conll:2"),
+        ("Al B-PER\nmet O\nBo B-PER sure\n", "data.conll:3"),
+        ("met O\nBo B-PER 0.93\n", "data.conll:2"),
+        ("Al\tB-PER\nmet\tO\n\n#Paris B-LOC\nnow\tO\n", "data.conll:4"),
+        ("Al S-PER\nin O\nOslo S-LOC\nx MISC\n", "data.conll:4: 'MISC' is not a tag"),
         ("Mira O\n# late comment\nvisits O\n", "data.conll:2"),
         ("Mira NNP\nvisits VBZ\n", "no column of tags"),
         ("Mira visits Oslo today.\nShe likes it.\n", "no column of tags"),
@@ -106,6 +115,11 @@ def test_options_settle_what_is_ambiguous(read, capsys):
         read(two, tag_column=5)
 
 
+def test_the_few_inner_entities_of_a_nested_corpus_are_not_taken_for_its_tags(read):
+    records = read("Oslo B-ORG B-LOC\nbank I-ORG O\n\n" + "Mira B-PER O\nleft O O\n\n" * 5)
+    assert found(records) == [[("Oslo bank", "ORG")], *[[("Mira", "PER")]] * 5]
+
+
 def test_a_stray_tag_is_repaired_and_named(read, capsys):
     records = read("Mira B-PER\nmet O\nBo I-PER\nin O\nOslo B-LOC\nand O\nLyon B-LOC\n")
     assert found(records) == [[("Mira", "PER"), ("Bo", "PER"), ("Oslo", "LOC"), ("Lyon", "LOC")]]
@@ -114,7 +128,7 @@ def test_a_stray_tag_is_repaired_and_named(read, capsys):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=600)
-@given(st.lists(st.sampled_from([*'\n\n\t\t  "#O1{', "B-X", "I-X", "word", "-DOCSTART-", "\u3000"]), max_size=25))
+@given(st.lists(st.sampled_from([*'\n\n\t\t  ,"#O1{', "B-X", "I-X", "word", "-DOCSTART-", "\u3000"]), max_size=25))
 def test_any_file_gives_sound_records_or_a_message(read, pieces):
     with contextlib.suppress(UserError):
         for record in read("".join(pieces)):

@@ -24,6 +24,9 @@ def texts(path, content=None, **options):
         ("a.CSV", '\ufeffID; Text\r\n7;"a;\r\n""b"""\r\n;\r\n8;\r\n', {}, [("7", 'a;\r\n"b"'), ("8", "")]),
         ("a.csv", "text\nNone\n\nNA\n", {}, [(None, "None"), (None, ""), (None, "NA")]),
         ("a.tsv", "id\ttext\n1\tOslo, Lyon\n", {}, [("1", "Oslo, Lyon")]),
+        ("a.tsv", 'id\ttext\n1\t"Hi\n2\t6"\n', {}, [("1", '"Hi'), ("2", '6"')]),
+        ("a.log", "O Pedro saiu\nA Maria veio\n", {}, [(None, "O Pedro saiu"), (None, "A Maria veio")]),
+        ("a.log", "play some jazz\nE-mail Bo now\n", {}, [(None, "play some jazz"), (None, "E-mail Bo now")]),
         ("a.txt", "", {}, []),
     ],
 )

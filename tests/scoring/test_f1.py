@@ -56,3 +56,12 @@ def test_gold_against_itself(data):
     gold = tfner.read(data / "wnut17/emerging.test.annotated")
     scores = tfner.score(gold, gold)
     assert (scores.f1, scores.support) == (1.0, 1079)  # The shared task's count.
+
+
+def test_records_made_by_a_program_are_checked_and_sorted():
+    gold = marked("[Mira](PER) visits [Oslo](LOC)")
+    assert tfner.score([gold], [Record(gold.text, gold.entities[::-1])]).f1 == 1
+    with pytest.raises(UserError, match="offsets 5 to 11 give 'visits'"):
+        tfner.score([Record(gold.text, (Entity(5, 11, "Oslo", "LOC"),))], [gold])
+    with pytest.raises(UserError, match="no gold record is labelled"):
+        tfner.score([Record(gold.text)], [gold])

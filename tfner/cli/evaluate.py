@@ -7,6 +7,7 @@ An entity is right if its start, end and type all are.
 
 import dataclasses
 import json
+from pathlib import Path
 
 from absl import flags
 
@@ -14,7 +15,7 @@ from tfner.cli import parsing
 from tfner.cli.printing import print_scores
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import read_labelled, read_records
-from tfner.messages import UserError
+from tfner.messages import UserError, log
 from tfner.scoring.f1 import score
 
 
@@ -25,6 +26,7 @@ def define_flags(values: flags.FlagValues) -> None:
         model_dir="The model to score.",
         predictions="Predictions for the same texts in the same order, in any labelled format.",
     )
+    flags.DEFINE_integer("predictions_column", None, "Column of the predicted tags, from 1.", 1, flag_values=values)
     flags.DEFINE_bool("json", False, "Print JSON, with rates from 0 to 1.", flag_values=values)
     parsing.define_options(values, ReadOptions)
 
@@ -42,12 +44,21 @@ def run(values: flags.FlagValues) -> None:
 
         scores = Tagger.from_saved(saved).evaluate(gold)
     elif predictions and not model_dir:
-        # The reading flags describe --data. What `tfner tag` wrote is always UTF-8 JSONL.
-        is_ours = predictions.suffix.lower() == ".jsonl"
-        scores = score(read_records(data, options), read_records(predictions, ReadOptions() if is_ours else options))
+        gold = read_records(data, options)
+        predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))
+        if predictions.samefile(data) and gold == predicted:
+            log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
+        scores = score(gold, predicted)
     else:
         raise UserError("give either --model_dir or --predictions.")
     if values.json:
         print(json.dumps(dataclasses.asdict(scores), ensure_ascii=False))
     else:
         print_scores(dataclasses.asdict(scores))
+
+
+def _prediction_options(path: Path, options: ReadOptions, column: int | None) -> ReadOptions:
+    """The reading flags fit a file made from the gold one, except for its tag column. `tfner tag` writes UTF-8."""
+    if path.suffix.lower() == ".jsonl":
+        return ReadOptions()
+    return dataclasses.replace(options, format="auto", tag_column=column)

@@ -9,6 +9,7 @@ from typing import Any
 
 from absl import flags
 
+from tfner.files import expand_home
 from tfner.messages import UserError, shown
 from tfner.options import Options, kind_of
 
@@ -43,7 +44,7 @@ def optional_path(values: flags.FlagValues, name: str) -> Path | None:
     value = values[name].value
     if value == "":
         raise UserError(f"--{name} is empty. Give it a path.")
-    return None if value is None else Path(value).expanduser()
+    return None if value is None else expand_home(value)
 
 
 def required_path(values: flags.FlagValues, name: str) -> Path:

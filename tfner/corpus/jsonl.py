@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfner.corpus.records import Entity, Offsets, Record
-from tfner.corpus.spans import SpanAccount, tidy
+from tfner.corpus.spans import mismatch, tidy
 from tfner.files import SURROGATE
 from tfner.messages import UserError, shown
 
@@ -19,6 +19,8 @@ def read_objects(lines: Iterable[str], name: object) -> Iterator[tuple[str, dict
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
+        if line.strip() == "[" or line.lstrip().startswith("[{"):
+            raise UserError(f"{name}:{number}: this is a JSON array. Write one object a line, as `jq -c '.[]'` does.")
         try:
             value = json.loads(line)
         except (ValueError, RecursionError) as error:
@@ -31,10 +33,7 @@ def read_objects(lines: Iterable[str], name: object) -> Iterator[tuple[str, dict
 
 def read_jsonl(lines: Iterable[str], name: object) -> list[Record]:
     """The records of a file. Spans that had to be trimmed or rejected are listed."""
-    account = SpanAccount()
-    records = [tidy(_record(value, where), account) for where, value in read_objects(lines, name)]
-    account.report(name)
-    return records
+    return tidy((_record(value, where) for where, value in read_objects(lines, name)), name)
 
 
 def to_json(record: Record) -> str:
@@ -94,10 +93,7 @@ def _entity(span: Any, text: str, where: str) -> Entity:
     found = text[int(start) : int(end)]
     stored = span.get("text")
     if stored is not None and str(stored).split() != found.split():
-        raise UserError(
-            f"{where}: offsets {start} to {end} give {shown(found)}, but the entity's text is {shown(stored)}. "
-            "Count code points from 0, with the end excluded."
-        )
+        raise UserError(mismatch(where, start, end, found, stored))
     score = score if type(score) in (int, float) else None
     return Entity(int(start), int(end), found, unicodedata.normalize("NFC", label.strip()), score)
 

@@ -11,6 +11,7 @@ from tfner.corpus.columns import read_columns
 from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.records import Record
+from tfner.corpus.spans import tidy
 from tfner.files import PathLike, read_lines
 from tfner.messages import UserError, counted, log
 from tfner.options import from_keywords
@@ -43,9 +44,7 @@ def read_records(path: Path, options: ReadOptions) -> list[Record]:
 
 def read_labelled(data: Data, options: ReadOptions, flag: str) -> list[Record]:
     """The labelled records of a path or an iterable. Unlabelled ones are counted and left out."""
-    records = read_records(Path(data), options) if isinstance(data, str | os.PathLike) else list(data)
-    if not all(isinstance(record, Record) for record in records):
-        raise UserError(f"{flag} must be a path or a list of tfner.Record.")
+    records = read_records(Path(data), options) if isinstance(data, str | os.PathLike) else tidy(data, flag)
     labelled = [record for record in records if record.entities is not None]
     if not labelled:
         raise UserError(f'{flag} has no labelled record. Give each record an "entities" list.')

@@ -2,12 +2,12 @@
 
 import bisect
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.schemes import Span
-from tfner.messages import counted, log, shown
+from tfner.messages import UserError, counted, log, shown
 
 
 @dataclasses.dataclass
@@ -34,8 +34,35 @@ class SpanAccount:
             log.warning("\n".join([*changes, f"{name}: {counted(self.kept + len(changes), 'span')} = {totals}."]))
 
 
-def tidy(record: Record, account: SpanAccount) -> Record:
-    """Trims and sorts the entities. Of two that overlap the longer stays, then the earlier.
+def tidy(records: Iterable[Record], name: object) -> list[Record]:
+    """Checks each entity against its text, trims and sorts them, and lists what that changed."""
+    account = SpanAccount()
+    tidied = [_tidy(_checked(record, name), account) for record in records]
+    account.report(name)
+    return tidied
+
+
+def _checked(record: Record, name: object) -> Record:
+    """Records that a program made have passed no reader."""
+    if not (isinstance(record, Record) and all(isinstance(entity, Entity) for entity in record.entities or ())):
+        raise UserError(f"{name} holds {shown(record)}. Give a tfner.Record whose entities are tfner.Entity.")
+    for entity in record.entities or ():
+        found = record.text[entity.start : entity.end]
+        if found != entity.text or not 0 <= entity.start <= entity.end <= len(record.text):
+            raise UserError(mismatch(record.where, entity.start, entity.end, found, entity.text))
+    return record
+
+
+def mismatch(where: str, start: int, end: int, found: str, stored: object) -> str:
+    """The message for offsets that do not give their entity's text."""
+    return (
+        f"{where}: offsets {start} to {end} give {shown(found)}, but the entity's text is {shown(stored)}. "
+        "Count code points from 0, with the end excluded."
+    )
+
+
+def _tidy(record: Record, account: SpanAccount) -> Record:
+    """Of two entities that overlap the longer stays, then the earlier.
 
     A record that loses all of its entities becomes unlabelled, so that it cannot pass for a negative example.
     """
@@ -54,7 +81,7 @@ def tidy(record: Record, account: SpanAccount) -> Record:
         else:
             taken[start:end] = b"\1" * len(text)
             account.accept(record, entity, start, end, "trimmed")
-            kept.append(dataclasses.replace(entity, start=start, end=end, text=text))
+            kept.append(Entity(start, end, text, entity.label, entity.score))
     return dataclasses.replace(record, entities=tuple(sorted(kept)) or None)
 
 

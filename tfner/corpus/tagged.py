@@ -38,7 +38,7 @@ def is_bare(tags: Collection[str]) -> bool:
     types = [tag for tag in tags if tag != OUTSIDE]
     if OUTSIDE not in tags or any(_SURELY_PREFIXED.fullmatch(tag) for tag in types):
         return False
-    return not all(tag.startswith(("S-", "U-")) for tag in types)
+    return 2 * sum(tag.startswith(("S-", "U-")) for tag in types) < len(types)
 
 
 def to_records(sentences: Sequence[Sentence], path: Path, labels: Sequence[str] = ()) -> list[Record]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfner.corpus import parallel
-from tfner.corpus.columns import has_tag_column
 from tfner.corpus.jsonl import read_objects
+from tfner.corpus.layout import looks_like_columns
 from tfner.corpus.options import TextOptions
 from tfner.corpus.reading import is_jsonl, read_records
 from tfner.corpus.records import Record
@@ -51,7 +51,7 @@ def _recognise(path: Path | None, options: TextOptions) -> str:
     start = list(itertools.islice(filter(str.strip, read_lines(path, options.encoding)), 200))
     if start and is_jsonl(path, start[0], options):
         return "jsonl"
-    if has_tag_column(start):
+    if looks_like_columns(start):
         return "conll"
     return "csv" if suffix == ".tsv" else "text"
 
@@ -86,7 +86,15 @@ def _from_csv(lines: Iterator[str], name: object, options: TextOptions) -> Itera
     if not first:
         return
     csv.field_size_limit(sys.maxsize)
-    rows = csv.reader(itertools.chain([first], lines), delimiter=max(",;\t", key=first.count), strict=True)
+    delimiter = max(",;\t", key=first.count)
+    # Tab-separated dumps leave quote marks as they are, and one open mark would swallow the rows after it.
+    quoted = delimiter != "\t" or '"' in first
+    rows = csv.reader(
+        itertools.chain([first], lines),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+    )
     try:
         header = [cell.strip().casefold() for cell in next(rows)]
         text_field, id_field = options.text_field.casefold(), (options.id_field or "id").casefold()

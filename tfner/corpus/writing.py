@@ -1,15 +1,16 @@
 """Writes records as JSONL or as a column file."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO
 
 from tfner.corpus import schemes
 from tfner.corpus.jsonl import to_json
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.spans import SpanAccount, word_spans
+from tfner.corpus.tagged import is_bare
 from tfner.corpus.words import split_words
-from tfner.messages import UserError, counted, log, shown
+from tfner.messages import UserError, counted, listed, log, shown
 
 
 def write_jsonl(records: Iterable[Record], file: IO[str]) -> None:
@@ -17,8 +18,13 @@ def write_jsonl(records: Iterable[Record], file: IO[str]) -> None:
         file.write(to_json(record) + "\n")
 
 
-def write_columns(records: Iterable[Record], file: IO[str], scheme: str) -> None:
+def write_columns(records: Sequence[Record], file: IO[str], scheme: str) -> None:
     """Writes a word, a tab and a tag on each row, and says what the format or the scheme cannot hold."""
+    if all(record.entities is None for record in records):
+        raise UserError("--input has no labelled record, and a column file needs a tag for each word. Use --to=jsonl.")
+    types = {entity.label for record in records for entity in record.entities or ()}
+    if scheme == "bare" and types and (schemes.OUTSIDE in types or not is_bare({schemes.OUTSIDE, *types})):
+        raise UserError(f"--scheme=bare would not read back, as a type looks like a tag: {listed(types)}. Use io.")
     account = SpanAccount()
     merged, left_out = 0, []
     for record in records:

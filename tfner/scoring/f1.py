@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tfner.corpus import schemes
 from tfner.corpus.records import Entity, Record
+from tfner.corpus.spans import tidy
 from tfner.messages import UserError, counted, log, shown
 
 
@@ -32,7 +33,7 @@ def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
     """
     from seqeval.metrics.sequence_labeling import precision_recall_fscore_support  # Loads scikit-learn: a second.
 
-    pairs = _pairs(gold, predicted)
+    pairs = _pairs(tidy(gold, "The gold data"), tidy(predicted, "The predictions"))
     labels = sorted({entity.label for pair in pairs for side in pair for entity in side})
     if not labels:
         return Scores(0.0, 0.0, 0.0, 0, {})
@@ -65,6 +66,8 @@ def _pairs(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Se
     pairs = [
         (truth.entities, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None
     ]
+    if gold and not pairs:
+        raise UserError(f'{gold[0].where}: no gold record is labelled. Give each an "entities" list.')
     if len(pairs) < len(gold):
         log.warning(f"Left out {counted(len(gold) - len(pairs), 'unlabelled gold record')}.")
     if missing := [guess for _, guess in pairs if guess.entities is None]:

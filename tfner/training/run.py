@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from tfner.corpus.reading import Data, read_labelled
 from tfner.corpus.records import Record
 from tfner.corpus.splitting import split_dev
 from tfner.corpus.words import pattern_for
-from tfner.files import PathLike
+from tfner.files import PathLike, expand_home
 from tfner.messages import UserError, counted, listed, log
 from tfner.models.options import ModelOptions
 from tfner.options import from_keywords
@@ -62,7 +63,7 @@ def train(
         train_records, dev_records = split_dev(train_records, options.seed)
     examples = Examples(train_records, pattern, model.scheme, options)
     wanted = {word.lower() for word in examples.word_counts()} if options.vectors else set()
-    vectors = [read_vectors(Path(name), options.max_vectors, wanted) for name in options.vectors]
+    vectors = [read_vectors(expand_home(name), options.max_vectors, wanted) for name in options.vectors]
     recipe["vectors"] = _describe_vectors(vectors)
 
     with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
@@ -104,6 +105,9 @@ def _announce(train: Sequence[Record], dev: Sequence[Record], types: Sequence[st
         f"Training on {counted(len(train), 'record')} ({negatives:,} without an entity): "
         f"{entities} of {counted(len(types), 'type')}."
     )
+    folded = Counter(name.casefold() for name in types)
+    if alike := [name for name in types if folded[name.casefold()] > 1]:
+        log.warning(f"These types differ only in case, and will be learned apart: {listed(alike)}.")
     if not dev:
         log.info("The data is too small to spare a dev set, so the last epoch is kept.")
     elif is_split:

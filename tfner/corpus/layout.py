@@ -1,0 +1,113 @@
+"""Finds which columns of a column file hold the words and the tags."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.rows import Row, split_rows
+from tfner.corpus.schemes import OUTSIDE
+from tfner.corpus.tagged import is_bare, is_integer, is_tag
+from tfner.messages import UserError, counted, log, shown
+
+_CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
+_IDENTIFIER = re.compile(r".*[0-9]|")  # 7, 1-12, s3, or a cell left empty below one of them.
+
+
+class Layout(NamedTuple):
+    """How many columns there are, and the indices of the two that matter."""
+
+    width: int
+    word: int
+    tag: int
+
+
+def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -> Layout:
+    """The layout of rows that are no comments. It is announced wherever there was a choice."""
+    rows = [row for block in blocks for row in block]
+    columns = _count_columns(rows)
+    width = len(columns)
+    for flag, value in (("--tag_column", options.tag_column), ("--word_column", options.word_column)):
+        if value and value > width:
+            raise UserError(f"{flag} is {value}, but {path} has {counted(width, 'column')}, counted from 1.")
+    candidates = [index for index in _tag_columns(columns) if index + 1 != options.word_column]
+    if width < 2 or not (candidates or options.tag_column):
+        raise UserError(
+            f"{path}:{rows[0].line}: found no column of tags in rows such as {shown(rows[0].text)}. Write a word and "
+            "its tag (O, B-PER, ...) on each row, separated by a tab or spaces. Types without a prefix need an O too."
+        )
+    tag = options.tag_column - 1 if options.tag_column else candidates[0]
+    if options.word_column == tag + 1:
+        raise UserError(f"--word_column and --tag_column are both {tag + 1}. Name two different columns.")
+
+    def is_bookkeeping(index: int) -> bool:
+        """Whether a column numbers the words, names the sentence or is a filler."""
+        constant = all(len({row.cells[index] for row in block if len(row.cells) >= width}) < 2 for block in blocks)
+        return all(map(_IDENTIFIER.fullmatch, columns[index])) or (constant and len(rows) > len(blocks))
+
+    others = [index for index in range(width) if index != tag]
+    word = next((index for index in others if index not in candidates and not is_bookkeeping(index)), others[0])
+    word = options.word_column - 1 if options.word_column else word
+    if (width > 2 or len(candidates) > 1) and not (options.tag_column and options.word_column):
+        log.info(f"{path}: words from column {word + 1}, tags from column {tag + 1} (--word_column, --tag_column).")
+    return Layout(width, word, tag)
+
+
+def looks_like_columns(lines: Iterable[str]) -> bool:
+    """Whether these lines are surely the start of a column file, and not prose in which some lines start with "O"."""
+    blocks, spaced = split_rows(lines)
+    rows = [row for block in blocks for row in block if not row.text.startswith("#")]
+    columns = _count_columns(rows) if rows else []
+    if len(columns) < 2 or sum(len(row.cells) == len(columns) for row in rows) < 0.8 * len(rows):
+        return False
+    return any(
+        (_tag_count(column) >= 0.8 * len(rows) and (_is_typed(column) or column[OUTSIDE] >= 20))
+        or (not spaced and is_bare(column))
+        for column in map(columns.__getitem__, _tag_columns(columns))
+    )
+
+
+def _count_columns(rows: Sequence[Row]) -> list[Counter[str]]:
+    """How often each column holds each value."""
+    # A type with a space widens its row, so the rows tagged O know the width best.
+    sure = [row for row in rows if OUTSIDE in row.cells[1:]] or [row for row in rows if len(row.cells) > 1] or rows
+    widths = Counter(len(row.cells) for row in sure)
+    width = max(sorted(widths), key=widths.__getitem__)
+    return [Counter(row.cells[index] for row in rows if len(row.cells) >= width) for index in range(width)]
+
+
+def _tag_columns(columns: Sequence[Counter[str]]) -> list[int]:
+    """The columns that could hold the tags, the most conventional first.
+
+    That is the last one, passing over syntactic chunks and the few inner entities of a corpus that nests them.
+    """
+    sizes = [len(column) for column in columns]
+
+    def holds_tags(column: Counter[str]) -> bool:
+        if 2 * _tag_count(column) >= column.total():
+            return True
+        # Words include the odd "O" too, but rarely, and they vary more than types do.
+        varies_most = len(column) == max(sizes) and sizes.count(len(column)) == 1
+        return is_bare(column) and not varies_most and 20 * column[OUTSIDE] >= column.total()
+
+    found = {index: column for index, column in enumerate(columns) if holds_tags(column)}
+    named = {index: column.total() - column[OUTSIDE] for index, column in found.items()}
+    most = max((named[index] for index, column in found.items() if _CHUNK_TAGS.isdisjoint(column)), default=0)
+
+    def rank(index: int) -> tuple[bool, bool, bool, bool, int]:
+        column = columns[index]
+        typed = is_bare(column) or _is_typed(column)
+        return _CHUNK_TAGS.isdisjoint(column), typed or OUTSIDE in column, typed, 4 * named[index] >= most, index
+
+    numbered = [index for index, column in enumerate(columns) if all(map(is_integer, column))]
+    return sorted(found, key=rank, reverse=True) or numbered[::-1]
+
+
+def _tag_count(column: Counter[str]) -> int:
+    return sum(count for cell, count in column.items() if is_tag(cell))
+
+
+def _is_typed(column: Counter[str]) -> bool:
+    return any(len(cell) > 1 and is_tag(cell) for cell in column)
