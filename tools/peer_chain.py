@@ -13,18 +13,19 @@ import torchcrf
 from timing import milliseconds
 
 
-def _loss_and_gradients(logits: tf.Tensor, gold: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> list:
+def _loss_and_gradients(logits: tf.Tensor, gold: tf.Tensor, transitions: tf.Tensor, lengths: tf.Tensor) -> list:
     with tf.GradientTape() as tape:
         tape.watch([logits, transitions])
         log_likelihood, _ = tfa.text.crf_log_likelihood(logits, gold, lengths, transitions)
         total = tf.reduce_sum(log_likelihood)
-    return [log_likelihood, *map(tf.convert_to_tensor, tape.gradient(total, [logits, transitions]))]
+    gradients = tape.gradient(total, [logits, transitions], unconnected_gradients="zero")
+    return [log_likelihood, *map(tf.convert_to_tensor, gradients)]
 
 
 def results(logits: list, gold: list, lengths: list, transitions: list) -> list:
     """The log-likelihood, its two gradients, the best path and its score."""
-    tensors = [tf.constant(value) for value in (logits, gold, lengths, transitions)]
-    path, score = tfa.text.crf_decode(tensors[0], tensors[3], tensors[2])
+    tensors = [tf.constant(value) for value in (logits, gold, transitions, lengths)]
+    path, score = tfa.text.crf_decode(tensors[0], *tensors[2:])
     return [value.numpy().tolist() for value in (*_loss_and_gradients(*tensors), path, score)]
 
 
@@ -34,21 +35,21 @@ def _contenders(file: str) -> dict[str, Callable[[], object]]:
     logits, gold, lengths, transitions, mask = (
         tf.constant(arrays[name]) for name in ("logits", "gold", "lengths", "transitions", "mask")
     )
-    contenders = {}
-    for compiled in (False, True):
-        decode = tf.function(tfa.text.crf_decode, jit_compile=compiled)
-        loss = tf.function(_loss_and_gradients, jit_compile=compiled)
-        contenders[f"decode tensorflow-addons {compiled}"] = lambda run=decode: run(logits, mask, lengths)[0].numpy()
-        contenders[f"loss tensorflow-addons {compiled}"] = lambda run=loss: run(logits, gold, lengths, transitions)
-
+    plain, compiled = tf.function(tfa.text.crf_decode), tf.function(tfa.text.crf_decode, jit_compile=True)
+    loss = tf.function(_loss_and_gradients)  # XLA refuses its gradient.
     crf = torchcrf.CRF(mask.shape[0], batch_first=True).requires_grad_(False)
     crf.transitions.copy_(torch.from_numpy(arrays["mask"]))
     emissions = torch.from_numpy(arrays["logits"])
-    return contenders | {"decode pytorch-crf": lambda: crf.decode(emissions)}
+    return {
+        "decode tensorflow-addons plain": lambda: plain(logits, mask, lengths)[0].numpy(),
+        "decode tensorflow-addons compiled": lambda: compiled(logits, mask, lengths)[0].numpy(),
+        "decode pytorch-crf": lambda: crf.decode(emissions),
+        "loss tensorflow-addons": lambda: loss(logits, gold, transitions, lengths),
+    }
 
 
 def times(file: str) -> dict[str, float]:
-    """Milliseconds for each peer on the arrays in a file; for tensorflow-addons, the better of XLA on and off."""
+    """Milliseconds for each peer on the arrays in a file; for addons' decoding, the better of XLA on and off."""
     best: dict[str, float] = {}
     for name, function in _contenders(file).items():
         key = " ".join(name.split()[:2])

@@ -10,6 +10,8 @@ from tfner.chain.tags import TagSet
 
 _SMALLEST_SHAPE = (1, 16)  # Batch, time.
 
+Size = int | tf.Tensor  # A tensor only in a graph whose shapes are open.
+
 
 def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[Callable], Callable]:
     """Decorates `function(tags, *tensors)`, whose first tensor is [batch, time, ...] and which returns a tuple.
@@ -24,50 +26,49 @@ def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[
 
     def decorate(function: Callable) -> Callable:
         @functools.lru_cache(maxsize=256)
-        def trace(tags: TagSet | None, layout: tuple[tuple[tf.DType, tuple[int, ...]] | None, ...]) -> Callable:
-            kernel = tf.function(functools.partial(function, tags), jit_compile=True, autograph=False)
-
-            def padded(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                size = tf.shape(given[0])[:2]
-                extra = _power_of_two(tf.maximum(size, _SMALLEST_SHAPE)) - size
+        def trace(tags: TagSet | None, layout: tuple[tuple[tf.DType, tuple[int | None, ...]] | None, ...]) -> Callable:
+            def kernel(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 remaining = iter(given)
-                tensors = [entry and _pad(next(remaining), extra, len(axes)) for entry, axes in described]
-                outputs = zip(kernel(*tensors), results, strict=True)
-                return tuple(_cut(output, size, len(axes)) for output, axes in outputs)
+                return function(tags, *(entry and next(remaining) for entry in layout))
 
-            described = list(zip(layout, arguments, strict=True))
-            specs = [tf.TensorSpec([None] * len(axes) + list(entry[1]), entry[0]) for entry, axes in described if entry]
+            specs = [tf.TensorSpec(shape, dtype) for dtype, shape in filter(None, layout)]
             with tf.init_scope():
-                return tf.function(padded, autograph=False).get_concrete_function(*specs)
+                return tf.function(kernel, jit_compile=True, autograph=False).get_concrete_function(*specs)
 
         @functools.wraps(function)
-        def call(tags: TagSet | None, *tensors: tf.Tensor | None) -> Any:
-            layout = tuple(
-                None if tensor is None else (tensor.dtype, tuple(tensor.shape)[len(axes) :])
-                for tensor, axes in zip(tensors, arguments, strict=True)
-            )
-            given = [tensor for tensor in tensors if tensor is not None]
-            return trace(tags, layout)(*(tf.stop_gradient(t) if t.dtype.is_floating else t for t in given))
+        def call(tags: TagSet | None, first: tf.Tensor, *others: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
+            size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
+            extra = [_to_power_of_two(*pair) for pair in zip(size, _SMALLEST_SHAPE, strict=True)]
+            described = list(zip((first, *others), map(len, arguments), strict=True))
+            layout = tuple(None if t is None else (t.dtype, (None,) * n + tuple(t.shape)[n:]) for t, n in described)
+            outputs = trace(tags, layout)(*(_prepare(t, extra[:n]) for t, n in described if t is not None))
+            return tuple(_cut(output, size[: len(axes)]) for output, axes in zip(outputs, results, strict=True))
 
         return call
 
     return decorate
 
 
-def _power_of_two(size: tf.Tensor) -> tf.Tensor:
-    powers = tf.constant([2**exponent for exponent in range(31)])
-    return tf.reduce_min(tf.where(powers >= size[:, None], powers, 2**30), axis=1)
+def _to_power_of_two(size: Size, smallest: int) -> Size:
+    """How much to add to `size`."""
+    if isinstance(size, int):
+        return (1 << (max(size, smallest) - 1).bit_length()) - size
+    powers = tf.constant([smallest << exponent for exponent in range(26)])
+    return tf.reduce_min(tf.where(powers >= size, powers, powers[-1])) - size
 
 
-def _pad(tensor: tf.Tensor, extra: tf.Tensor, axes: int) -> tf.Tensor:
-    if not axes:
+def _prepare(tensor: tf.Tensor, extra: list[Size]) -> tf.Tensor:
+    if tensor.dtype.is_floating:
+        tensor = tf.stop_gradient(tensor)
+    if all(isinstance(size, int) and size == 0 for size in extra):
         return tensor
-    widths = tf.pad(extra[:axes, None], [[0, tensor.shape.rank - axes], [1, 0]])
-    return tf.ensure_shape(tf.pad(tensor, widths), tensor.shape)
+    return tf.pad(tensor, [[0, size] for size in extra] + [[0, 0]] * (tensor.shape.rank - len(extra)))
 
 
-def _cut(tensor: tf.Tensor, size: tf.Tensor, axes: int) -> tf.Tensor:
-    return tensor[tuple(slice(size[axis]) for axis in range(axes))] if axes else tensor
+def _cut(tensor: tf.Tensor, sizes: list[Size]) -> tf.Tensor:
+    if all(isinstance(size, int) and size == known for size, known in zip(sizes, tensor.shape, strict=False)):
+        return tensor
+    return tensor[tuple(map(slice, sizes))]
 
 
 def as_batch(logits: Any, lengths: Any, tags: TagSet | None) -> tuple[tf.Tensor, tf.Tensor]:

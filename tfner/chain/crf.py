@@ -7,9 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfner.chain import scaled
 from tfner.chain.compiling import as_batch, as_tensor, at, compiled, scan
-from tfner.chain.sweeps import SAFE_SUM, constrain, learned_move, sweep
-from tfner.chain.tags import TagSet
+from tfner.chain.sweeps import constrain, constrain_transitions, learned_sweep, sweep
+from tfner.chain.tags import IMPOSSIBLE, TagSet
 
 
 def crf_log_likelihood(
@@ -34,8 +35,8 @@ def crf_log_likelihood(
 
     @tf.custom_gradient
     def log_likelihood(logits: tf.Tensor, transitions: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        value, before = _forward(tags, logits, lengths, transitions, path)
-        return value, lambda upstream: _backward(tags, logits, lengths, transitions, path, before, upstream)
+        value, *saved = _forward(tags, logits, lengths, transitions, path)
+        return value, lambda upstream: _backward(tags, *saved, lengths, transitions, path, upstream)
 
     return log_likelihood(logits, as_transitions(transition_params, logits)), transition_params
 
@@ -84,72 +85,68 @@ def _viterbi(tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transit
     return (scan(step, tf.zeros_like(lengths), tf.zeros_like(logits[:, :, 0], tf.int32), lengths, reverse=True)[1],)
 
 
-@compiled(("bt", "b", "", "bt"), ("b", "bt"))
+@compiled(("bt", "b", "", "bt"), ("b", "bt", ""))
 def _forward(
     tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, path: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The log-likelihood, the forward pass that the gradient needs, and whether that pass is in log space."""
     logits, transitions = constrain(tags, logits, lengths, transitions)
-    before = sweep(logits, lengths, learned_move(transitions))
-    # The log partition is the sum of the maxima that the sweep took out, and of what is left at the last word.
-    # Subtracting it word by word avoids the difference of two large sums.
-    scores = before + logits
-    shifts = tf.reduce_max(scores, axis=2)
+    fast = scaled.forward(logits, lengths, transitions)
+
+    def in_log_space() -> tuple[tf.Tensor, tf.Tensor]:
+        scores = learned_sweep(logits, lengths, transitions) + logits
+        # The partition is the maxima that the sweep took out, and all that is left at the last word.
+        is_last = tf.equal(tf.range(tf.shape(logits)[1]), lengths[:, None] - 1)
+        return scores, tf.where(is_last, tf.reduce_logsumexp(scores, axis=2), tf.reduce_max(scores, axis=2))
+
+    filtered, log_totals = tf.cond(fast.is_exact, lambda: (fast.filtered, fast.log_totals), in_log_space)
+    # Subtracting word by word avoids the difference of two large sums.
     inside = tf.sequence_mask(lengths, tf.shape(logits)[1])
-    per_word = _path_scores(logits, lengths, transitions, path) - tf.where(inside, shifts, 0.0)
-    final = tf.gather(scores, tf.maximum(lengths - 1, 0), batch_dims=1)
-    rest = tf.where(lengths > 0, tf.reduce_logsumexp(final, axis=1) - tf.reduce_max(final, axis=1), 0.0)
-    value = tf.minimum(tf.reduce_sum(per_word, axis=1) - rest, 0.0)
+    per_word = _path_scores(logits, lengths, transitions, path) - tf.where(inside, log_totals, 0.0)
     # XLA would clamp an id that is out of range, and hide the mistake.
-    unknown = tf.reduce_any(inside & ((path < 0) | (path >= logits.shape[2])), axis=1)
-    return tf.where(unknown, np.nan, value), before
+    per_word = tf.where(inside & ((path < 0) | (path >= logits.shape[2])), np.nan, per_word)
+    total = tf.reduce_sum(per_word, axis=1)
+    return tf.where(total > 0, 0.0, total), filtered, ~fast.is_exact
 
 
-@compiled(("bt", "b", "", "bt", "bt", "b"), ("bt", ""))
+@compiled(("bt", "", "b", "", "bt", "b"), ("bt", ""))
 def _backward(
     tags: TagSet | None,
-    logits: tf.Tensor,
+    filtered: tf.Tensor,
+    in_log_space: tf.Tensor,
     lengths: tf.Tensor,
     transitions: tf.Tensor,
     path: tf.Tensor,
-    before: tf.Tensor,
     upstream: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Both gradients are the path's counts less the expected counts."""
-    logits, transitions = constrain(tags, logits, lengths, transitions)
-    size = logits.shape[2]
-    after = sweep(logits, lengths, learned_move(transitions, reverse=True), reverse=True)
-    weights = tf.where(tf.sequence_mask(lengths, tf.shape(logits)[1]), upstream[:, None], 0.0)  # [batch, time]
-    expected = tf.nn.softmax(before + logits + after) * weights[:, :, None]
-
+    size = filtered.shape[2]
+    transitions = constrain_transitions(tags, transitions)
+    expected, expected_moves = tf.cond(
+        in_log_space,
+        lambda: _backward_in_log_space(filtered, lengths, transitions, upstream),
+        lambda: scaled.backward(filtered, lengths, transitions, upstream),
+    )
+    weights = tf.where(tf.sequence_mask(lengths, tf.shape(path)[1]), upstream[:, None], 0.0)  # [batch, time]
     known = tf.clip_by_value(path, 0, size - 1)
     moves = tf.math.unsorted_segment_sum(weights[:, 1:], known[:, :-1] * size + known[:, 1:], size * size)
-    moves = tf.reshape(moves, [size, size]) - _expected_moves(logits, lengths, transitions, before, expected)
-    if tags is not None:
-        moves = tf.where(tags.allowed_transitions, moves, 0.0)
-    return tf.one_hot(path, size) * weights[:, :, None] - expected, moves
+    by_transitions = tf.where(transitions > IMPOSSIBLE, tf.reshape(moves, [size, size]) - expected_moves, 0.0)
+    return tf.one_hot(path, size) * weights[:, :, None] - expected, by_transitions
 
 
-def _expected_moves(
-    logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, before: tf.Tensor, expected: tf.Tensor
-) -> tf.Tensor:
-    """float32[from, to]: each word's `expected` tags, shared out over the tags of the word before."""
-    scores = (before + logits)[:, :-1]
-    scores -= tf.reduce_max(scores, axis=2, keepdims=True)
-    expected = expected[:, 1:]
-    ceiling = tf.reduce_max(transitions, axis=0)
-    inside = tf.sequence_mask(lengths - 1, tf.shape(scores)[1])[:, :, None]
-    sums = tf.where(inside, tf.exp(before[:, 1:] - ceiling), 1.0)
+def _backward_in_log_space(
+    scores: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, row_weights: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `scaled.backward`: each word's expected tags are shared out over the tags of the word before."""
 
-    def in_one_product() -> tf.Tensor:
-        return tf.exp(transitions - ceiling) * tf.einsum("btf,btn->fn", tf.exp(scores), expected / sums)
+    def step(state: tuple[tf.Tensor, tf.Tensor], position: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], tf.Tensor]:
+        following, total = state
+        here = at(scores, position)
+        moves = tf.nn.softmax(here[:, :, None] + transitions, axis=1) * following[:, None, :]  # [batch, from, to]
+        is_last = tf.equal(position + 1, lengths)[:, None]
+        expected = tf.where(is_last, tf.nn.softmax(here) * row_weights[:, None], tf.reduce_sum(moves, axis=2))
+        return (expected, total + tf.reduce_sum(moves, axis=0)), expected
 
-    def word_by_word() -> tf.Tensor:
-        def step(total: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            pairs = at(scores, position)[:, :, None] + transitions  # [batch, from, to]
-            shares = tf.exp(pairs - tf.reduce_max(pairs, axis=1, keepdims=True))
-            shares *= at(expected, position)[:, None, :] / tf.reduce_sum(shares, axis=1, keepdims=True)
-            return total + tf.reduce_sum(shares, axis=0), tf.zeros_like(lengths)
-
-        return scan(step, tf.zeros_like(transitions), tf.zeros_like(scores[:, :, 0], tf.int32), lengths - 1)[0]
-
-    return tf.cond(tf.reduce_min(sums) > SAFE_SUM, in_one_product, word_by_word)
+    state = (tf.zeros_like(scores[:, 0]), tf.zeros_like(transitions))
+    (_, total), expected = scan(step, state, scores, lengths, reverse=True)
+    return expected, total

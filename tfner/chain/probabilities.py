@@ -1,12 +1,14 @@
 """How likely a tag or a span is, over all legal paths."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
+from tfner.chain import scaled
 from tfner.chain.compiling import as_batch, as_tensor, compiled
 from tfner.chain.crf import as_transitions
-from tfner.chain.sweeps import constrain, learned_move, masked_move, sweep
+from tfner.chain.sweeps import constrain, learned_sweep, masked_sweep
 from tfner.chain.tags import TagSet
 
 
@@ -73,14 +75,18 @@ def _posterior(
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The log marginals, the forward sweep, and the scores from which that sweep took each next step."""
     logits, transitions = constrain(tags, logits, lengths, transitions)
-    before, after = (
-        sweep(
-            logits,
-            lengths,
-            masked_move(tags, reverse=reverse) if transitions is None else learned_move(transitions, reverse=reverse),
-            reverse=reverse,
-        )
-        for reverse in (False, True)
-    )
-    scores = before + logits
-    return tf.nn.log_softmax(scores + after), before, scores - tf.reduce_max(scores, axis=2, keepdims=True)
+
+    def in_log_space(sweep: Callable, moves: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        before, after = (sweep(logits, lengths, moves, reverse=reverse) for reverse in (False, True))
+        scores = before + logits
+        return tf.nn.log_softmax(scores + after), before, scores - tf.reduce_max(scores, axis=2, keepdims=True)
+
+    if transitions is None:
+        return in_log_space(masked_sweep, tags)
+    fast = scaled.forward(logits, lengths, transitions)
+
+    def from_probabilities() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        expected, _ = scaled.backward(fast.filtered, lengths, transitions, tf.ones_like(lengths, tf.float32))
+        return tf.math.log(expected), scaled.log_incoming(fast.filtered, transitions), tf.math.log(fast.filtered)
+
+    return tf.cond(fast.is_exact, from_probabilities, lambda: in_log_space(learned_sweep, transitions))

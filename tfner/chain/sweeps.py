@@ -12,9 +12,6 @@ import tensorflow as tf
 from tfner.chain.compiling import at, scan
 from tfner.chain.tags import IMPOSSIBLE, TagSet, penalty
 
-# A sum of probabilities above this lost nothing that matters to underflow, which starts at 1e-38.
-SAFE_SUM = 1e-25
-
 Move = Callable[[tf.Tensor], tf.Tensor]  # Scores of a word's tags [batch, tags] to those that reach its neighbour's.
 
 
@@ -27,10 +24,12 @@ def constrain(
     if tags is not None:
         illegal = (tf.equal(positions, 0) & ~tags.allowed_first) | (tf.equal(positions, last) & ~tags.allowed_last)
         logits = tf.where(illegal, IMPOSSIBLE, logits)
-        if transitions is not None:
-            transitions = tf.where(tags.allowed_transitions, transitions, IMPOSSIBLE)
     logits = tf.where(positions <= last, tf.maximum(logits, IMPOSSIBLE), 0.0)
-    return logits, None if transitions is None else tf.maximum(transitions, IMPOSSIBLE)
+    return logits, None if transitions is None else constrain_transitions(tags, transitions)
+
+
+def constrain_transitions(tags: TagSet | None, transitions: tf.Tensor) -> tf.Tensor:
+    return tf.where(True if tags is None else tags.allowed_transitions, tf.maximum(transitions, IMPOSSIBLE), IMPOSSIBLE)
 
 
 def sweep(logits: tf.Tensor, lengths: tf.Tensor, move: Move, *, reverse: bool = False) -> tf.Tensor:
@@ -44,25 +43,18 @@ def sweep(logits: tf.Tensor, lengths: tf.Tensor, move: Move, *, reverse: bool = 
     return scan(step, tf.zeros_like(logits[:, 0]), logits, lengths, reverse=reverse)[1]
 
 
-def learned_move(transitions: tf.Tensor, *, reverse: bool = False) -> Move:
-    """One matrix product of probabilities. A step in which that would underflow is done again in log space."""
+def learned_sweep(logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, *, reverse: bool = False) -> tf.Tensor:
+    """The sweep of a CRF. It is exact for any scores, and far slower than `scaled.forward`."""
     transitions = tf.transpose(transitions) if reverse else transitions
-    ceiling = tf.reduce_max(transitions, axis=0)
-    weights = tf.exp(transitions - ceiling)
 
     def move(scores: tf.Tensor) -> tf.Tensor:
-        sums = tf.exp(scores) @ weights
-        return tf.cond(
-            tf.reduce_min(sums) > SAFE_SUM,
-            lambda: tf.math.log(sums) + ceiling,
-            lambda: tf.reduce_logsumexp(scores[:, :, None] + transitions, axis=1),  # [batch, from, to]
-        )
+        return tf.reduce_logsumexp(scores[:, :, None] + transitions, axis=1)  # [batch, from, 1] + [from, to]
 
-    return move
+    return sweep(logits, lengths, move, reverse=reverse)
 
 
-def masked_move(tags: TagSet, *, reverse: bool = False) -> Move:
-    """The mask alone, in O(types): a move either lies between entities or stays inside one of a single type."""
+def masked_sweep(logits: tf.Tensor, lengths: tf.Tensor, tags: TagSet, *, reverse: bool = False) -> tf.Tensor:
+    """The sweep of the mask alone, in O(types): a move lies between entities, or stays inside one of one type."""
     between = [penalty(tags.allowed_last), penalty(tags.allowed_first)]
     inside = [penalty(tags.with_prefix("BI")), penalty(~tags.allowed_first)]
     (leave, enter), (stay_from, stay_to) = (pair[::-1] if reverse else pair for pair in (between, inside))
@@ -74,4 +66,4 @@ def masked_move(tags: TagSet, *, reverse: bool = False) -> Move:
         within = tf.gather(tf.reduce_logsumexp(by_prefix, axis=1), type_ids, axis=1) + stay_to
         return tf.maximum(free, within) + tf.math.log1p(tf.exp(-tf.abs(free - within)))
 
-    return move
+    return sweep(logits, lengths, move, reverse=reverse)

@@ -18,10 +18,10 @@ class TrainOptions(Options):
         None, "Stop after this many epochs without a better dev F1. Default: half of the epochs.", least=1
     )
     batch_size: int = option(32, "Most sentences in a batch.", least=1)
-    batch_words: int = option(768, "Most words in a batch, padding included.", least=1)
+    batch_words: int = option(512, "Most words in a batch, padding included.", least=1)
     optimizer: str = option("adam", "sgd has momentum 0.9.", choices=("adam", "sgd"))
     learning_rate: float = option(0.003, "Rate of all weights but the word vectors.", least=0)
-    word_learning_rate: float = option(0.5, "Rate of the word vectors, which SGD trains. 0 freezes them.", least=0)
+    word_learning_rate: float = option(1.5, "Rate of the word vectors, which SGD trains. 0 freezes them.", least=0)
     schedule: str = option(
         "linear", "Whether the rates fall to zero by the last epoch.", choices=("linear", "constant")
     )
