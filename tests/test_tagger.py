@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +136,10 @@ def test_a_bad_folder_gets_one_message(model_dir, tmp_path, damage, message):
     with pytest.raises(UserError, match=message):
         tfner.load(path)
     assert snapshot(path) == before
+
+
+def test_a_folder_of_format_version_1_opens_whole():
+    """Users keep their models, so this folder is never rewritten. It was trained on `travel`."""
+    (entities,) = tfner.load(Path(__file__).with_name("stored") / "model-v1").tag(["7 : Ana Lima visits Oslo."])
+    assert spans(entities) == [(4, 12, "Ana Lima", "PER"), (20, 24, "Oslo", "LOC")]
+    assert [entity.score for entity in entities] == pytest.approx(SCORES, abs=1e-4)

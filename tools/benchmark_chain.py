@@ -40,7 +40,6 @@ def contenders(tags: chain.TagSet, arrays: dict[str, np.ndarray]) -> dict[str, C
         np.block([[tags.allowed_transitions, tags.allowed_last[:, None]], [tags.allowed_first, True]])
     )
 
-    @tf.function
     def loss(logits: tf.Tensor, gold: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             tape.watch([logits, transitions])
@@ -56,13 +55,17 @@ def contenders(tags: chain.TagSet, arrays: dict[str, np.ndarray]) -> dict[str, C
         return tf.argmax(logits, axis=2)
 
     plain, compiled = tf.function(argmax), tf.function(argmax, jit_compile=True)
+    plain_loss, compiled_loss = tf.function(loss), tf.function(loss, jit_compile=True)
+    odd_logits, odd_lengths = logits[1:, 1:], lengths[1:] - 1
     return {
         "decode tfner": lambda: chain.constrained_decode(logits, lengths, tags).numpy(),
+        "decode tfner, 63 x 31": lambda: chain.constrained_decode(odd_logits, odd_lengths, tags).numpy(),
         "decode tensorflow-text": lambda: text_viterbi(logits, lengths).numpy(),
         "argmax in a graph": lambda: plain(logits).numpy(),
         "argmax under XLA": lambda: compiled(logits).numpy(),
         "argmax, eager": lambda: argmax(logits).numpy(),
-        "loss tfner": lambda: loss(logits, gold, lengths, transitions),
+        "loss tfner": lambda: plain_loss(logits, gold, lengths, transitions),
+        "loss tfner, XLA step": lambda: compiled_loss(logits, gold, lengths, transitions),
     }
 
 
@@ -82,6 +85,7 @@ def beside_peers() -> None:
                 "decode: fastest peer / tfner": peer / times["decode tfner"],
                 "decode: tfner / graph argmax": times["decode tfner"] / floor,
                 "loss: tensorflow-addons / tfner": times["loss tensorflow-addons"] / times["loss tfner"],
+                "loss: the same, XLA step": times["loss tensorflow-addons"] / times["loss tfner, XLA step"],
             }
     print_table(columns)
 

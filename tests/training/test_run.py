@@ -71,7 +71,7 @@ def test_a_few_examples_are_enough_epochs_by_default(tmp_path, capsys):
     tagger = tfner.train(records, model_dir=tmp_path, lstm_size=32)
     assert tagger.evaluate(records).f1 == 1
     notices = capsys.readouterr().err
-    assert all(words in notices for words in ("1 unlabelled record", "without an entity", "too small to spare a dev"))
+    assert all(words in notices for words in ("1 unlabelled record", "without an entity", "too few records to spare"))
 
 
 def test_a_model_of_one_character_a_row_splits_raw_text_that_way(tmp_path, read):

@@ -73,7 +73,7 @@ def train(
         )
 
         keep_freed_memory()
-        from tfner.tagger import Tagger
+        from tfner.tagger import MAX_CHARACTERS, Tagger
         from tfner.training.building import build_network
         from tfner.training.calibration import calibrate
         from tfner.training.loop import fit
@@ -81,7 +81,8 @@ def train(
         tagger = Tagger(build_network(examples, vectors, model, options), pattern)
         del vectors
         results = fit(tagger, examples, dev_records, options, workspace)
-        if not any(record.entities for record in tagger.tag_records(train_records)):
+        own_texts = (Record(record.text[:MAX_CHARACTERS]) for record in train_records)
+        if not any(record.entities for record in tagger.tag_records(own_texts)):
             raise UserError(
                 "Training failed: the model finds no entity in its own training text, so it was not saved. "
                 f"Train for more than {counted(len(results['history']), 'epoch')} (--epochs), or check the labels."
@@ -109,7 +110,7 @@ def _announce(train: Sequence[Record], dev: Sequence[Record], types: Sequence[st
     if alike := [name for name in types if folded[name.casefold()] > 1]:
         log.warning(f"These types differ only in case, and will be learned apart: {listed(alike)}.")
     if not dev:
-        log.info("The data is too small to spare a dev set, so the last epoch is kept.")
+        log.info("There are too few records to spare a dev set, so the last epoch is kept.")
     elif is_split:
         log.info(f"No --dev was given, so {counted(len(dev), 'other record')} of --train serve as the dev set.")
     if unseen := {entity.label for record in dev for entity in record.entities or ()}.difference(types):
