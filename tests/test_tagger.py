@@ -142,4 +142,4 @@ def test_a_folder_of_format_version_1_opens_whole():
     """Users keep their models, so this folder is never rewritten. It was trained on `travel`."""
     (entities,) = tfner.load(Path(__file__).with_name("stored") / "model-v1").tag(["7 : Ana Lima visits Oslo."])
     assert spans(entities) == [(4, 12, "Ana Lima", "PER"), (20, 24, "Oslo", "LOC")]
-    assert [entity.score for entity in entities] == pytest.approx(SCORES, abs=1e-4)
+    assert [entity.score for entity in entities] == pytest.approx([0.97641, 0.95302], abs=1e-4)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 
@@ -10,7 +10,7 @@ from tfner.chain.tags import TagSet
 
 _SMALLEST_SHAPE = (1, 16)  # Batch, time.
 
-Size = int | tf.Tensor  # A tensor only in a graph whose shapes are open.
+Size: TypeAlias = int | tf.Tensor  # A tensor only in a graph whose shapes are open.
 
 
 def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[Callable], Callable]:
