@@ -16,8 +16,8 @@ from tfner.tagger import MAX_CHARACTERS
 
 def main(model_dir: str, corpus: str) -> None:
     texts = [record.text for record in tfner.read(corpus)]
-    inputs = {f"{size:,} texts": list(itertools.islice(itertools.cycle(texts), size)) for size in (1, 30_000, 300_000)}
-    inputs["one text at the limit"] = [" ".join(inputs["300,000 texts"])[:MAX_CHARACTERS]]
+    inputs = {f"{size:,} texts": list(itertools.islice(itertools.cycle(texts), size)) for size in (1, 10_000, 100_000)}
+    inputs["one text at the limit"] = [" ".join(inputs["100,000 texts"])[:MAX_CHARACTERS]]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "texts.txt")
         for name, lines in inputs.items():

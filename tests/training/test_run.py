@@ -103,9 +103,10 @@ def test_calibration_cools_a_model_that_is_too_sure(model_dir):
     def mean_score():
         return np.mean([entity.score for record in tagger.tag_records(dev) for entity in record.entities])
 
-    assert mean_score() > 0.9
+    precision = tagger.evaluate(dev).precision
+    assert mean_score() > precision + 0.1
     calibrate(tagger, dev)
-    assert mean_score() == pytest.approx(tagger.evaluate(dev).precision, abs=0.05)
+    assert mean_score() == pytest.approx(precision, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["conll2003", "ontonotes", "snips", "wnut17"])
