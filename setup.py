@@ -16,7 +16,9 @@ setup(
     package_data={"tfner": ["py.typed", "cli/demo_data/*"]},
     install_requires=[
         "absl-py>=2.1",
+        "huggingface-hub>=1.0",
         "keras>=3.12,<4",
+        "ml-dtypes>=0.5",
         "numpy>=1.26",
         "rich>=13",
         "safetensors>=0.4",
@@ -25,7 +27,11 @@ setup(
         "tensorboard>=2.20",
         "tensorflow>=2.22,<2.23",
         "tensorflow-text>=2.22,<2.23",
+        "tqdm>=4.66",
+        "transformers>=5,<6",
     ],
-    extras_require={"dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "ruff>=0.17,<0.18"]},
+    extras_require={
+        "dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "pytest-xdist>=3.5", "ruff>=0.17,<0.18"]
+    },
     entry_points={"console_scripts": ["tfner = tfner.cli.main:main"]},
 )

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import settings
 
 import tfner
+from tests.encoders import FAST, make_encoder
 from tests.helpers import TINY, travel
-from tfner.allocator import keep_freed_memory
 from tfner.cli.main import run
+from tfner.runtime import start_tensorflow
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-keep_freed_memory()
+start_tensorflow(is_transformer=False)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 
@@ -34,6 +35,20 @@ def model_dir(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tagger(model_dir):
     return tfner.load(model_dir)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny random RoBERTa. Tests must not change it."""
+    return make_encoder(tmp_path_factory.mktemp("encoders") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def transformer_dir(tmp_path_factory, encoder):
+    """That encoder, fine-tuned. Tests must not change it."""
+    path = tmp_path_factory.mktemp("fine-tuned") / "model"
+    tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, **FAST)
+    return path
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ ROWS = [
     {"training"},
     {"tagger"},
     {"models"},
-    {"text", "chain"},
+    {"text", "chain", "pretrained"},
     {"scoring"},
     {"corpus", "folder"},
-    {"files", "options", "allocator"},
+    {"files", "options", "runtime"},
     {"messages"},
 ]
 
@@ -54,6 +54,10 @@ def test_a_part_imports_only_from_rows_below_its_own():
         ("train --train=data.jsonl --model_dir=model --decoder=best", 1),
         ("train --train=data.jsonl --model_dir=model --vectors=data.jsonl", 1),
         ("train --train=data.jsonl --model_dir=model --test=missing", 1),
+        ("sample --data=data.jsonl --shots=1", 0),
+        ("train --train=data.jsonl --model_dir=model --encoder=./missing", 1),
+        ("pretrain --train=data.jsonl,missing --model_dir=model", 1),
+        ("adapt --support=data.jsonl --model_dir=model --decoder=crf", 1),
         ("tag --model_dir=missing", 1),
         ("evaluate --model_dir=missing --data=data.jsonl", 1),
     ],

@@ -9,16 +9,20 @@ if TYPE_CHECKING:
     from tfner.messages import UserError
     from tfner.scoring.f1 import score
     from tfner.tagger import Tagger, load
+    from tfner.training.adapting import adapt
+    from tfner.training.pretraining import pretrain
     from tfner.training.run import train
 
-__all__ = ["Entity", "Record", "Tagger", "UserError", "load", "read", "score", "train"]
+__all__ = ["Entity", "Record", "Tagger", "UserError", "adapt", "load", "pretrain", "read", "score", "train"]
 
 _HOMES = {
     "Entity": "tfner.corpus.records",
     "Record": "tfner.corpus.records",
     "Tagger": "tfner.tagger",
     "UserError": "tfner.messages",
+    "adapt": "tfner.training.adapting",
     "load": "tfner.tagger",
+    "pretrain": "tfner.training.pretraining",
     "read": "tfner.corpus.reading",
     "score": "tfner.scoring.f1",
     "train": "tfner.training.run",

@@ -1,6 +1,7 @@
 """Reading lines of text, and writing files that appear whole or not at all."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -39,6 +40,15 @@ def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = 
         raise UserError(f"{name}: cannot read it: {error.strerror}.") from None
 
 
+def checksum(path: Path) -> str:
+    """The start of a file's SHA-256."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()[:16]
+
+
 @contextlib.contextmanager
 def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None) -> Iterator[IO[Any]]:
     """Opens a temporary file that takes the place of `path`, and its permissions, once the block has succeeded.
@@ -58,21 +68,21 @@ def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None) -> It
         temporary.unlink(missing_ok=True)
 
 
-def check_output(path: Path | None, *, overwrite: bool, inputs: Iterable[Path]) -> None:
+def check_output(path: Path | None, *, overwrite: bool, inputs: Iterable[Path], flag: str = "--output") -> None:
     """Refuses an output that is a folder, has no folder, is one of `inputs`, or exists without `overwrite`."""
     if path is None:
         return
     if path.is_dir():
-        raise UserError(f"--output: {path} is a folder. Name a file.")
+        raise UserError(f"{flag}: {path} is a folder. Name a file.")
     if not path.parent.is_dir():
-        raise UserError(f"--output: the folder {path.parent} does not exist. Create it first.")
+        raise UserError(f"{flag}: the folder {path.parent} does not exist. Create it first.")
     if not path.is_file():
         return
     for source in inputs:
         if source.exists() and path.samefile(source):
-            raise UserError(f"--output: {path} is an input of this command. Name another file.")
+            raise UserError(f"{flag}: {path} is an input of this command. Name another file.")
     if not overwrite:
-        raise UserError(f"--output: {path} exists. Name another file, or add --overwrite.")
+        raise UserError(f"{flag}: {path} exists. Name another file, or add --overwrite.")
 
 
 @contextlib.contextmanager

@@ -5,16 +5,19 @@ rename, is therefore the only step that changes which model a folder holds.
 """
 
 import dataclasses
-import hashlib
 import json
+import os
 import re
+import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
-from tfner.files import atomic_write
+from tfner.files import atomic_write, checksum
 from tfner.messages import UserError, shown
 
 FORMAT_VERSION = 1
@@ -31,6 +34,10 @@ class SavedModel:
     manifest: dict[str, Any]
     vocabulary: dict[str, Any]
     weights: dict[str, np.ndarray]
+
+    @property
+    def is_transformer(self) -> bool:
+        return "transformer" in self.manifest
 
 
 def holds_model(path: Path) -> bool:
@@ -54,15 +61,12 @@ def write_model(model: SavedModel) -> None:
     model.path.mkdir(parents=True, exist_ok=True)
     scratch = model.path / UNFINISHED
     scratch.mkdir(exist_ok=True)
-    contents = {
-        "vocabulary": (".json", json.dumps(model.vocabulary, ensure_ascii=False).encode()),
-        "weights": (".safetensors", safetensors.numpy.save(model.weights)),
+    words = json.dumps(model.vocabulary, ensure_ascii=False).encode()
+    files = {
+        "vocabulary": _write_data(model.path, "vocabulary-{}.json", lambda path: path.write_bytes(words)),
+        "weights": _write_data(model.path, "weights-{}.safetensors", lambda path: save_file(model.weights, path)),
     }
-    files = {role: f"{role}-{_checksum(data)}{suffix}" for role, (suffix, data) in contents.items()}
     manifest = {"format_version": FORMAT_VERSION, **model.manifest, "files": files}
-    for role, (_, data) in contents.items():
-        with atomic_write(model.path / files[role], "wb", scratch) as file:
-            file.write(data)
     with atomic_write(model.path / MANIFEST, "w", scratch) as file:
         file.write(json.dumps(manifest, indent=2) + "\n")
     for old in model.path.iterdir():
@@ -72,29 +76,29 @@ def write_model(model: SavedModel) -> None:
         scratch.rmdir()
 
 
-def read_model(path: Path) -> SavedModel:
+def read_model(path: Path, flag: str = "--model_dir") -> SavedModel:
     """Reads and verifies a model folder, without TensorFlow."""
     if not holds_model(path):
         if (path / UNFINISHED).is_dir():
-            raise UserError(f"--model_dir: training in {path} has not finished. Run the same command again to resume.")
+            raise UserError(f"{flag}: training in {path} has not finished. Run the same command again to resume.")
         found = f"has no {MANIFEST}" if path.is_dir() else "is not a folder"
-        raise UserError(f"--model_dir: {path} {found}. Name a folder that `tfner train` made.")
+        raise UserError(f"{flag}: {path} {found}. Name a folder that `tfner train` made.")
     try:
         manifest = json.loads((path / MANIFEST).read_bytes())
         version = manifest["format_version"]
         files = manifest["files"] if version == FORMAT_VERSION else None
         if files is not None:
             vocabulary, weights = (_verified(path, files[role]) for role in ("vocabulary", "weights"))
-            return SavedModel(path, manifest, json.loads(vocabulary), safetensors.numpy.load(weights))
-    except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError) as error:
-        raise damaged(path, error) from None
+            return SavedModel(path, manifest, json.loads(vocabulary.read_bytes()), load_file(weights))
+    except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
+        raise damaged(path, error, flag) from None
     raise UserError(
-        f"--model_dir: {path} has format version {shown(version)}, and this tfner reads version {FORMAT_VERSION}. "
+        f"{flag}: {path} has format version {shown(version)}, and this tfner reads version {FORMAT_VERSION}. "
         "Upgrade tfner."
     )
 
 
-def damaged(path: Path, cause: Exception) -> UserError:
+def damaged(path: Path, cause: Exception, flag: str = "--model_dir") -> UserError:
     """The error for a folder whose files do not fit together."""
     if isinstance(cause, OSError):
         detail = f"{Path(cause.filename or '').name}: {cause.strerror}"
@@ -102,17 +106,29 @@ def damaged(path: Path, cause: Exception) -> UserError:
         detail = f"{MANIFEST} lacks {cause}" if isinstance(cause, KeyError) else f"{MANIFEST} is not valid JSON"
     else:
         detail = str(cause).splitlines()[0].rstrip(".")
-    return UserError(f"--model_dir: {path} is damaged ({detail}). Copy the whole folder again, or train again.")
+    return UserError(f"{flag}: {path} is damaged ({detail}). Copy the whole folder again, or train again.")
 
 
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
+def _write_data(model_dir: Path, template: str, write: Callable[[Path], object]) -> str:
+    """Writes a file straight to the disk, with no copy in memory, and names it after its checksum."""
+    temporary = model_dir / UNFINISHED / f".tfner-{uuid.uuid4().hex}.tmp"
+    try:
+        temporary.touch()
+        mode = temporary.stat().st_mode  # safetensors would make the file private, whatever the user's umask.
+        write(temporary)
+        temporary.chmod(mode)
+        with temporary.open("rb") as file:
+            os.fsync(file.fileno())
+        return temporary.replace(model_dir / template.format(checksum(temporary))).name
+    except SafetensorError as error:
+        raise OSError(f"cannot write in {model_dir}: {error}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
-def _verified(path: Path, name: str) -> bytes:
+def _verified(path: Path, name: str) -> Path:
     if not _DATA_FILE.fullmatch(name):
         raise ValueError(f"{MANIFEST} names the file {shown(name)}")
-    data = (path / name).read_bytes()
-    if _checksum(data) not in name:
+    if checksum(path / name) not in name:
         raise ValueError(f"{name} does not match its checksum")
-    return data
+    return path / name

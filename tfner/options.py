@@ -6,17 +6,27 @@ import math
 import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from tfner.messages import UserError, shown
 
+BILSTM, ROBERTA = "bilstm", "FacebookAI/roberta-base"
+UNUSED = object()  # As an option's `transformer`: only a BiLSTM has this setting.
+
 
 def option(
-    default: Any, help: str, *, choices: tuple[str, ...] = (), least: float = -math.inf, most: float = math.inf
+    default: Any,
+    help: str,
+    *,
+    choices: tuple[str, ...] = (),
+    least: float = -math.inf,
+    most: float = math.inf,
+    transformer: Any = None,
 ) -> Any:
-    """A field of an `Options` class."""
-    return dataclasses.field(default=default, metadata={"help": help, "choices": choices, "range": (least, most)})
+    """A field of an `Options` class. `transformer` is its default for a transformer encoder, where that differs."""
+    metadata = {"help": help, "choices": choices, "range": (least, most), "transformer": transformer}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def kind_of(field: dataclasses.Field) -> type:
@@ -38,18 +48,36 @@ class Options:
                 object.__setattr__(self, field.name, _checked(field, value))
 
 
-def from_keywords(keywords: Mapping[str, Any], *classes: type[Options]) -> list[Any]:
-    """One instance of each class, made from the keywords that name its fields."""
-    names = [[field.name for field in dataclasses.fields(options)] for options in classes]
-    known = [name for group in names for name in group]
+def names_of(*classes: type[Options]) -> set[str]:
+    """The settings in these classes that apply to a transformer."""
+    fields = (field for options in classes for field in dataclasses.fields(options))
+    return {field.name for field in fields if field.metadata["transformer"] is not UNUSED}
+
+
+def from_keywords(
+    keywords: Mapping[str, Any], *classes: type[Options], only: Container[str] | None = None
+) -> list[Any]:
+    """One instance of each class, made from the keywords that name its fields, or those of them in `only`.
+
+    The keyword `encoder` decides between a BiLSTM's defaults and a transformer's.
+    """
+    fields = [field for options in classes for field in dataclasses.fields(options)]
+    known = [field.name for field in fields if only is None or field.name in only]
     for keyword in keywords:
         if keyword not in known:
             close = difflib.get_close_matches(keyword, known, n=1)
             advice = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}."
             raise UserError(f"There is no setting {keyword!r}. {advice}")
+    values = dict(keywords)
+    for field in fields if keywords.get("encoder", BILSTM) != BILSTM else ():
+        default = field.metadata["transformer"]
+        if default is UNUSED and field.name in keywords:
+            raise UserError(f"--{field.name} is a setting of the BiLSTM. Leave it out, or write --encoder={BILSTM}.")
+        if default is not UNUSED and default is not None:
+            values.setdefault(field.name, default)
     return [
-        options(**{name: keywords[name] for name in group if name in keywords})
-        for options, group in zip(classes, names, strict=True)
+        options(**{field.name: values[field.name] for field in dataclasses.fields(options) if field.name in values})
+        for options in classes
     ]
 
 
@@ -59,6 +87,8 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
     if kind is tuple:
         items = os.fspath(value).split(",") if isinstance(value, str | os.PathLike) else value or ()
         return tuple(str(item).strip() for item in items if item)
+    if kind is str and isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if kind is float and isinstance(value, int):
         value = float(value)
     if not isinstance(value, kind):

@@ -1,11 +1,11 @@
 """A trained tagger: text in, entities out."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfner import folder
@@ -13,11 +13,14 @@ from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.words import CHARACTER_PATTERN, WORD_PATTERN, split_words
 from tfner.files import SURROGATE, PathLike
 from tfner.messages import UserError, shown
+from tfner.models import saving
 from tfner.models.network import Network
-from tfner.models.options import ModelOptions
+from tfner.models.options import PrecisionOptions
+from tfner.models.precision import tagging_dtype
 from tfner.scoring.f1 import Scores, score
-from tfner.text.vocabulary import Vocabulary
+from tfner.text.vocabulary import pad_rows
 
+ROWS = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32))  # Words end to end, and the rows' lengths.
 MAX_CHARACTERS = 1_000_000  # In one text.
 _CHUNK_CHARACTERS = 300_000  # Read ahead so far, to find texts of like length.
 _CHUNK_RECORDS = 4096
@@ -39,8 +42,14 @@ class Tagger:
     ) -> None:
         self.network, self.word_pattern, self.temperature = network, word_pattern, temperature
         self.training = training or {}
-        signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.float32)]
-        self._entities = tf.function(network.entities, input_signature=signature, autograph=False)
+        self._logits = tf.function(network.word_logits, input_signature=ROWS, autograph=False)
+        self._entities = tf.function(
+            lambda logits, lengths, temperature: network.decoder.entities(
+                pad_rows(logits, lengths), lengths, temperature
+            ),
+            input_signature=[tf.TensorSpec([None, len(network.tags)]), ROWS[1], tf.TensorSpec([])],
+            autograph=False,
+        )
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -72,9 +81,9 @@ class Tagger:
             chunk.append(record)
             characters += len(record.text)
             if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS or not more_waiting():
-                yield from self._tag_chunk(chunk)
+                yield from self.encode(chunk)(self.temperature)
                 chunk, characters = [], 0
-        yield from self._tag_chunk(chunk)
+        yield from self.encode(chunk)(self.temperature)
 
     def evaluate(self, records: Iterable[Record]) -> Scores:
         """The model's scores on labelled records."""
@@ -84,63 +93,80 @@ class Tagger:
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
         folder.check_destination(Path(model_dir), overwrite=overwrite)
-        network = self.network
-        manifest = {
-            "types": self.types,
-            "model": dataclasses.asdict(network.options),
-            "temperature": self.temperature,
-            "word_pattern": self.word_pattern,
-            "training": self.training,
-        }
-        words, characters = list(network.vocabulary.words), network.vocabulary.characters
-        vocabulary = {"tuned": words[: network.tuned], "frozen": words[network.tuned :], "characters": characters}
-        weights = {name: weight.numpy() for name, weight in network.named_weights().items()}
-        folder.write_model(folder.SavedModel(Path(model_dir), manifest, vocabulary, weights))
+        manifest = {"temperature": self.temperature, "word_pattern": self.word_pattern, "training": self.training}
+        folder.write_model(saving.to_saved(self.network, Path(model_dir), manifest))
 
     @classmethod
-    def from_saved(cls, saved: folder.SavedModel) -> "Tagger":
+    def from_saved(cls, saved: folder.SavedModel, precision: str = "auto", flag: str = "--model_dir") -> "Tagger":
         """The tagger in a folder that has been read."""
+        manifest = saved.manifest
+        PrecisionOptions(precision).check(is_transformer=saved.is_transformer)
+        if "pretraining" in manifest:
+            raise UserError(
+                f"{flag}: {saved.path} holds an encoder without types. Give it to train or adapt as --encoder."
+            )
         try:
-            manifest, tuned = saved.manifest, saved.vocabulary["tuned"]
             if manifest["word_pattern"] not in (WORD_PATTERN, CHARACTER_PATTERN):  # A strange one could run for ever.
                 raise ValueError("its word pattern is not one of tfner's")
             if not 0 < manifest["temperature"] < math.inf:
                 raise ValueError(f"its temperature is {shown(manifest['temperature'])}")
-            vocabulary = Vocabulary(tuned + saved.vocabulary["frozen"], saved.vocabulary["characters"])
-            network = Network(ModelOptions(**manifest["model"]), manifest["types"], vocabulary, len(tuned))
-            weights = network.named_weights()
-            if {name: tuple(w.shape) for name, w in weights.items()} != {n: w.shape for n, w in saved.weights.items()}:
-                raise ValueError(f"the weights do not fit the types and sizes in {folder.MANIFEST}")
-            for name, weight in weights.items():
-                weight.assign(saved.weights[name])
+            network = saving.from_saved(saved, tagging_dtype(precision))
             return cls(network, manifest["word_pattern"], manifest["temperature"], manifest["training"])
         except (ValueError, LookupError, TypeError) as error:
-            raise folder.damaged(saved.path, error) from None
+            raise folder.damaged(saved.path, error, flag) from None
 
-    def _tag_chunk(self, records: Sequence[Record]) -> Iterator[Record]:
+    def encode(self, records: Sequence[Record]) -> Callable[[float], list[Record]]:
+        """Runs the encoder now, and gives a function that decodes its results at any temperature."""
         errors = [record.error or _refusal(record.text) for record in records]
         words = [() if error else self._words(record) for record, error in zip(records, errors, strict=True)]
-        found: list[list[Entity]] = [[] for _ in records]
-        for batch in _batches([len(offsets) for offsets in words]):
-            spans, scores = self._entities(
-                tf.constant([records[index].text[start:end] for index in batch for start, end in words[index]]),
-                tf.constant([len(words[index]) for index in batch]),
-                tf.constant(self.temperature, tf.float32),
-            )
-            for (row, first, last, type_id), value in zip(spans.numpy().tolist(), scores.numpy().tolist(), strict=True):
-                index = batch[row]
-                start, end = words[index][first][0], words[index][last - 1][1]
-                found[index].append(Entity(start, end, records[index].text[start:end], self.types[type_id], value))
-        for record, entities, error in zip(records, found, errors, strict=True):
-            yield Record(record.text, None if error else tuple(entities), record.tokens, record.id, error, record.where)
+        rows = [[record.text[start:end] for start, end in own] for record, own in zip(records, words, strict=True)]
+        batches = [(indices, self._logits(flat, lengths), lengths) for indices, flat, lengths in in_batches(rows)]
+
+        def decode(temperature: float) -> list[Record]:
+            found: list[list[Entity]] = [[] for _ in records]
+            for indices, logits, lengths in batches:
+                spans, scores = self._entities(logits, lengths, tf.constant(temperature, tf.float32))
+                for (row, first, last, kind), value in zip(
+                    spans.numpy().tolist(), scores.numpy().tolist(), strict=True
+                ):
+                    index = indices[row]
+                    start, end = words[index][first][0], words[index][last - 1][1]
+                    found[index].append(Entity(start, end, records[index].text[start:end], self.types[kind], value))
+            return [
+                Record(record.text, None if error else tuple(entities), record.tokens, record.id, error, record.where)
+                for record, entities, error in zip(records, found, errors, strict=True)
+            ]
+
+        return decode
+
+    def marginals(self, rows: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """For each row of words, float32[words, tags]: the probability of each tag, before the temperature."""
+        results = [np.zeros((0, len(self.network.tags)), np.float32)] * len(rows)
+        for indices, words, lengths in in_batches(rows):
+            padded = self.network.decoder.marginals(pad_rows(self._logits(words, lengths), lengths), lengths).numpy()
+            for index, row in zip(indices, padded, strict=True):
+                results[index] = row[: len(rows[index])]
+        return results
 
     def _words(self, record: Record) -> Sequence[Offsets]:
         return split_words(record.text, self.word_pattern) if record.tokens is None else record.tokens
 
 
-def load(model_dir: PathLike) -> Tagger:
-    """Opens a model folder."""
-    return Tagger.from_saved(folder.read_model(Path(model_dir)))
+def load(model_dir: PathLike, *, precision: str = "auto") -> Tagger:
+    """Opens a model folder. A transformer tags in float32 unless `precision` is "bfloat16"."""
+    return Tagger.from_saved(folder.read_model(Path(model_dir)), precision)
+
+
+def in_batches(rows: Sequence[Sequence[str]]) -> Iterator[tuple[list[int], tf.Tensor, tf.Tensor]]:
+    """The rows that have words, in groups of like length: their indices, and then as in `ROWS`."""
+    batches: list[list[int]] = []
+    for index in sorted(filter(rows.__getitem__, range(len(rows))), key=lambda index: len(rows[index])):
+        if not batches or (len(batches[-1]) + 1) * len(rows[index]) > _BATCH_WORDS:
+            batches.append([])
+        batches[-1].append(index)
+    for batch in batches:
+        words = tf.constant([word for index in batch for word in rows[index]])
+        yield batch, words, tf.constant([len(rows[index]) for index in batch])
 
 
 def _refusal(text: str) -> str | None:
@@ -151,15 +177,3 @@ def _refusal(text: str) -> str | None:
     if SURROGATE.search(text):
         return "The text holds half of a UTF-16 surrogate pair. Mend or remove that character."
     return None
-
-
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """The indices of the texts that have words, in groups of like length."""
-    batch: list[int] = []
-    for index in sorted(filter(lengths.__getitem__, range(len(lengths))), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > _BATCH_WORDS:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

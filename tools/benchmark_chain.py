@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 import tensorflow_text
-from peers import chain_peers
+from peers import peers
 from timing import milliseconds
 
 from tfner import chain
@@ -71,7 +71,7 @@ def contenders(tags: chain.TagSet, arrays: dict[str, np.ndarray]) -> dict[str, C
 
 def beside_peers() -> None:
     columns = {}
-    with chain_peers() as ask, tempfile.TemporaryDirectory() as folder:
+    with peers("chain") as ask, tempfile.TemporaryDirectory() as folder:
         for types in (4, 18, 79):
             tags, arrays = problem(types, 64, 32)
             file = str(Path(folder, f"{types}.npz"))

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import tensorflow as tf
-from peers import chain_peers
+from peers import peers
 
 from tfner import chain
 
@@ -17,7 +17,7 @@ def main() -> None:
     random = np.random.default_rng(0)
     worst = dict.fromkeys(_NAMES, 0.0)
     cases = list(itertools.product((1, 4, 18), (1, 2, 32), (1.0, 30.0), (False, True)))
-    with chain_peers() as ask:
+    with peers("chain") as ask:
         for types, time, scale, masked in cases:
             tags = chain.TagSet([str(index) for index in range(types)])
             lengths = random.integers(1, time + 1, 8, np.int32)

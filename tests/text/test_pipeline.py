@@ -1,8 +1,10 @@
 import numpy as np
 import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tfner.text.vocabulary import Vocabulary, pad_rows
-from tfner.text.windows import WINDOW, over_windows
+from tfner.text.windows import CONTEXT, CORE, over_windows, plan_windows
 
 
 def test_every_word_gets_ids():
@@ -17,7 +19,7 @@ def test_every_word_gets_ids():
 
 
 def test_windows_answer_once_for_each_word_with_context_from_its_own_text():
-    lengths = [3, 0, WINDOW, WINDOW + 1, 20_000, 1]
+    lengths = [3, 0, CORE * CONTEXT, CORE * CONTEXT + 1, 20_000, 1]
 
     def with_neighbours(words, sizes):
         rows = pad_rows(tf.strings.to_number(words), sizes)
@@ -25,7 +27,22 @@ def test_windows_answer_once_for_each_word_with_context_from_its_own_text():
         return tf.stack([padded[:, :-60], rows, padded[:, 60:]], axis=2)
 
     numbers = np.arange(1, sum(lengths) + 1)
-    outputs = over_windows(with_neighbours, tf.strings.as_string(numbers), tf.constant(lengths), 3)
+    windows = plan_windows(tf.ones(len(numbers), tf.int32), tf.constant(lengths), CONTEXT)
+    outputs = over_windows(with_neighbours, tf.strings.as_string(numbers), windows, 3, 8192)
     texts = [np.pad(text, 30) for text in np.split(numbers, np.cumsum(lengths)[:-1])]
     expected = np.concatenate([np.stack([text[:-60], text[30:-30], text[60:]], axis=1) for text in texts])
     np.testing.assert_array_equal(outputs, expected)
+
+
+@given(st.lists(st.lists(st.sampled_from([1, 1, 2, 5, 8]), max_size=30), min_size=1, max_size=4), st.integers(0, 20))
+def test_windows_of_uneven_words_cover_each_once_and_fit(texts, whole):
+    sizes = np.array([size for text in texts for size in text], np.int32)
+    owners = [index for index, text in enumerate(texts) for _ in text]
+    plan = plan_windows(tf.constant(sizes), tf.constant([len(text) for text in texts]), 2, whole)
+    windows = np.stack(plan, axis=1)
+    assert [word for _, start, end, _ in windows for word in range(start, end)] == list(range(len(sizes)))
+    for start, core_start, core_end, end in windows:
+        assert start <= core_start < core_end <= end
+        assert owners[start] == owners[end - 1]
+        assert sizes[start:end].sum() <= max(whole, (2 * CORE + 2) * 2)
+        assert sum(texts[owners[start]]) > whole or core_end - core_start == len(texts[owners[start]])

@@ -20,8 +20,8 @@ CONFIGS = Path(__file__).parents[2] / "configs"
     ("decoder", "scheme"), [("constrained", "io"), ("crf", "iobes"), ("unconstrained_crf", "bio"), ("greedy", "iobes")]
 )
 def test_every_decoder_learns_with_one_trace(tmp_path, monkeypatch, decoder, scheme):
-    traces, real = [], Step.__call__
-    monkeypatch.setattr(Step, "__call__", lambda *arguments: traces.append(1) or real(*arguments))
+    traces, real = [], Step._gradients
+    monkeypatch.setattr(Step, "_gradients", lambda step, batch: traces.append(1) or real(step, batch))
     tfner.train(travel(400), model_dir=tmp_path, decoder=decoder, scheme=scheme, **TINY)
     assert len(traces) == 1
     assert tfner.load(tmp_path).evaluate(travel(50, seed=1)).f1 > 0.95
@@ -35,7 +35,7 @@ def test_a_killed_run_resumes_to_the_same_model(tmp_path, command):
     assert command(*arguments, "--model_dir=whole")[0] == 0
 
     with subprocess.Popen([*TFNER, *arguments, "--model_dir=killed"], stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("epoch  2/"))
+        next(line for line in process.stderr if line.startswith("epoch  3/"))
         process.kill()
     assert process.returncode == -signal.SIGKILL
     with pytest.raises(UserError, match="has not finished"):
@@ -48,7 +48,7 @@ def test_a_killed_run_resumes_to_the_same_model(tmp_path, command):
     assert "--seed (0, now 1) and the content of --train" in error
 
     status, _, error = command(*arguments, "--model_dir=killed")
-    assert (status, "Resuming after epoch" in error, "epoch  2/" in error) == (0, True, False)
+    assert (status, "Resuming after epoch" in error, "epoch  1/" in error) == (0, True, False)
     # The manifest holds the weights' checksum, each epoch's loss and F1, and the temperature.
     assert Path("killed/tfner.json").read_text() == Path("whole/tfner.json").read_text()
     assert not (tmp_path / "killed" / folder.UNFINISHED).exists()

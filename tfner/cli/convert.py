@@ -13,7 +13,7 @@ from tfner.cli import parsing
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import files_of, read_records
 from tfner.corpus.schemes import SCHEMES
-from tfner.corpus.writing import write_columns, write_jsonl
+from tfner.corpus.writing import is_named_for_columns, write_columns, write_jsonl
 from tfner.files import check_output, open_output
 from tfner.messages import UserError
 from tfner.options import Options, option
@@ -40,7 +40,7 @@ def run(values: flags.FlagValues) -> None:
     writing = _WriteOptions(**parsing.keywords(values, _WriteOptions))
     if writing.to == "jsonl" and writing.scheme != "auto":
         raise UserError(f"--scheme is {writing.scheme!r}, but JSONL holds spans and no tags. Use --to=conll.")
-    wants_columns = writing.scheme != "auto" or (output is not None and output.suffix.lower() in (".conll", ".bio"))
+    wants_columns = writing.scheme != "auto" or is_named_for_columns(output)
     check_output(output, overwrite=values.overwrite, inputs=files_of(source))
     records = read_records(source, ReadOptions(**parsing.keywords(values, ReadOptions)))
     with open_output(output) as file:

@@ -21,7 +21,7 @@ _TEXTS = (
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_enum("encoder", "bilstm", ["bilstm"], "The encoder to train.", flag_values=values)
+    flags.DEFINE_enum("encoder", "bilstm", ["bilstm"], "The encoder to train. Default: bilstm.", flag_values=values)
     parsing.define_paths(values, model_dir="Folder to keep the model in. Default: a temporary one.")
 
 

@@ -16,6 +16,8 @@ from tfner.cli.printing import print_scores
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import read_labelled, read_records
 from tfner.messages import UserError, log
+from tfner.models.options import PrecisionOptions
+from tfner.runtime import start_tensorflow
 from tfner.scoring.f1 import score
 
 
@@ -28,21 +30,23 @@ def define_flags(values: flags.FlagValues) -> None:
     )
     flags.DEFINE_integer("predictions_column", None, "Column of the predicted tags, from 1.", 1, flag_values=values)
     flags.DEFINE_bool("json", False, "Print JSON, with rates from 0 to 1.", flag_values=values)
-    parsing.define_options(values, ReadOptions)
+    parsing.define_options(values, ReadOptions, PrecisionOptions)
 
 
 def run(values: flags.FlagValues) -> None:
     data = parsing.required_path(values, "data")
     model_dir, predictions = parsing.optional_path(values, "model_dir"), parsing.optional_path(values, "predictions")
     options = ReadOptions(**parsing.keywords(values, ReadOptions))
+    precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
     if model_dir and not predictions:
         from tfner.folder import read_model
 
         gold, saved = read_labelled(data, options, "--data"), read_model(model_dir)
 
+        start_tensorflow(is_transformer=saved.is_transformer)
         from tfner.tagger import Tagger
 
-        scores = Tagger.from_saved(saved).evaluate(gold)
+        scores = Tagger.from_saved(saved, precision).evaluate(gold)
     elif predictions and not model_dir:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))

@@ -10,18 +10,16 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from tfner.allocator import keep_freed_memory
 from tfner.cli import parsing
 from tfner.messages import UserError, shown
 
-COMMANDS = ("demo", "train", "tag", "evaluate", "convert")
+COMMANDS = ("demo", "train", "pretrain", "adapt", "tag", "evaluate", "convert", "sample")
 
 
 def main() -> None:
     """The entry point. What it sets up belongs to a whole process, which is why the library leaves it alone."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.

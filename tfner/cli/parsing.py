@@ -3,7 +3,7 @@
 import dataclasses
 import difflib
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,31 @@ from absl import flags
 
 from tfner.files import expand_home
 from tfner.messages import UserError, shown
-from tfner.options import Options, kind_of
+from tfner.options import ROBERTA, UNUSED, Options, kind_of
 
 _DEFINERS: dict[type, Callable[..., Any]] = {int: flags.DEFINE_integer, float: flags.DEFINE_float}
 
 
-def define_options(values: flags.FlagValues, *classes: type[Options]) -> None:
-    """A flag for each field. The class itself checks choices and ranges."""
+def define_options(values: flags.FlagValues, *classes: type[Options], only: Container[str] | None = None) -> None:
+    """A flag for each field, or, in a command for transformers alone, for each in `only`.
+
+    The library fills in the defaults, and the class checks choices and ranges.
+    """
     for field in (field for options in classes for field in dataclasses.fields(options)):
-        choices = field.metadata["choices"]
-        text = field.metadata["help"] + (f" One of {', '.join(choices)}." if choices else "")
-        default = "" if field.default == () else field.default
-        _DEFINERS.get(kind_of(field), flags.DEFINE_string)(field.name, default, text, flag_values=values)
+        if only is None or field.name in only:
+            text = _help(field, both_encoders=only is None)
+            _DEFINERS.get(kind_of(field), flags.DEFINE_string)(field.name, None, text, flag_values=values)
+
+
+def _help(field: dataclasses.Field, *, both_encoders: bool) -> str:
+    choices, other = field.metadata["choices"], field.metadata["transformer"]
+    text = field.metadata["help"] + (f" One of {', '.join(choices)}." if choices else "")
+    defaults = [] if field.default in (None, ()) else [str(field.default)]
+    if other is UNUSED:
+        text += " BiLSTM only."
+    elif other is not None:
+        defaults = [*defaults, f"{other} for a transformer"] if both_encoders else [str(other)]
+    return text + (f" Default: {'; '.join(defaults)}." if defaults else "")
 
 
 def define_paths(values: flags.FlagValues, **helps: str) -> None:
@@ -35,9 +48,21 @@ def define_output(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("overwrite", False, "Replace an existing --output.", flag_values=values)
 
 
+def define_model_output(values: flags.FlagValues) -> None:
+    define_paths(values, model_dir="Name the folder to save the model in.")
+    flags.DEFINE_bool("overwrite", False, "Replace a finished model, or a different run.", flag_values=values)
+
+
+def define_transformer(values: flags.FlagValues) -> None:
+    define_paths(
+        values, encoder=f"A RoBERTa, XLM-R or BERT model: its name on the hub, or its folder. Default: {ROBERTA}."
+    )
+
+
 def keywords(values: flags.FlagValues, *classes: type[Options]) -> dict[str, Any]:
-    """The values of the flags that `define_options` made."""
-    return {field.name: values[field.name].value for options in classes for field in dataclasses.fields(options)}
+    """The values of those flags from `define_options` that were given."""
+    names = (field.name for options in classes for field in dataclasses.fields(options))
+    return {name: values[name].value for name in names if name in values and values[name].present}
 
 
 def optional_path(values: flags.FlagValues, name: str) -> Path | None:
@@ -74,14 +99,9 @@ def parse(values: flags.FlagValues, command: str, arguments: Sequence[str]) -> N
 
 def describe(values: flags.FlagValues) -> str:
     """The flags in the order of their definition."""
-    entries = [(name, values[name].help, values[name].default) for name in values]
-    entries.append(("flagfile", "File of more flags, one a line. Flags after it win.", None))
+    entries = [(name, values[name].help) for name in values]
+    entries.append(("flagfile", "File of more flags, one a line. Flags after it win."))
     return "\n".join(
-        textwrap.fill(
-            text + ("" if default is None or default is False or default == "" else f" Default: {default}."),
-            width=100,
-            initial_indent=f"  --{name:20}",
-            subsequent_indent=" " * 24,
-        )
-        for name, text, default in entries
+        textwrap.fill(text, width=100, initial_indent=f"  --{name:20}", subsequent_indent=" " * 24)
+        for name, text in entries
     )

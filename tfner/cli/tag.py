@@ -20,6 +20,8 @@ from tfner.corpus.reading import files_of
 from tfner.corpus.texts import read_texts
 from tfner.files import check_output, open_output
 from tfner.messages import UserError, counted
+from tfner.models.options import PrecisionOptions
+from tfner.runtime import start_tensorflow
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -29,7 +31,7 @@ def define_flags(values: flags.FlagValues) -> None:
         input="A text a line, CSV, JSONL, a folder of .txt files or labelled data. Default: standard input.",
     )
     parsing.define_output(values)
-    parsing.define_options(values, TextOptions)
+    parsing.define_options(values, TextOptions, PrecisionOptions)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -38,6 +40,7 @@ def run(values: flags.FlagValues) -> None:
     model_dir = parsing.required_path(values, "model_dir")
     source, output = parsing.optional_path(values, "input"), parsing.optional_path(values, "output")
     options = TextOptions(**parsing.keywords(values, TextOptions))
+    precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
     inputs = [*model_dir.glob("*.json"), *model_dir.glob("*.safetensors"), *files_of(source or Path("/dev/stdin"))]
     check_output(output, overwrite=values.overwrite, inputs=inputs)
     saved = read_model(model_dir)
@@ -45,9 +48,10 @@ def run(values: flags.FlagValues) -> None:
     if source is not None:  # Most faults of a file show at its start, so look before TensorFlow loads.
         records = itertools.chain(list(itertools.islice(records, 1)), records)
 
+    start_tensorflow(is_transformer=saved.is_transformer)
     from tfner.tagger import Tagger
 
-    tagger = Tagger.from_saved(saved)
+    tagger = Tagger.from_saved(saved, precision)
     del saved
     refused, first = 0, ""
     with open_output(output) as file:

@@ -1,6 +1,6 @@
 """Train a tagger on labelled text.
 
-usage: tfner train --train=F --model_dir=D [--dev=F] [--test=F] [--vectors=F,F] [--decoder=...]
+usage: tfner train --train=F --model_dir=D [--dev=F] [--test=F] [--unlabeled=F] [--encoder=...] [--head=...]
 
 Prints the scores on --test, or else on the dev set. If a run is stopped, the same command resumes it.
 """
@@ -9,35 +9,32 @@ from absl import flags
 
 from tfner.cli import parsing
 from tfner.cli.printing import print_scores
-from tfner.corpus.options import ReadOptions
-from tfner.models.options import ModelOptions
-from tfner.training.options import TrainOptions
-
-_OPTIONS = (ModelOptions, TrainOptions, ReadOptions)
+from tfner.training.run import OPTIONS, train
 
 
 def define_flags(values: flags.FlagValues) -> None:
     parsing.define_paths(
         values,
         train="Name the labelled data to learn from.",
-        dev="Labelled data that chooses the best epoch. Default: a tenth of --train.",
+        dev="Labelled data that chooses the best epoch. Default: --dev_share of --train.",
         test="Labelled data to score once, at the end.",
-        model_dir="Name the folder to save the model in.",
+        unlabeled="Text to self-train on: a text a line, CSV, JSONL, a folder of .txt files or labelled data.",
+        teacher="A model with the same types that labels --unlabeled. Default: one trained first on --train.",
     )
-    flags.DEFINE_bool("overwrite", False, "Replace a finished model, or a different run.", flag_values=values)
-    parsing.define_options(values, *_OPTIONS)
+    parsing.define_model_output(values)
+    parsing.define_options(values, *OPTIONS)
 
 
 def run(values: flags.FlagValues) -> None:
-    from tfner.training.run import train
-
     tagger = train(
         parsing.required_path(values, "train"),
         dev=parsing.optional_path(values, "dev"),
         test=parsing.optional_path(values, "test"),
+        unlabeled=parsing.optional_path(values, "unlabeled"),
+        teacher=parsing.optional_path(values, "teacher"),
         model_dir=parsing.required_path(values, "model_dir"),
         overwrite=values.overwrite,
-        **parsing.keywords(values, *_OPTIONS),
+        **parsing.keywords(values, *OPTIONS),
     )
     if name := next((name for name in ("test", "dev") if name in tagger.training), None):
         print(f"Scores on the {name} set:")

@@ -17,13 +17,20 @@ _HEADER_TAG = re.compile(r"(\w+[ _-])?(tags?|labels?|type|class)|ner?|bio|iob2?|
 
 def read_columns(lines: Iterable[str], path: Path, options: ReadOptions) -> list[Record]:
     """The records of a column file whose separator, columns and scheme are recognised from its content."""
-    blocks, spaced = split_rows(lines)
-    if blocks and _is_header(blocks[0][0]):
+    return read_part(lines, path, options)[0]
+
+
+def read_part(
+    lines: Iterable[str], path: Path, options: ReadOptions, first: int = 1
+) -> tuple[list[Record], Layout | None]:
+    """The records of whole sentences from line `first` on, and their layout if there are any."""
+    blocks, spaced = split_rows(lines, first)
+    if first == 1 and blocks and _is_header(blocks[0][0]):
         log.info(f"{path}:{blocks[0].pop(0).line}: read as a header.")
     # Until the tag column is known, a leading "#" row could be a comment or a word, so it gets no vote.
     certain = [rows for block in blocks if (rows := block[_leading_hashes(block) :])] or list(filter(None, blocks))
     if not certain:
-        return []
+        return [], None
     layout = find_layout(certain, path, options)
     known = {row.cells[layout.tag] for block in certain for row in block if len(row.cells) == layout.width}
     bare = is_bare(known)
@@ -46,7 +53,7 @@ def read_columns(lines: Iterable[str], path: Path, options: ReadOptions) -> list
         hashes = _leading_hashes(block)
         if rows := block[next((index for index in range(hashes) if not is_comment(block[index])), hashes) :]:
             sentences.append(_sentence(rows, layout, path))
-    return to_records(sentences, path, options.labels)
+    return to_records(sentences, path, options.labels), layout
 
 
 def _is_header(row: Row) -> bool:

@@ -14,9 +14,9 @@ _EXAMPLE = '{"text": "Mira left.", "entities": [{"start": 0, "end": 4, "label": 
 _FOREIGN_KEYS = ("label", "labels", "spans", "annotations", "ner_tags", "tags", "Entities")
 
 
-def read_objects(lines: Iterable[str], name: object) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_objects(lines: Iterable[str], name: object, first: int = 1) -> Iterator[tuple[str, dict[str, Any]]]:
     """Streams `file:line` and the object of each line that is not blank."""
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first):
         if not line.strip():
             continue
         if line.strip() == "[" or line.lstrip().startswith("[{"):
@@ -31,9 +31,14 @@ def read_objects(lines: Iterable[str], name: object) -> Iterator[tuple[str, dict
         yield f"{name}:{number}", value
 
 
-def read_jsonl(lines: Iterable[str], name: object) -> list[Record]:
+def read_jsonl(lines: Iterable[str], name: object, first: int = 1) -> list[Record]:
     """The records of a file. Spans that had to be trimmed or rejected are listed."""
-    return tidy((_record(value, where) for where, value in read_objects(lines, name)), name)
+    return tidy((_record(value, where) for where, value in read_objects(lines, name, first)), name)
+
+
+def from_json(line: str, where: str) -> Record:
+    """The record that `to_json` wrote."""
+    return _record(json.loads(line), where)
 
 
 def to_json(record: Record) -> str:

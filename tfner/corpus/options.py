@@ -27,7 +27,15 @@ class ReadOptions(Options):
 
 
 @dataclasses.dataclass(frozen=True)
-class TextOptions(ReadOptions):
+class FieldOptions(Options):
+    """Where a table of texts keeps them."""
+
+    text_field: str = option("text", "CSV column or JSON key that holds the text.")
+    id_field: str | None = option(None, "CSV column or JSON key to hand on as the record's id. Default: id, if any.")
+
+
+@dataclasses.dataclass(frozen=True)
+class TextOptions(FieldOptions, ReadOptions):
     """How to read text to tag."""
 
     format: str = option(
@@ -35,5 +43,3 @@ class TextOptions(ReadOptions):
         "Format of the input; text is one text a line.",
         choices=("auto", "text", "csv", "jsonl", "conll", "parallel"),
     )
-    text_field: str = option("text", "CSV column or JSON key that holds the text.")
-    id_field: str | None = option(None, "CSV column or JSON key to hand on as the record's id. Default: id, if any.")

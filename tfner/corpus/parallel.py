@@ -1,6 +1,8 @@
 """Parallel files: a sentence on each line of one file, and its tags on the same line of another."""
 
+import itertools
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfner.corpus.options import ReadOptions
@@ -38,16 +40,24 @@ def tag_files(words: Path) -> list[Path]:
 
 def read_parallel(path: Path, options: ReadOptions) -> list[Record]:
     """The records of a pair of files. Lines that are blank in both are skipped."""
-    word_file, tag_file = find_pair(path)
-    word_lines, tag_lines = (list(read_lines(file, options.encoding)) for file in (word_file, tag_file))
+    files = find_pair(path)
+    pairs = itertools.zip_longest(*(read_lines(file, options.encoding) for file in files), fillvalue="")
+    return read_pairs(pairs, files, options)
+
+
+def read_pairs(
+    pairs: Iterable[Sequence[str]], files: tuple[Path, Path], options: ReadOptions, first: int = 1
+) -> list[Record]:
+    """The records of lines of words and of tags, from line `first` of the two files on."""
+    word_file, tag_file = files
     sentences = []
-    for index in range(max(len(word_lines), len(tag_lines))):
-        words, tags = (_FIELD.findall("".join(lines[index : index + 1])) for lines in (word_lines, tag_lines))
+    for number, pair in enumerate(pairs, first):
+        words, tags = map(_FIELD.findall, pair)
         if len(words) != len(tags):
             raise UserError(
-                f"{tag_file}:{index + 1}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
-                f"{word_file}:{index + 1}. Give each word one tag, on the same line of the two files."
+                f"{tag_file}:{number}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
+                f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
             )
         if words:
-            sentences.append(Sentence(words, tags, [index + 1] * len(tags)))
+            sentences.append(Sentence(words, tags, [number] * len(tags)))
     return to_records(sentences, tag_file, options.labels)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tfner.corpus import parallel
+from tfner.corpus import parallel, wifine
 from tfner.corpus.columns import read_columns
 from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
@@ -27,9 +27,10 @@ def read(path: PathLike, **options: Any) -> list[Record]:
 
 def read_records(path: Path, options: ReadOptions) -> list[Record]:
     """All the records at `path`, which must have some."""
-    if not path.exists():
-        raise UserError(f"{path}: no such file or folder. Check the name.")
-    if is_parallel(path, options):
+    check_exists(path)
+    if wifine.is_wifine(path):
+        records = list(wifine.read_wifine(path, options.encoding))
+    elif is_parallel(path, options):
         records = parallel.read_parallel(path, options)
     else:
         lines = list(read_lines(path, options.encoding))
@@ -42,7 +43,7 @@ def read_records(path: Path, options: ReadOptions) -> list[Record]:
     return records
 
 
-def read_labelled(data: Data, options: ReadOptions, flag: str) -> list[Record]:
+def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities: bool = False) -> list[Record]:
     """The labelled records of a path or an iterable. Unlabelled ones are counted and left out."""
     records = read_records(Path(data), options) if isinstance(data, str | os.PathLike) else tidy(data, flag)
     labelled = [record for record in records if record.entities is not None]
@@ -50,7 +51,14 @@ def read_labelled(data: Data, options: ReadOptions, flag: str) -> list[Record]:
         raise UserError(f'{flag} has no labelled record. Give each record an "entities" list.')
     if unlabelled := [record for record in records if record.entities is None]:
         log.warning(f"{flag}: left out {counted(len(unlabelled), 'unlabelled record')}, first {unlabelled[0].where}.")
+    if needs_entities and not any(record.entities for record in labelled):
+        raise UserError(f"{flag} has no entity in its {counted(len(labelled), 'record')}. Label at least one.")
     return labelled
+
+
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder. Check the name.")
 
 
 def is_parallel(path: Path, options: ReadOptions) -> bool:

@@ -18,10 +18,10 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def split_rows(lines: Iterable[str]) -> tuple[list[list[Row]], bool]:
+def split_rows(lines: Iterable[str], first: int = 1) -> tuple[list[list[Row]], bool]:
     """Runs of rows between boundaries, and whether spaces separate their cells."""
     texts = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first):
         if line.startswith("\ufeff") and line[1:2].strip():  # Files were joined, each with its byte-order mark.
             line = line[1:]
         if line.strip() and not _DOCUMENT_START.search(line):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
 from tfner.corpus.records import Entity, Offsets, Record
-from tfner.corpus.schemes import Span
+from tfner.corpus.schemes import Span, merged_by
 from tfner.messages import UserError, counted, log, shown
 
 
@@ -99,3 +99,9 @@ def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -
             account.accept(record, entity, words[first][0], words[last - 1][1], "widened")
             spans.append(Span(first, last, entity.label))
     return spans
+
+
+def report_joins(rows: Iterable[Sequence[Span]], scheme: str) -> None:
+    """Says how many entities a scheme without boundaries loses."""
+    if merged := sum(merged_by(spans, scheme) for spans in rows):
+        log.warning(f"--scheme={scheme} joins {counted(merged, 'entity', 'entities')} to a neighbour of its type.")

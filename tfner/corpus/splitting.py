@@ -6,39 +6,38 @@ from collections.abc import Sequence
 
 from tfner.corpus.records import Record
 
-_SHARE = 0.1
 _MOST_RECORDS = 2000
 _FEWEST_ENTITIES = 10  # With fewer, the best epoch is chosen by luck.
 
 
-def split_dev(records: Sequence[Record], seed: int) -> tuple[list[Record], list[Record]]:
+def split_dev(records: Sequence[Record], seed: int, share: float = 0.1) -> tuple[list[Record], list[Record]]:
     """Training and dev records; no dev records if the data is too small to spare any.
 
     Records stay whole, copies of a text stay together, and training keeps more than half of each type's entities.
     """
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(_key(record), []).append(record)
-    keys = list(groups)
-    random.Random(seed).shuffle(keys)
+    groups = copies(records)
+    random.Random(seed).shuffle(groups)
 
     totals = _types(records)
     held: Counter[str] = Counter()
-    chosen, size = set(), 0
-    wanted = min(max(round(_SHARE * len(records)), 1), _MOST_RECORDS)
-    for key in keys:
-        types = _types(groups[key])
-        if size + len(groups[key]) <= wanted and all(2 * (held[name] + n) < totals[name] for name, n in types.items()):
-            chosen.add(key)
+    chosen: set[int] = set()
+    wanted = min(max(round(share * len(records)), share > 0), _MOST_RECORDS)
+    for group in groups:
+        types = _types([records[index] for index in group])
+        if len(chosen) + len(group) <= wanted and all(2 * (held[name] + n) < totals[name] for name, n in types.items()):
+            chosen.update(group)
             held += types
-            size += len(groups[key])
     if held.total() < _FEWEST_ENTITIES:
         return list(records), []
-    return [r for r in records if _key(r) not in chosen], [r for r in records if _key(r) in chosen]
+    return [record for index, record in enumerate(records) if index not in chosen], [records[i] for i in sorted(chosen)]
 
 
-def _key(record: Record) -> str:
-    return "".join(record.text.casefold().split())
+def copies(records: Sequence[Record]) -> list[list[int]]:
+    """The indices of the records, grouped by their text without its case and its white space."""
+    groups: dict[str, list[int]] = {}
+    for index, record in enumerate(records):
+        groups.setdefault("".join(record.text.casefold().split()), []).append(index)
+    return list(groups.values())
 
 
 def _types(records: Sequence[Record]) -> Counter[str]:

@@ -10,7 +10,7 @@ from tfner.corpus import parallel
 from tfner.corpus.jsonl import read_objects
 from tfner.corpus.layout import looks_like_columns
 from tfner.corpus.options import TextOptions
-from tfner.corpus.reading import is_jsonl, read_records
+from tfner.corpus.reading import check_exists, is_jsonl, read_records
 from tfner.corpus.records import Record
 from tfner.files import read_lines
 from tfner.messages import UserError, listed, shown
@@ -21,8 +21,8 @@ def read_texts(path: Path | None, options: TextOptions) -> Iterator[Record]:
 
     Everything streams, except column files and parallel files, which are read whole to find their layout.
     """
-    if path is not None and not path.exists():
-        raise UserError(f"{path}: no such file or folder. Check the name.")
+    if path is not None:
+        check_exists(path)
     kind = _recognise(path, options) if options.format == "auto" else options.format
     name = path or "standard input"
     if kind == "jsonl":

@@ -1,16 +1,28 @@
-"""Writes records as JSONL or as a column file."""
+"""Writes records as JSONL, as a column file or as lines of text."""
 
 import itertools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import IO
 
 from tfner.corpus import schemes
 from tfner.corpus.jsonl import to_json
 from tfner.corpus.records import Offsets, Record
-from tfner.corpus.spans import SpanAccount, word_spans
+from tfner.corpus.spans import SpanAccount, report_joins, word_spans
 from tfner.corpus.tagged import is_bare
 from tfner.corpus.words import split_words
 from tfner.messages import UserError, counted, listed, log, shown
+
+
+def is_named_for_columns(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".conll", ".bio")
+
+
+def write_texts(records: Iterable[Record], file: IO[str]) -> None:
+    for record in records:
+        if "\n" in record.text or "\r" in record.text:
+            raise UserError(f"{record.where}: the text has a line break, so it cannot be one line. Write .jsonl.")
+        file.write(record.text + "\n")
 
 
 def write_jsonl(records: Iterable[Record], file: IO[str]) -> None:
@@ -26,14 +38,14 @@ def write_columns(records: Sequence[Record], file: IO[str], scheme: str) -> None
     if scheme == "bare" and types and (schemes.OUTSIDE in types or not is_bare({schemes.OUTSIDE, *types})):
         raise UserError(f"--scheme=bare would not read back, as a type looks like a tag: {listed(types)}. Use io.")
     account = SpanAccount()
-    merged, left_out = 0, []
+    written, left_out = [], []
     for record in records:
         words = _words(record)
         spans = word_spans(record, words, account)
         if record.entities is None or not words or (record.entities and not spans):
             left_out.append(record.where)
             continue
-        merged += schemes.merged_by(spans, scheme)
+        written.append(spans)
         for (start, end), tag in zip(words, schemes.encode(spans, len(words), scheme), strict=True):
             for cell in (record.text[start:end], tag):
                 if any(separator in cell for separator in "\t\r\n"):
@@ -41,8 +53,7 @@ def write_columns(records: Sequence[Record], file: IO[str], scheme: str) -> None
             file.write(f"{record.text[start:end]}\t{tag}\n")
         file.write("\n")
     account.report("--input")
-    if merged:
-        log.warning(f"--scheme={scheme} joins {counted(merged, 'entity', 'entities')} to a neighbour of its type.")
+    report_joins(written, scheme)
     if left_out:
         log.warning(f"Left out {counted(len(left_out), 'unlabelled or empty record')}, first {left_out[0]}.")
 

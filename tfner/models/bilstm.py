@@ -23,7 +23,7 @@ class BiLstmEncoder(keras.layers.Layer):
 
     def __init__(self, options: ModelOptions, vocabulary: Vocabulary, tuned: int, seed: int) -> None:
         super().__init__()
-        self.options = options
+        self.options, self.vocabulary, self.size = options, vocabulary, options.lstm_size
         filters, frozen = options.char_filters, len(vocabulary.words) - tuned
         self.tuned_words = self.add_weight((1 + tuned, options.word_size), "zeros", name="tuned_words")
         self.frozen_words = self.add_weight((frozen, options.word_size), "zeros", name="frozen_words", trainable=False)
@@ -40,6 +40,10 @@ class BiLstmEncoder(keras.layers.Layer):
         inputs = [options.word_size + filters] + [options.lstm_size] * (options.lstm_layers - 1)
         self.lstms = [BidirectionalLstm(size, options.lstm_size, seed + 3 + 2 * i) for i, size in enumerate(inputs)]
         self.built = True
+
+    @property
+    def word_table(self) -> keras.Variable:
+        return self.tuned_words
 
     def named_weights(self) -> dict[str, keras.Variable]:
         own = ("tuned_words", "frozen_words", "characters", "char_kernel", "char_bias", "skip_kernel", "skip_bias")

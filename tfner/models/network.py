@@ -1,6 +1,7 @@
 """A model is an encoder, a head and a decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -8,41 +9,62 @@ import tensorflow as tf
 from tfner import chain
 from tfner.models.bilstm import BiLstmEncoder
 from tfner.models.decoder import Decoder
+from tfner.models.heads import LinearHead, PrototypeHead
 from tfner.models.options import ModelOptions
-from tfner.text.vocabulary import Features, Vocabulary, pad_rows
+from tfner.models.transformer import TransformerEncoder
 from tfner.text.windows import over_windows
+
+Encoder = BiLstmEncoder | TransformerEncoder
 
 
 class Network(keras.Model):
-    """Features to logits. The arguments are those of `BiLstmEncoder`, and the entity types."""
+    """Features to logits.
+
+    Args:
+        options: The head, the decoder and the scheme.
+        types: The entity types.
+        encoder: Its vocabulary makes the features.
+        seed: For a linear head's first weights.
+        groups: How many prototypes a prototype head has for each tag.
+    """
 
     def __init__(
-        self, options: ModelOptions, types: Sequence[str], vocabulary: Vocabulary, tuned: int, seed: int = 0
+        self, options: ModelOptions, types: Sequence[str], encoder: Encoder, seed: int = 0, groups: int = 1
     ) -> None:
         super().__init__()
-        self.options, self.vocabulary, self.tuned = options, vocabulary, tuned
+        self.options, self.encoder, self.vocabulary = options, encoder, encoder.vocabulary
         self.tags = chain.TagSet(types, options.scheme)
-        self.encoder = BiLstmEncoder(options, vocabulary, tuned, seed + 1)
-        self.head = keras.layers.Dense(len(self.tags), kernel_initializer=keras.initializers.GlorotUniform(seed))
-        self.head.build((None, options.lstm_size))
+        if options.head == "prototype":
+            self.head = PrototypeHead(encoder.size, len(self.tags), groups, options.distance)
+        elif options.is_transformer:
+            self.head = LinearHead(encoder.size, len(self.tags), keras.initializers.RandomNormal(0, 0.02, seed))
+        else:
+            self.head = LinearHead(encoder.size, len(self.tags), keras.initializers.GlorotUniform(seed))
         self.decoder = Decoder(options.decoder, self.tags)
         self.built = True
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """Every weight, under the name that it has in a model folder."""
-        weights = {f"encoder/{name}": weight for name, weight in self.encoder.named_weights().items()}
-        weights |= {"head/kernel": self.head.kernel, "head/bias": self.head.bias}
-        if self.decoder.transitions is not None:
-            weights["decoder/transitions"] = self.decoder.transitions
-        return weights
+        parts = {"encoder": self.encoder, "head": self.head, "decoder": self.decoder}
+        return {f"{key}/{name}": weight for key, part in parts.items() for name, weight in part.named_weights().items()}
 
-    def call(self, features: Features, seed: tf.Tensor | None = None) -> tf.Tensor:
+    def call(self, features: Any, seed: tf.Tensor | None = None) -> tf.Tensor:
         hidden = self.encoder(features, seed=seed)
         # One matrix product, where a 3-D input would get one for each row.
-        logits = self.head(tf.reshape(hidden, [-1, self.options.lstm_size]))
+        logits = self.head(tf.reshape(hidden, [-1, self.encoder.size]))
         return tf.reshape(logits, [tf.shape(hidden)[0], tf.shape(hidden)[1], len(self.tags)])
 
-    def entities(self, words: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The spans and scores of texts given as string[words] end to end. Each text is decoded whole."""
-        logits = over_windows(lambda *rows: self(self.vocabulary.encode(*rows)), words, lengths, len(self.tags))
-        return self.decoder.entities(pad_rows(logits, lengths), lengths, temperature)
+    def word_logits(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """float32[words, tags], for texts of any length given as string[words] end to end."""
+        return self._over_texts(self, words, lengths, len(self.tags))
+
+    def word_states(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """float32[words, size]: what the head would read."""
+        return self._over_texts(self.encoder, words, lengths, self.encoder.size)
+
+    def _over_texts(self, layer: Callable, words: tf.Tensor, lengths: tf.Tensor, width: int) -> tf.Tensor:
+        vocabulary = self.vocabulary
+        windows = vocabulary.windows(words, lengths)
+        return over_windows(
+            lambda *rows: layer(vocabulary.encode(*rows)), words, windows, width, vocabulary.words_at_once
+        )

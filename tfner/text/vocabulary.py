@@ -7,9 +7,11 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.text.windows import CONTEXT, Windows, plan_windows
+
 UNKNOWN_WORD = 0
 PADDING_CHARACTER, UNKNOWN_CHARACTER = 0, 1
-_LOOKUP_LENGTH = 256  # A longer word is encoded from its beginning.
+LONGEST_WORD = 256  # Characters. A longer word is encoded from its beginning.
 _SPELLING_LENGTH = 24
 
 
@@ -30,17 +32,23 @@ class Vocabulary:
         characters: Distinct characters, for the ids from 2 on.
     """
 
+    words_at_once = 8192
+
     def __init__(self, words: Sequence[str], characters: str) -> None:
         self.words, self.characters = words, characters
         self._word_ids = _table(tf.constant(words, tf.string), UNKNOWN_WORD)
         self._character_ids = _table(tf.constant([ord(char) for char in characters], tf.int32), UNKNOWN_CHARACTER)
+
+    def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
+        """The windows in which to tag these texts."""
+        return plan_windows(tf.ones_like(words, tf.int32), lengths, CONTEXT)
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> Features:
         """The features of string[words], which are the rows of a batch end to end, `lengths` to a row."""
         distinct, rows = tf.unique(words)
         distinct = _normalise(distinct)
         spelling_ids = pad_rows(rows, lengths)
-        code_points = tf.strings.unicode_decode(_beginning(distinct, _SPELLING_LENGTH), "UTF-8")
+        code_points = tf.strings.unicode_decode(beginning(distinct, _SPELLING_LENGTH), "UTF-8")
         spellings = code_points.with_flat_values(self._character_ids.lookup(code_points.flat_values))
         word_ids = self._word_ids.lookup(tf.strings.lower(distinct, "utf-8"))
         return Features(tf.gather(word_ids, spelling_ids), spelling_ids, spellings.to_tensor(), lengths)
@@ -59,11 +67,11 @@ def pad_rows(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 
 def _normalise(words: tf.Tensor) -> tf.Tensor:
     """One spelling for accents, which macOS stores apart, and for apostrophes, which editors curl."""
-    composed = tensorflow_text.normalize_utf8(_beginning(words, _LOOKUP_LENGTH), "NFC")
+    composed = tensorflow_text.normalize_utf8(beginning(words, LONGEST_WORD), "NFC")
     return tf.strings.regex_replace(composed, "’", "'")
 
 
-def _beginning(words: tf.Tensor, length: int) -> tf.Tensor:
+def beginning(words: tf.Tensor, length: int) -> tf.Tensor:
     return tf.strings.substr(words, 0, length, unit="UTF8_CHAR")
 
 

@@ -1,26 +1,61 @@
-"""Makes an untrained network: its vocabulary from the training words and the vector files, and its first weights."""
+"""Makes an untrained network, from a pre-trained transformer, or from the training words and the vector files."""
 
 import dataclasses
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from tfner.messages import log
+from tfner.models.bilstm import BiLstmEncoder
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
+from tfner.models.precision import training_dtype
+from tfner.models.transformer import TransformerEncoder
+from tfner.pretrained.source import Pretrained
+from tfner.text.pieces import Pieces
 from tfner.text.vocabulary import Vocabulary, lookup_forms
-from tfner.training.examples import Examples
-from tfner.training.options import TrainOptions
+from tfner.training.coverage import check_coverage
+from tfner.training.options import LoopOptions, TrainOptions
 from tfner.training.vectors import Vectors
 
 _INITIAL_RANGE = 0.1  # A word starts at U(±0.1) where a file lacks it.
+_Options = TypeVar("_Options", bound=LoopOptions)
 
 
-def build_network(examples: Examples, files: Sequence[Vectors], model: ModelOptions, options: TrainOptions) -> Network:
+def announce(model: ModelOptions, options: _Options, recipe: str) -> _Options:
+    """Says what is about to be trained, and gives the options with the precision that this machine resolves."""
+    precision = training_dtype(options.precision).name if model.is_transformer else "float32"
+    log.info(
+        f"Model: encoder {model.encoder}, head {model.head}, decoder {model.decoder}, scheme {model.scheme}, "
+        f"recipe {recipe}, precision {precision}, seed {options.seed}."
+    )
+    return dataclasses.replace(options, precision=precision)
+
+
+def load_encoder(pretrained: Pretrained, written: Counter[str], model: ModelOptions, flag: str) -> TransformerEncoder:
+    """The transformer, if it can read the words that `flag` gave."""
+    vocabulary = Pieces(pretrained.vocabulary, pretrained.architecture.positions)
+    check_coverage(vocabulary, written, model.encoder, flag)
+    model = dataclasses.replace(model, encoder=pretrained.name)  # A saved model tells no path of this machine.
+    return TransformerEncoder(model, pretrained.architecture, vocabulary, pretrained.read_weights())
+
+
+def build_transformer(
+    pretrained: Pretrained, types: Sequence[str], written: Counter[str], model: ModelOptions, options: LoopOptions
+) -> Network:
+    """The head is always new."""
+    encoder = load_encoder(pretrained, written, model, "--train")
+    encoder.training_dtype = training_dtype(options.precision)
+    return Network(encoder.options, types, encoder, options.seed)
+
+
+def build_bilstm(
+    files: Sequence[Vectors], types: Sequence[str], written: Counter[str], model: ModelOptions, options: TrainOptions
+) -> Network:
     """The vocabulary keeps every pre-trained word, so that words unseen in training still have their vectors."""
-    written = examples.word_counts()
     counts: Counter[str] = Counter()
     characters: Counter[str] = Counter()
     for (word, count), form in zip(written.items(), lookup_forms(list(written)), strict=True):
@@ -51,7 +86,8 @@ def build_network(examples: Examples, files: Sequence[Vectors], model: ModelOpti
 
     # Characters seen once stay unknown, which gives the unknown character something to learn from.
     vocabulary = Vocabulary(words, "".join(sorted(char for char, count in characters.items() if count > 1)))
-    network = Network(model, examples.types, vocabulary, len(tuned), int(random.integers(2**30)))
-    network.encoder.tuned_words.assign(table[: 1 + len(tuned)])
-    network.encoder.frozen_words.assign(table[1 + len(tuned) :])
-    return network
+    seed = int(random.integers(2**30))
+    encoder = BiLstmEncoder(model, vocabulary, len(tuned), seed + 1)
+    encoder.tuned_words.assign(table[: 1 + len(tuned)])
+    encoder.frozen_words.assign(table[1 + len(tuned) :])
+    return Network(model, types, encoder, seed)

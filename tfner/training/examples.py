@@ -1,19 +1,19 @@
 """Training records as words and spans, and the batches of each epoch. Nothing here imports TensorFlow."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tfner.corpus import schemes
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.schemes import Span
-from tfner.corpus.spans import SpanAccount, word_spans
+from tfner.corpus.spans import SpanAccount, report_joins, word_spans
 from tfner.corpus.words import split_words
-from tfner.messages import UserError, counted, log
-from tfner.training.options import TrainOptions
+from tfner.messages import UserError
+from tfner.training.options import LoopOptions
 
 _LONGEST_EXAMPLE = 128  # Words. A longer record is a document, and is cut into sentences.
 _LONGEST_JOIN = 64
@@ -32,20 +32,29 @@ class Examples:
 
     Attributes:
         splits: For each record, each of its splits as a list of examples.
-        types: The entity types, sorted.
+        own: The examples of every record's first split.
+        types: The entity types, sorted: those given, or else those that occur.
     """
 
-    def __init__(self, records: Sequence[Record], pattern: str, scheme: str, options: TrainOptions) -> None:
-        self._options = options
-        account = SpanAccount()
-        self.splits = [splits for record in records if (splits := _splits(record, pattern, account))]
-        account.report("--train")
-        own = [example for splits in self.splits for example in splits[0]]
-        self.types = sorted({span.label for example in own for span in example.spans})
+    def __init__(
+        self, records: Sequence[Record], pattern: str, scheme: str, options: LoopOptions, types: Sequence[str] = ()
+    ) -> None:
+        self._scheme, self._options, self._account = scheme, options, SpanAccount()
+        self.splits = [splits for record in records if (splits := _splits(record, pattern, self._account))]
+        self.own = [example for splits in self.splits for example in splits[0]]
+        self.types = sorted(types or {span.label for example in self.own for span in example.spans})
+
+    def report(self, flag: str) -> None:
+        """Lists the spans that did not fit the words or the scheme."""
+        self._account.report(flag)
+        report_joins((example.spans for example in self.own), self._scheme)
+
+    def checked(self, flag: str) -> "Examples":
+        """These examples, once they have been reported on and found to hold an entity."""
+        self.report(flag)
         if not self.types:
-            raise UserError("--train has no entity that covers a word. Label at least one.")
-        if merged := sum(schemes.merged_by(example.spans, scheme) for example in own):
-            log.warning(f"--scheme={scheme} joins {counted(merged, 'entity', 'entities')} to a neighbour of its type.")
+            raise UserError(f"{flag} has no entity that covers a word. Label at least one.")
+        return self
 
     def word_counts(self) -> Counter[str]:
         """How often each word occurs. A word that both splits of a record have counts once."""
@@ -55,24 +64,28 @@ class Examples:
             counts.update(own | others[0] if others else own)
         return counts
 
-    def batches(self, epoch: int) -> list[list[Example]]:
-        """Every record once, in batches of like length. The seed and the epoch alone decide them."""
+    def chosen(self, random: np.random.Generator) -> list[Example]:
+        """Every record, in one of its splits."""
+        resplit = random.random(len(self.splits)) < self._options.resplit_rate
+        return [example for splits, raw in zip(self.splits, resplit, strict=True) for example in splits[-int(raw)]]
+
+    def batches(self, epoch: int, *, padded: bool = True) -> list[list[Example]]:
+        """Every record once, in batches of like length if padding costs time. The seed and the epoch decide them."""
         options = self._options
         random = np.random.default_rng([options.seed, epoch])
-        resplit = random.random(len(self.splits)) < options.resplit_rate
-        chosen = [example for splits, raw in zip(self.splits, resplit, strict=True) for example in splits[-int(raw)]]
+        chosen = self.chosen(random)
         examples = self._joined([chosen[index] for index in random.permutation(len(chosen))], random)
 
         # The jitter mixes neighbouring lengths, so that a batch is not all one kind of sentence.
         lengths = np.array([len(example.words) for example in examples])
-        batches: list[list[Example]] = [[]]
-        longest = 0
-        for index in np.argsort(lengths * random.uniform(0.95, 1.05, len(lengths))):
-            longest = max(longest, lengths[index])
-            size = len(batches[-1]) + 1
-            if size > 1 and (size > options.batch_size or size * longest > options.batch_words):
+        batches: list[list[Example]] = []
+        longest = total = 0
+        for index in np.argsort((lengths if padded else 1) * random.uniform(0.95, 1.05, len(lengths))):
+            longest, total = max(longest, lengths[index]), total + lengths[index]
+            size = len(batches[-1]) + 1 if batches else math.inf
+            if size > options.batch_size or (size * longest if padded else total) > options.batch_words:
                 batches.append([])
-                longest = lengths[index]
+                longest = total = lengths[index]
             batches[-1].append(examples[index])
         return [batches[index] for index in random.permutation(len(batches))]
 
@@ -93,6 +106,14 @@ class Examples:
                 runs.append(example)
             is_open = len(runs[-1].words) < _LONGEST_JOIN and (not is_open or going_on < 0.7)
         return alone + runs
+
+
+def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
+    """Unlabelled records as examples without spans."""
+    words = (split_words(record.text, pattern) if record.tokens is None else record.tokens for record in records)
+    return [
+        example for record, own in zip(records, words, strict=True) if own for example in _cut(record.text, own, [])
+    ]
 
 
 def _splits(record: Record, pattern: str, account: SpanAccount) -> list[list[Example]]:

@@ -1,91 +1,97 @@
 """The training loop: epochs of steps, the best epoch on dev data, early stopping and checkpoints."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfner.corpus.records import Record
 from tfner.messages import UserError, log
-from tfner.tagger import Tagger
 from tfner.text.vocabulary import pad_rows
-from tfner.training.examples import Example, Examples
-from tfner.training.options import TrainOptions
+from tfner.training.objectives import Batch, Objective
+from tfner.training.options import LoopOptions
 from tfner.training.progress import show_progress
 from tfner.training.step import Step
 from tfner.training.workspace import Checkpoint, Workspace
 
-_EPOCHS = 15
-_FEWEST_STEPS = 300  # Small data gets more epochs, up to this many steps.
+_CHECKPOINT_BYTES_A_SECOND = 20e6  # At most, so that a large model's short epochs are not spent on the disk.
 
 
 def fit(
-    tagger: Tagger, examples: Examples, dev: Sequence[Record], options: TrainOptions, workspace: Workspace
+    objective: Objective,
+    options: LoopOptions,
+    workspace: Workspace,
+    epochs: int,
+    dev_f1: Callable[[], float] | None = None,
+    patience: int | None = None,
+    noun: str = "epoch",
 ) -> dict[str, Any]:
-    """Trains, or resumes, and leaves the best epoch's weights in the tagger: the last epoch's if `dev` is empty.
+    """Trains, or resumes, and leaves the best epoch's weights in the network: the last epoch's without `dev_f1`.
 
     Returns:
         The planned `epochs`, the `patience`, the `best_epoch` and the `history`.
     """
-    network = tagger.network
-    epochs = options.epochs or max(_EPOCHS, math.ceil(_FEWEST_STEPS / len(examples.batches(0))))
-    patience = options.patience or math.ceil(epochs / 2)
-    step = Step(network, options)
-    checkpoint = Checkpoint([], [], [])
-    if workspace.has_checkpoint:
-        checkpoint = workspace.read_checkpoint()
-        _assign(step.state, checkpoint.state)
-        log.info(f"Resuming after epoch {len(checkpoint.history)}.")
+    patience = patience or math.ceil(epochs / 2)
+    steps: list[list[Batch]] = []  # Of the epoch under way.
+    dataset = batch_dataset(objective, steps)
+    step = Step(objective.network, objective, options, dataset.element_spec)
+    checkpoint = Checkpoint([], step.state, [])
+    if workspace.restore(checkpoint):
+        log.info(f"Resuming after {noun} {len(checkpoint.history)}.")
     history = checkpoint.history
+    pause = sum(4 * variable.shape.num_elements() for variable in step.state) / _CHECKPOINT_BYTES_A_SECOND
+    written = time.monotonic()
 
-    batches: list[list[Example]] = []  # Of the epoch under way.
-    dataset = _dataset(tagger, batches)
-    train_step = tf.function(step, input_signature=[*dataset.element_spec, tf.TensorSpec([])], autograph=False)
-    with show_progress(workspace.events, len(history), epochs) as progress:
+    with show_progress(workspace.events, len(history), epochs, noun) as progress:
         while len(history) < epochs and not _has_stalled(history, patience):
-            batches[:] = examples.batches(len(history))
-            losses = []
-            for index, (features, gold) in enumerate(dataset):
-                done = (len(history) + index / len(batches)) / epochs
-                losses.append(train_step(features, gold, tf.constant(done)))
+            steps[:] = objective.steps(len(history))
+            batches, total = iter(dataset), 0.0
+            for index, planned in enumerate(steps):
+                done = (len(history) + index / len(steps)) / epochs
+                total += step(itertools.islice(batches, len(planned)), done)
                 progress.step(done)
-            loss = float(np.sum(losses)) / sum(len(example.words) for batch in batches for example in batch)
-            if not math.isfinite(loss):
-                raise UserError(
-                    f"Training failed: the loss is {loss}. Lower --learning_rate ({options.learning_rate})."
-                )
-            history.append({"epoch": len(history) + 1, "loss": loss})
-            if dev:
-                history[-1]["dev_f1"] = tagger.evaluate(dev).f1
-            if is_best := _best(history) is history[-1]:
-                checkpoint.best = [weight.numpy() for weight in network.trainable_weights]
-            checkpoint.state = [variable.numpy() for variable in step.state]
-            workspace.write_checkpoint(checkpoint)
-            progress.epoch(history[-1], is_best=is_best)
+                if not math.isfinite(total):
+                    raise UserError(
+                        f"Training failed: the loss is {total}. Lower --learning_rate ({options.learning_rate})."
+                    )
+            words = sum(len(example.words) for planned in steps for batch in planned for example in batch.examples)
+            history.append({"epoch": len(history) + 1, "loss": total / max(words, 1)})
+            if dev_f1:
+                history[-1]["dev_f1"] = dev_f1()
+                if _best(history) is history[-1]:
+                    checkpoint.best.clear()
+                    checkpoint.best += [weight.numpy() for weight in step.weights]
+            if time.monotonic() - written > pause:
+                workspace.write_checkpoint(checkpoint)
+                written = time.monotonic()
+            progress.epoch(history[-1], is_best=_best(history) is history[-1])
 
     if len(history) < epochs:
         log.info(f"Stopped after epoch {len(history)}: no better dev F1 for {patience} epochs (--patience).")
-    _assign(network.trainable_weights, checkpoint.best)
+    for weight, value in zip(step.weights, checkpoint.best, strict=False):
+        weight.assign(value)
     return {"epochs": epochs, "patience": patience, "best_epoch": _best(history)["epoch"], "history": history}
 
 
-def _dataset(tagger: Tagger, batches: Sequence[list[Example]]) -> tf.data.Dataset:
-    """Features and gold tags for whatever `batches` holds when a pass starts, by the tagger's own text pipeline."""
-    tags, vocabulary = tagger.network.tags, tagger.network.vocabulary
+def batch_dataset(objective: Objective, steps: Sequence[Sequence[Batch]]) -> tf.data.Dataset:
+    """Features, gold tags and extras for whatever `steps` holds when a pass starts, by the tagger's text pipeline."""
+    tags, vocabulary = objective.network.tags, objective.network.vocabulary
 
     def rows() -> Iterator[tuple[np.ndarray, ...]]:
-        for batch in batches:
+        for examples, extras in itertools.chain.from_iterable(steps):
             yield (
-                np.array([word.encode() for example in batch for word in example.words], object),
-                np.array([tag for words, spans in batch for tag in tags.encode(spans, len(words))], np.int32),
-                np.array([len(example.words) for example in batch], np.int32),
+                np.array([word.encode() for example in examples for word in example.words], object),
+                np.array([tag for words, spans in examples for tag in tags.encode(spans, len(words))], np.int32),
+                np.array([len(example.words) for example in examples], np.int32),
+                *extras,
             )
 
-    signature = tuple(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.int32))
+    signature = (*(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.int32)), *objective.extras)
     encode = tf.autograph.experimental.do_not_convert(
-        lambda words, gold, lengths: (vocabulary.encode(words, lengths), pad_rows(gold, lengths))
+        lambda words, gold, lengths, *extras: (vocabulary.encode(words, lengths), pad_rows(gold, lengths), *extras)
     )
     return tf.data.Dataset.from_generator(rows, output_signature=signature).map(encode).prefetch(4)
 
@@ -97,8 +103,3 @@ def _best(history: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _has_stalled(history: Sequence[dict[str, Any]], patience: int) -> bool:
     return bool(history) and len(history) - _best(history)["epoch"] >= patience
-
-
-def _assign(variables: Sequence[Any], values: Sequence[np.ndarray]) -> None:
-    for variable, value in zip(variables, values, strict=True):
-        variable.assign(value)

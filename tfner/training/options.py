@@ -2,33 +2,97 @@
 
 import dataclasses
 
-from tfner.options import Options, option
+from tfner.messages import UserError
+from tfner.models.options import ModelOptions, PrecisionOptions
+from tfner.options import UNUSED, Options, option
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainOptions(Options):
-    """With the data and the model's options, these decide a run's result."""
+class LoopOptions(PrecisionOptions):
+    """What `train` and `pretrain` share."""
 
-    vectors: tuple[str, ...] = option((), "Files of pre-trained word vectors, to be concatenated.")
-    max_vectors: int = option(500_000, "Words to keep from the top of each file, besides the training words.", least=0)
-    min_count: int = option(2, "Occurrences that a word with no pre-trained vector needs to get its own.", least=1)
     seed: int = option(0, "Seed of the weights, the data order, dropout and the dev split.", least=0, most=2**31 - 1)
-    epochs: int | None = option(None, "Most passes over the data. Default: 15, or more for small data.", least=1)
-    patience: int | None = option(
-        None, "Stop after this many epochs without a better dev F1. Default: half of the epochs.", least=1
+    epochs: int | None = option(
+        None,
+        "Most passes over the data. Default: 15, or 3 for a transformer, and more for small data; 1 in pretrain.",
+        least=1,
     )
-    batch_size: int = option(32, "Most sentences in a batch.", least=1)
-    batch_words: int = option(512, "Most words in a batch, padding included.", least=1)
+    batch_size: int = option(32, "Most sentences in a batch.", least=1, transformer=16)
+    batch_words: int = option(512, "Most words in a batch, with the BiLSTM's padding.", least=1, transformer=256)
     optimizer: str = option("adam", "sgd has momentum 0.9.", choices=("adam", "sgd"))
-    learning_rate: float = option(0.003, "Rate of all weights but the word vectors.", least=0)
-    word_learning_rate: float = option(1.5, "Rate of the word vectors, which SGD trains. 0 freezes them.", least=0)
+    learning_rate: float = option(0.003, "Rate of the encoder, but for its word vectors.", least=0, transformer=5e-5)
+    word_learning_rate: float = option(
+        1.5, "Rate of the word vectors; 0 freezes them. Plain SGD trains a BiLSTM's.", least=0, transformer=0.0
+    )
+    head_learning_rate: float | None = option(
+        None, "Rate of the head and the transitions, in place of --learning_rate.", least=0, transformer=1e-3
+    )
     schedule: str = option(
         "linear", "Whether the rates fall to zero by the last epoch.", choices=("linear", "constant")
     )
-    clip_norm: float = option(5.0, "Largest norm of a step's gradient.", least=1e-6)
+    warmup: float = option(
+        0.0, "Share of the run in which the rates rise from zero.", least=0, most=0.99, transformer=0.1
+    )
+    weight_decay: float = option(0.0, "Decay of the matrices, as in AdamW.", least=0, transformer=0.01)
+    clip_norm: float = option(5.0, "Largest norm of a step's gradient; 0 for no limit.", least=0, transformer=20.0)
     join_rate: float = option(
-        0.9, "Chance that a sentence is joined to another in an epoch, which teaches documents.", least=0, most=1
+        0.9,
+        "Chance that a sentence is joined to another in an epoch, which teaches documents.",
+        least=0,
+        most=1,
+        transformer=0.5,
     )
     resplit_rate: float = option(
         0.5, "Chance that a tokenised record is split as raw text in an epoch, which teaches raw text.", least=0, most=1
     )
+    episode_types: int = option(5, "Types in an episode (M).", least=1, most=100)
+    episode_support: int = option(2, "Sentences of each type that make an episode's prototypes (K).", least=1, most=100)
+    episode_queries: int = option(3, "Sentences of each type that an episode tags (K').", least=1, most=100)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainOptions(LoopOptions):
+    """With the data and the model's options, these decide a run's result."""
+
+    recipe: str = option(
+        "auto",
+        "How to learn; auto is episodes for a prototype head, else finetune.",
+        choices=("auto", "finetune", "episodes"),
+    )
+    dev_share: float = option(0.1, "Share of --train that is held out if there is no --dev.", least=0, most=0.5)
+    patience: int | None = option(
+        None, "Stop after this many epochs without a better dev F1. Default: half of the epochs.", least=1
+    )
+    unlabeled_weight: float = option(0.5, "Weight of the loss on --unlabeled (lambda).", least=0)
+    rounds: int = option(1, "Rounds of self-training on --unlabeled.", least=1)
+    vectors: tuple[str, ...] = option((), "Files of pre-trained word vectors, to be concatenated.", transformer=UNUSED)
+    max_vectors: int = option(
+        500_000, "Words to keep from the top of each file, besides the training words.", least=0, transformer=UNUSED
+    )
+    min_count: int = option(
+        2, "Occurrences that a word with no pre-trained vector needs to get its own.", least=1, transformer=UNUSED
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class PretrainOptions(LoopOptions):
+    max_records: int | None = option(None, "Learn from a random sample of this many records. Default: all.", least=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class AdaptOptions(Options):
+    prototypes: str = option(
+        "multiple",
+        "One prototype for each tag, or one for every five examples of its type.",
+        choices=("single", "multiple"),
+    )
+
+
+def check_without_transitions(model: ModelOptions, command: str) -> None:
+    """`pretrain` and `adapt` start from a transformer, and learn no transitions."""
+    if not model.is_transformer:
+        raise UserError(f"--encoder is 'bilstm', but {command} needs a transformer, such as FacebookAI/roberta-base.")
+    if model.decoder.endswith("crf"):
+        raise UserError(
+            f"--decoder is {model.decoder!r}, but {command} learns no transitions. Use constrained or greedy."
+        )

@@ -19,10 +19,12 @@ _MOST_LINES = 40  # A run of more epochs prints only some of them.
 class Progress:
     """Use `show_progress` to get one."""
 
-    def __init__(self, bar: rich.progress.Progress, writer: tf.summary.SummaryWriter, done: int, epochs: int) -> None:
+    def __init__(
+        self, bar: rich.progress.Progress, writer: tf.summary.SummaryWriter, done: int, epochs: int, noun: str
+    ) -> None:
         self._bar, self._writer, self._done_before, self._epochs = bar, writer, done, epochs
         self._task = bar.add_task("Training", total=epochs, completed=done)
-        self._started = time.monotonic()
+        self._noun, self._started = noun, time.monotonic()
 
     def step(self, progress: float) -> None:
         self._bar.update(self._task, completed=progress * self._epochs)
@@ -40,15 +42,17 @@ class Progress:
         seconds = (time.monotonic() - self._started) / (epoch - self._done_before) * (self._epochs - epoch)
         dev = f"  dev F1 {100 * result['dev_f1']:6.2f}{' *' if is_best else '  '}" if "dev_f1" in result else ""
         left = datetime.timedelta(seconds=round(seconds))
-        log.info(f"epoch {epoch:{len(str(self._epochs))}}/{self._epochs}  loss {result['loss']:.4f}{dev}  {left} left")
+        log.info(
+            f"{self._noun} {epoch:{len(str(self._epochs))}}/{self._epochs}  loss {result['loss']:.4f}{dev}  {left} left"
+        )
 
 
 @contextlib.contextmanager
-def show_progress(events: Path, done: int, epochs: int) -> Iterator[Progress]:
-    """Progress for a run of `epochs`, of which `done` were finished before."""
+def show_progress(events: Path, done: int, epochs: int, noun: str) -> Iterator[Progress]:
+    """Progress for a run of `epochs`, of which `done` were finished before. `noun` is what the lines call one."""
     console = rich.console.Console(stderr=True)
     bar = rich.progress.Progress(
         console=console, transient=True, redirect_stdout=False, disable=not (console.is_terminal or console.is_jupyter)
     )
     with contextlib.closing(tf.summary.create_file_writer(str(events.absolute()))) as writer, bar:
-        yield Progress(bar, writer, done, epochs)
+        yield Progress(bar, writer, done, epochs, noun)

@@ -1,53 +1,112 @@
-"""One training step: the loss, its clipped gradient and the update."""
+"""One training step: the gradients of one or more batches, summed, clipped and applied."""
 
-import keras
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import tensorflow as tf
 
 from tfner.models.network import Network
-from tfner.text.vocabulary import Features
-from tfner.training.options import TrainOptions
-
-_MOMENTUM = 0.9
+from tfner.training.objectives import Objective
+from tfner.training.optimizer import Optimizer
+from tfner.training.options import LoopOptions
 
 
 class Step:
-    """Word vectors have an optimizer of their own. Beside Adam it is plain SGD, which touches only a batch's rows."""
+    """`signature` describes a batch: its features, its gold tags, and whatever else the objective reads."""
 
-    def __init__(self, network: Network, options: TrainOptions) -> None:
-        self._network, self._options = network, options
-        table = network.encoder.tuned_words
-        self._weights = [table, *(weight for weight in network.trainable_weights if weight is not table)]
-        if options.optimizer == "adam":
-            self._optimizers = keras.optimizers.SGD(), keras.optimizers.Adam()
-        else:
-            self._optimizers = keras.optimizers.SGD(momentum=_MOMENTUM), keras.optimizers.SGD(momentum=_MOMENTUM)
-        self._optimizers[0].build(self._weights[:1])
-        self._optimizers[1].build(self._weights[1:])
+    def __init__(self, network: Network, objective: Objective, options: LoopOptions, signature: Sequence[Any]) -> None:
+        self._objective, self._options, self._table = objective, options, network.encoder.word_table.value
+        self._optimizers = _optimizers(network, options)
+        self.weights = [weight for optimizer in self._optimizers for weight in optimizer.weights]
+        self._steps, self._batches = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
+        self._traced_gradients = tf.function(self._gradients, input_signature=[tuple(signature)], autograph=False)
+        self._traced_update: Any = None
 
     @property
-    def state(self) -> list[keras.Variable]:
+    def state(self) -> list[tf.Variable]:
         """Every variable that a step changes."""
-        return [*self._weights, *(variable for optimizer in self._optimizers for variable in optimizer.variables)]
+        return [self._steps, self._batches, *(variable for part in self._optimizers for variable in part.state)]
 
-    def __call__(self, features: Features, gold: tf.Tensor, progress: tf.Tensor) -> tf.Tensor:
-        """Returns the batch's summed loss. `progress` runs from 0 to 1 over the planned epochs."""
-        network, options = self._network, self._options
-        word_optimizer, optimizer = self._optimizers
-        seed = tf.stack([tf.constant(options.seed, tf.int64), tf.cast(optimizer.iterations, tf.int64)])
-        with tf.GradientTape() as tape:
-            total = network.decoder.total_loss(network(features, seed=seed), gold, features.lengths)
-            # The nominal size, not this batch's, so that a word weighs the same in every batch.
-            loss = total / options.batch_size
-        by_word, *others = tape.gradient(loss, self._weights)
-
-        # A word's rows are summed first: the norm needs that, and the update then has one order.
-        words, rows = tf.unique(by_word.indices)
-        summed = tf.math.unsorted_segment_sum(by_word.values, rows, tf.size(words))
-        (summed, *others), _ = tf.clip_by_global_norm([summed, *map(tf.convert_to_tensor, others)], options.clip_norm)
-
-        scale = 1 - progress if options.schedule == "linear" else 1.0
-        word_optimizer.learning_rate.assign(options.word_learning_rate * scale)
-        optimizer.learning_rate.assign(options.learning_rate * scale)
-        word_optimizer.apply([tf.IndexedSlices(summed, words, by_word.dense_shape)], self._weights[:1])
-        optimizer.apply(others, self._weights[1:])
+    def __call__(self, batches: Iterable[tuple], progress: float) -> float:
+        """Returns the summed loss. `progress` runs from 0 to 1 over the planned epochs."""
+        total = 0.0
+        summed: list[Any] = []
+        for batch in batches:
+            loss, gradients = self._traced_gradients(batch)
+            total += float(loss)
+            for index, earlier in enumerate(summed):  # One weight at a time, so that no third copy is in memory.
+                gradients[index], summed[index] = _add(earlier, gradients[index]), None
+            summed = gradients
+        if self._traced_update is None:
+            specs = [
+                tf.IndexedSlicesSpec(None, tf.float32, tf.int32) if _is_sparse(g) else tf.TensorSpec(g.shape)
+                for g in summed
+            ]
+            self._traced_update = tf.function(self._update, input_signature=[specs, tf.TensorSpec([])], autograph=False)
+        self._traced_update(summed, tf.constant(_schedule(self._options, progress)))
         return total
+
+    def _gradients(self, batch: tuple) -> tuple[tf.Tensor, list[Any]]:
+        seed = tf.stack([tf.constant(self._options.seed, tf.int64), self._batches.assign_add(1) - 1])
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(self.weights)
+            loss = self._objective.loss(*batch, seed=seed)
+        gradients = tape.gradient(loss, self.weights)
+        # Only the word table is large enough for its gradient to stay sparse.
+        return loss, [
+            tf.IndexedSlices(gradient.values, gradient.indices)
+            if weight is self._table
+            else tf.convert_to_tensor(gradient)
+            for gradient, weight in zip(gradients, self.weights, strict=True)
+        ]
+
+    def _update(self, gradients: list[Any], schedule: tf.Tensor) -> None:
+        options = self._options
+        gradients = [_by_row(g, w) if _is_sparse(g) else g for g, w in zip(gradients, self.weights, strict=True)]
+        # The nominal size, not this batch's, so that a word weighs the same in every batch.
+        factor = tf.constant(1 / options.batch_size)
+        if options.clip_norm:
+            factor = tf.minimum(factor, options.clip_norm / tf.linalg.global_norm(gradients))
+        step = tf.cast(self._steps.assign_add(1), tf.float32)
+        remaining = iter(gradients)
+        for optimizer in self._optimizers:
+            optimizer.apply([next(remaining) for _ in optimizer.weights], factor, schedule, step)
+
+
+def _optimizers(network: Network, options: LoopOptions) -> list[Optimizer]:
+    """For the word vectors unless they are frozen, the rest of the encoder, and what comes after it."""
+    rule, table = "adam" if options.optimizer == "adam" else "momentum", network.encoder.word_table
+    encoder = [weight for weight in network.encoder.trainable_weights if weight is not table]
+    head = [*network.head.trainable_weights, *network.decoder.trainable_weights]
+    head_rate = options.learning_rate if options.head_learning_rate is None else options.head_learning_rate
+    word_rule = "plain" if rule == "adam" and not network.options.is_transformer else rule
+    return [
+        Optimizer([table] if options.word_learning_rate else [], word_rule, options.word_learning_rate),
+        Optimizer(encoder, rule, options.learning_rate, options.weight_decay),
+        Optimizer(head, rule, head_rate, options.weight_decay),
+    ]
+
+
+def _schedule(options: LoopOptions, progress: float) -> float:
+    if progress < options.warmup:
+        return progress / options.warmup
+    return (1 - progress) / (1 - options.warmup) if options.schedule == "linear" else 1.0
+
+
+def _is_sparse(gradient: Any) -> bool:
+    return isinstance(gradient, tf.IndexedSlices)
+
+
+def _add(first: Any, second: Any) -> Any:
+    if _is_sparse(first):
+        return tf.IndexedSlices(
+            tf.concat([first.values, second.values], 0), tf.concat([first.indices, second.indices], 0)
+        )
+    return first + second
+
+
+def _by_row(gradient: tf.IndexedSlices, table: tf.Variable) -> tf.IndexedSlices:
+    """Sums the slices of each row: the norm and Adam need that, and the update then has one order."""
+    rows, places = tf.unique(gradient.indices)
+    summed = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+    return tf.IndexedSlices(tf.ensure_shape(summed, [None, table.shape[1]]), rows, tf.shape(table))

@@ -1,4 +1,7 @@
-"""What an unfinished run keeps inside its model folder: its recipe, its last checkpoint and its TensorBoard events."""
+"""What an unfinished run keeps inside its model folder: its recipe, its last checkpoint and its TensorBoard events.
+
+In self-training it also keeps the lesson: the soft labels that the last teacher left for its student.
+"""
 
 import contextlib
 import dataclasses
@@ -6,18 +9,18 @@ import fcntl
 import json
 import os
 import shutil
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from tfner import folder
 from tfner.files import atomic_write
 from tfner.messages import UserError, shown
 
-_EVENTS = "tensorboard"
+_EVENTS, _EVENT_FILES = "tensorboard", "events.out.tfevents.*"
 
 
 @dataclasses.dataclass
@@ -26,12 +29,12 @@ class Checkpoint:
 
     Attributes:
         history: The results of each epoch so far.
-        state: The trainable weights and the optimizers' variables.
-        best: The trainable weights after the best epoch.
+        state: The variables themselves: the trained weights and the optimizers'.
+        best: The trained weights after the best epoch, if a dev set tells one.
     """
 
     history: list[dict[str, Any]]
-    state: list[np.ndarray]
+    state: list[Any]
     best: list[np.ndarray]
 
 
@@ -41,13 +44,21 @@ class Workspace:
     def __init__(self, model_dir: Path) -> None:
         self._model_dir = model_dir
         self._path = model_dir / folder.UNFINISHED
-        self._recipe, self._checkpoint = self._path / "recipe.json", self._path / "checkpoint.safetensors"
-        self.events = self._path / _EVENTS
+        self._recipe, self._lesson = self._path / "recipe.json", self._path / "lesson.npz"
+        self._stage = 0  # How many teachers have finished.
+
+    @property
+    def events(self) -> Path:
+        return self._path / _EVENTS / (f"student-{self._stage}" if self._stage else "")
+
+    @property
+    def _checkpoint(self) -> Path:
+        return self._path / f"checkpoint-{self._stage}.npz"
 
     def begin(self, recipe: dict[str, Any], *, overwrite: bool) -> None:
         """Keeps the checkpoint of a run with the same recipe. Another run's goes only with `overwrite`."""
         recipe = json.loads(json.dumps(recipe))
-        if self.has_checkpoint:
+        if any(self._path.glob("*.npz")):
             try:
                 self._check_resumable(recipe)
                 return
@@ -59,30 +70,48 @@ class Workspace:
         with atomic_write(self._recipe) as file:
             json.dump(recipe, file, indent=2)
 
-    @property
-    def has_checkpoint(self) -> bool:
-        return self._checkpoint.exists()
-
-    def read_checkpoint(self) -> Checkpoint:
-        arrays = safetensors.numpy.load_file(self._checkpoint)
-        state, best = ([arrays[name] for name in sorted(arrays) if name.startswith(part)] for part in ("state", "best"))
-        return Checkpoint(json.loads(arrays["history"].tobytes()), state, best)
+    def restore(self, checkpoint: Checkpoint) -> bool:
+        """Fills `checkpoint` from the last one written, if there is one."""
+        if not self._checkpoint.exists():
+            return False
+        with np.load(self._checkpoint) as arrays:
+            checkpoint.history = json.loads(arrays["history"].item())
+            checkpoint.best = [arrays[name] for name in arrays if name.startswith("best")]
+            for index, variable in enumerate(checkpoint.state):
+                variable.assign(arrays[f"state/{index}"])
+        return True
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
-        arrays = {"history": np.frombuffer(json.dumps(checkpoint.history).encode(), np.uint8)}
-        for part in ("state", "best"):
-            arrays |= {f"{part}/{index:05}": np.asarray(value) for index, value in enumerate(getattr(checkpoint, part))}
-        with atomic_write(self._checkpoint, "wb") as file:
-            file.write(safetensors.numpy.save(arrays))
+        arrays = {
+            f"{part}/{i}": value for part in ("state", "best") for i, value in enumerate(getattr(checkpoint, part))
+        }
+        with atomic_write(self._checkpoint, "wb") as file:  # NumPy copies one variable at a time.
+            np.savez(file, history=json.dumps(checkpoint.history), **arrays)
+
+    def read_lesson(self) -> tuple[list[dict[str, Any]], np.ndarray | None]:
+        """The results of each teacher so far, and the last one's soft labels. Checkpoints are then its student's."""
+        if not self._lesson.exists():
+            return [], None
+        with np.load(self._lesson) as arrays:
+            teachers, soft = json.loads(arrays["teachers"].item()), arrays["soft"]
+        self._stage = len(teachers)
+        return teachers, soft
+
+    def write_lesson(self, teachers: list[dict[str, Any]], soft: np.ndarray) -> None:
+        with atomic_write(self._lesson, "wb") as file:
+            np.savez(file, teachers=json.dumps(teachers), soft=soft)
+        self._checkpoint.unlink(missing_ok=True)
+        self._stage = len(teachers)
 
     def finish(self) -> None:
         """Once the model is saved: moves the events beside it, in place of an earlier model's, and drops the rest."""
-        kept = self._model_dir / _EVENTS
-        kept.mkdir(exist_ok=True)
-        for old in kept.glob("events.out.tfevents.*"):
+        new, kept = self._path / _EVENTS, self._model_dir / _EVENTS
+        for old in [*kept.glob(_EVENT_FILES), *kept.glob(f"student-*/{_EVENT_FILES}")]:
             old.unlink()
-        for events in self.events.glob("*"):
-            events.replace(kept / events.name)
+        for events in list(new.rglob(_EVENT_FILES)):
+            target = kept / events.relative_to(new)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            events.replace(target)
         self.discard()
 
     def discard(self) -> None:
@@ -90,15 +119,19 @@ class Workspace:
         self._path.rmdir()
 
     def _clear(self) -> None:
-        self._checkpoint.unlink(missing_ok=True)  # First, so that a kill cannot leave it without its recipe.
+        for arrays in self._path.glob("*.npz"):  # First, so that a kill cannot leave them without their recipe.
+            arrays.unlink()
         for entry in self._path.iterdir():
             (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
 
     def _check_resumable(self, recipe: dict[str, Any]) -> None:
         try:
             earlier = dict(json.loads(self._recipe.read_bytes()))
-            self.read_checkpoint()
-        except (OSError, ValueError, TypeError, KeyError, safetensors.SafetensorError):
+            for path in self._path.glob("*.npz"):
+                with zipfile.ZipFile(path) as arrays:
+                    if arrays.testzip():
+                        raise ValueError
+        except (OSError, ValueError, TypeError, zipfile.BadZipFile):
             raise UserError(f"--model_dir: {self._path} is damaged. Add --overwrite to start again.") from None
         changes = [
             f"the content of --{name}" if isinstance(new, dict) else f"--{name} ({shown(old)}, now {shown(new)})"

@@ -1,0 +1,103 @@
+import contextlib
+import tracemalloc
+
+import pytest
+
+import tfner
+from tests.helpers import found, travel, write
+from tfner import UserError
+from tfner.corpus import streaming
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.writing import write_columns
+from tfner.training.store import Store
+
+WIFINE = {
+    "Documents/document.vocab": "Mira 9\nHolt 8\nvisits 7\nOslo 6\nShe 5\nleft 4\n",
+    "FineNE/figer.vocab": "/person\n/person/artist\n/location\n",
+    "Documents/Documents/0": "ID 7\n0 1 2 3\n4 5\n3 5\nID 8\n3\n",
+    "Documents/Documents/1": "ID 9\n4 2 3\n",
+    "FineNE/FineEntity/0": "ID 9\n0\t2\t3\t0\t2\t-\n",
+    "FineNE/FineEntity/5": "ID 7\n0\t1\t2\t0\t0\t-\n0\t0\t2\t0\t0 1\t3\n0\t3\t4\t0\t2\t-\n"
+    "1\t0\t1\t2\t0\t-\n2\t0\t1\t0\t-\t4\n",
+}
+
+
+def corpus(tmp_path, kind, count):
+    path, records = tmp_path / f"{count}.{kind}", travel(count)
+    if kind == "jsonl":
+        return write(path, records)
+    with path.open("w", encoding="utf-8") as file:
+        write_columns(records, file, "bio")
+    if kind == "words":
+        blocks = [[row.split("\t") for row in block.split("\n")] for block in path.read_text().strip().split("\n\n")]
+        for column, file in enumerate((path, path.with_suffix(".ner"))):
+            file.write_text("".join(" ".join(row[column] for row in block) + "\n" for block in blocks))
+    return path
+
+
+def wifine(path, **changes):
+    for name, content in (WIFINE | changes).items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_text(content)
+    return path
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(streaming, "_ROWS", 400)
+    monkeypatch.setattr(streaming, "_SENTENCES", 50)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "conll", "words"])
+def test_a_stream_gives_the_same_records_and_lines_in_flat_memory(tmp_path, small_parts, kind):
+    peaks = []
+    for count in (301, 3010):
+        path = corpus(tmp_path, kind, count)
+        streamed, whole = list(streaming.stream_records(path, ReadOptions())), tfner.read(path)
+        assert (len(streamed), streamed, [r.where for r in streamed]) == (count, whole, [r.where for r in whole])
+        tracemalloc.start()
+        Store([path], ReadOptions(), seed=0, most=None).close()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
+
+
+@pytest.mark.parametrize("name", ["pretrain/fewnerd_dev.txt", "pretrain/multiconer2_en.conll", "snips/train"])
+def test_real_corpora_stream_as_they_read(data, name):
+    assert list(streaming.stream_records(data / name, ReadOptions())) == tfner.read(data / name)
+
+
+def test_the_parts_of_a_store_hold_each_record_once_in_a_seeded_order(tmp_path):
+    paths = [corpus(tmp_path, "jsonl", 100), corpus(tmp_path, "conll", 30)]
+
+    def places(seed, most=None):
+        with contextlib.closing(Store(paths, ReadOptions(), seed, most)) as store:
+            assert store.types == [["1:LOC", "1:PER"], ["2:LOC", "2:PER"]]
+            return [record.where for index in range(7) for own in store.part(index, 7) for record in own]
+
+    assert sorted(places(0)) == sorted(record.where for path in paths for record in tfner.read(path))
+    assert places(0) == places(0) != places(1)
+    assert len(places(0, most=20)) == 20
+
+
+def test_wifine_joins_mentions_by_article(tmp_path, capsys):
+    records = tfner.read(wifine(tmp_path))
+    assert [record.text for record in records] == ["Mira Holt visits Oslo", "She left", "Oslo", "She visits Oslo"]
+    assert found(records) == [[("Mira Holt", "person/artist"), ("Oslo", "location")], [], [], [("Oslo", "location")]]
+    assert "1 sentence with a name of no type, and 1 mention overlapping" in capsys.readouterr().err
+    assert list(streaming.stream_records(tmp_path, ReadOptions())) == records
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("Documents/Documents/1", "ID 9\n4 2 6\n", "1:2: '6' is not a line number"),
+        ("Documents/Documents/1", "4 2 3\n", "1:1: expected ID"),
+        ("FineNE/FineEntity/0", "ID 9\n0\t2\t4\t0\t2\t-\n", "0:2: words 2 to 4 are not among the 3"),
+        ("FineNE/FineEntity/0", "ID 9\n1\t2\t3\t0\t2\t-\n", "0:2: article '9' has no sentence 1"),
+        ("FineNE/FineEntity/0", "ID 9\n0 2 3 0 2 -\n", "0:2: .* separated by tabs"),
+    ],
+)
+def test_a_fault_in_wifine_is_named_with_its_line(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        tfner.read(wifine(tmp_path, **{name: content}))

@@ -1,0 +1,148 @@
+import json
+import shutil
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import scipy.special
+import tensorflow as tf
+
+import tfner
+from tests.encoders import make_encoder
+from tests.helpers import found, travel
+from tfner import Record
+from tfner.models import operations, precision
+from tfner.models.heads import ABSENT, PrototypeHead
+from tfner.models.options import ModelOptions
+from tfner.pretrained.source import open_encoder
+from tfner.training.building import load_encoder
+
+
+def open_layer(folder):
+    return load_encoder(open_encoder(str(folder)), Counter(), ModelOptions(str(folder)), "")
+
+
+def textbook(weights, ids, first_position, layers):
+    """BERT for one sequence, in float64, straight from a checkpoint's own names."""
+
+    def dense(name, values):
+        return values @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def norm(name, values):
+        unit = (values - values.mean(1, keepdims=True)) / np.sqrt(values.var(1, keepdims=True) + 1e-5)
+        return unit * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+    word, position, kind = (weights[f"embeddings.{n}_embeddings.weight"] for n in ("word", "position", "token_type"))
+    hidden = norm("embeddings", word[ids].astype(float) + position[first_position:][: len(ids)] + kind[0])
+    for layer in (f"encoder.layer.{index}" for index in range(layers)):
+        parts = (np.hsplit(dense(f"{layer}.attention.self.{name}", hidden), 2) for name in ("query", "key", "value"))
+        heads = [scipy.special.softmax(q @ k.T / 4, axis=1) @ v for q, k, v in zip(*parts, strict=True)]
+        hidden = norm(f"{layer}.attention.output", hidden + dense(f"{layer}.attention.output.dense", np.hstack(heads)))
+        inner = dense(f"{layer}.intermediate.dense", hidden)
+        hidden = norm(f"{layer}.output", hidden + dense(f"{layer}.output.dense", inner * scipy.special.ndtr(inner)))
+    return hidden
+
+
+@pytest.mark.parametrize(("family", "first_position"), [("roberta", 2), ("bert", 0)])
+def test_packed_rows_equal_the_textbook_on_each_row_alone(tmp_path, family, first_position):
+    layer = open_layer(make_encoder(tmp_path, family, layers=2))
+    weights, pieces = safetensors.numpy.load_file(tmp_path / "model.safetensors"), layer.vocabulary
+    rows = [["Mira"], ["the", "train", "to", "1234", "is", "late"] * 4, [], ["Oslo", "."], ["we", "met", "Zoë"]]
+    features = pieces.encode(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
+    assert len(features.owners) < 4
+    for row, states in zip(rows, layer(features).numpy(), strict=True):
+        split = pieces.split(tf.constant(row, tf.string))
+        ids = [pieces.saved["start"], *split.values.numpy(), pieces.saved["end"]]
+        expected = textbook(weights, ids, first_position, layers=2)[split.row_starts().numpy() + 1]
+        np.testing.assert_allclose(states[: len(row)], expected, atol=1e-5)
+
+
+def test_hand_written_gradients_equal_automatic_ones():
+    inputs, upstream, scale, bias = (tf.random.stateless_normal([5, 8], [0, seed]) * 2 for seed in range(4))
+    values = [inputs, scale[0], bias[0]]
+
+    def automatic(inputs, scale, bias):
+        mean, variance = tf.nn.moments(inputs, [1], keepdims=True)
+        return tf.nn.gelu((inputs - mean) / tf.sqrt(variance + 1e-5) * scale + bias)
+
+    results = []
+    for function in (automatic, lambda *values: operations.ACTIVATIONS["gelu"](operations.layer_norm(*values, 1e-5))):
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            outputs = function(*values)
+        results.append([outputs, *tape.gradient(outputs, values, upstream)])
+    for expected, ours in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=2e-5)
+
+
+def test_saving_memory_changes_no_gradient(encoder):
+    layer = open_layer(encoder)
+    features = layer.vocabulary.encode(tf.constant(["Mira", "visits", "Oslo"]), tf.constant([2, 1]))
+    weights, results = [weight.value for weight in layer.weights], []
+    for layer.saves_memory in (False, True):
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(tf.sin(layer(features, seed=tf.constant([1, 2], tf.int64))))
+        results.append(map(tf.convert_to_tensor, tape.gradient(total, weights)))
+    for kept, recomputed in zip(*results, strict=True):
+        np.testing.assert_allclose(recomputed, kept, atol=1e-5)
+
+
+@pytest.mark.parametrize(("distance", "power"), [("squared", 2), ("euclidean", 1)])
+def test_prototypes_average_their_groups_probabilities(distance, power):
+    random = np.random.default_rng(0)
+    hidden, means = random.normal(size=(6, 5)), random.normal(size=(2, 4, 5))
+    counts = np.array([[3, 1, 2, 0], [1, 5, 0, 0]])
+    head = PrototypeHead(5, 4, 2, distance)
+    head.sums.assign(means * counts[:, :, None])
+    head.counts.assign(counts)
+    means[1, 2] = means[0, 2]  # A group without a tag borrows it, and no group has the last.
+    distances = np.linalg.norm(hidden[:, None, None] - means[:, :3], axis=3) ** power
+    logits = head(tf.constant(hidden, tf.float32)).numpy()
+    np.testing.assert_allclose(np.exp(logits[:, :3]), scipy.special.softmax(-distances, axis=2).mean(1), atol=1e-5)
+    assert (logits[:, 3] == ABSENT).all()
+
+
+def test_a_long_text_is_tagged_whole_and_a_text_is_the_same_in_any_company(transformer_dir):
+    tagger, records = tfner.load(transformer_dir), travel(600, seed=1)
+    document = " ".join(record.text for record in records)
+    assert tagger.network.vocabulary.count([document.split()])[0] > 5000
+    odd = "\u200b \u0301 😀 <s> <pad> " + "x" * 100_000
+    long, empty, short, _ = tagger.tag([document, "", records[0].text, odd])
+    expected = Counter(entity for entities in found(records) for entity in entities)
+    assert (Counter(found([Record("", long)])[0]) & expected).total() > 0.95 * expected.total()
+    assert long[-1].start > len(document) - 100
+    alone = tagger.tag([records[0].text])[0]
+    assert (empty, found([Record("", short)])) == ([], found([Record("", alone)]))
+    assert [entity.score for entity in short] == pytest.approx([entity.score for entity in alone], abs=1e-4)
+
+
+def test_a_saved_model_needs_no_encoder_and_tells_no_path(transformer_dir, encoder, tmp_path, monkeypatch):
+    path = shutil.copytree(transformer_dir, tmp_path / "moved")
+    for name in ("transformers", "huggingface_hub", "tokenizers"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert tfner.load(path).evaluate(travel(50, seed=2)).f1 > 0.95
+    assert str(encoder.parent) not in (path / "tfner.json").read_text()
+
+    manifest = json.loads((path / "tfner.json").read_text())
+    manifest["transformer"]["layers"] = 10**9
+    (path / "tfner.json").write_text(json.dumps(manifest))
+    with pytest.raises(tfner.UserError, match=r"damaged.*do not fit"):
+        tfner.load(path)
+
+
+def test_bfloat16_tags_only_when_asked_and_trains_where_the_hardware_has_it(transformer_dir, model_dir, monkeypatch):
+    texts = [record.text for record in travel(30, seed=3)]
+    taggers = [tfner.load(transformer_dir, precision=name) for name in ("auto", "float32", "bfloat16")]
+    auto, exact, rough = ([entity for entities in tagger.tag(texts) for entity in entities] for tagger in taggers)
+    assert auto == exact != rough
+    assert found([Record("", rough)]) == found([Record("", exact)])
+    with pytest.raises(tfner.UserError, match="only in float32"):
+        tfner.load(model_dir, precision="bfloat16")
+
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: [])
+    monkeypatch.setattr(precision.Path, "exists", lambda _: True)
+    for flags, dtype in (("avx2 avx512_bf16", tf.bfloat16), ("avx2 avx512f", tf.float32)):
+        monkeypatch.setattr(precision.Path, "read_text", lambda _, flags=flags: f"flags : {flags}\n")
+        assert (precision.training_dtype("auto"), precision.tagging_dtype("auto")) == (dtype, tf.float32)

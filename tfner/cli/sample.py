@@ -1,0 +1,50 @@
+"""Draw a few-shot training set from labelled data.
+
+usage: tfner sample --data=F (--shots=K | --fraction=X) [--output=F] [--rest=F] [--seed=N]
+
+Writes JSONL, or a column file if --output is named .conll or .bio. A --rest named .txt gets a text a line.
+"""
+
+import contextlib
+
+from absl import flags
+
+from tfner.cli import parsing
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.reading import files_of, read_records
+from tfner.corpus.sampling import SampleOptions, sample
+from tfner.corpus.writing import is_named_for_columns, write_columns, write_jsonl, write_texts
+from tfner.files import check_output, open_output
+from tfner.messages import UserError, counted, log
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    parsing.define_paths(
+        values, data="Name the labelled data to draw from.", rest="File for the other texts, unlabelled."
+    )
+    parsing.define_output(values)
+    parsing.define_options(values, SampleOptions, ReadOptions)
+
+
+def run(values: flags.FlagValues) -> None:
+    data = parsing.required_path(values, "data")
+    output, rest = parsing.optional_path(values, "output"), parsing.optional_path(values, "rest")
+    options = SampleOptions(**parsing.keywords(values, SampleOptions))
+    for flag, path in (("--output", output), ("--rest", rest)):
+        check_output(path, overwrite=values.overwrite, inputs=files_of(data), flag=flag)
+    if output and rest and output.resolve() == rest.resolve():
+        raise UserError(f"--output and --rest are both {rest}. Name two files.")
+    if is_named_for_columns(rest):
+        raise UserError(f"--rest is {rest}, but a column file needs tags. Name it .jsonl or .txt.")
+    drawn, others = sample(read_records(data, ReadOptions(**parsing.keywords(values, ReadOptions))), options)
+    with contextlib.ExitStack() as files:  # Neither appears unless both are written.
+        if rest:
+            (write_texts if rest.suffix.lower() == ".txt" else write_jsonl)(
+                others, files.enter_context(open_output(rest))
+            )
+        file = files.enter_context(open_output(output))
+        if is_named_for_columns(output):
+            write_columns(drawn, file, "bio")
+        else:
+            write_jsonl(drawn, file)
+    log.info(f"Drew {counted(len(drawn), 'record')}, and left {len(others):,}.")

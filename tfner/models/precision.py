@@ -1,0 +1,26 @@
+"""Which type a transformer's matrix products get."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
+
+
+def training_dtype(precision: str) -> tf.DType:
+    """`auto` is bfloat16 where the hardware computes in it. Elsewhere it is emulated, which is slower than float32."""
+    if precision == "auto":
+        return tf.bfloat16 if _has_bfloat16() else tf.float32
+    return tf.as_dtype(precision)
+
+
+def tagging_dtype(precision: str) -> tf.DType:
+    """`auto` is float32, so that a model gives the same entities on every machine."""
+    return tf.float32 if precision == "auto" else tf.as_dtype(precision)
+
+
+def _has_bfloat16() -> bool:
+    if gpus := tf.config.get_visible_devices("GPU"):
+        return tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) >= (8,)
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and not _CPU_FLAGS.isdisjoint(cpu.read_text().split())

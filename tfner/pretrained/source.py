@@ -1,0 +1,141 @@
+"""Opens the transformer that `--encoder` names: on the hub, in a Hugging Face folder, or in one of tfner's."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfner import folder
+from tfner.files import PathLike, checksum, expand_home
+from tfner.messages import UserError, shown
+from tfner.options import ROBERTA
+from tfner.pretrained import hub, weights
+from tfner.pretrained.architecture import Architecture
+from tfner.pretrained.tokenizer import describe_tokenizer
+
+_TOKENIZER_FILES = [
+    "token*.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "sentencepiece*",
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """A transformer to start from.
+
+    Attributes:
+        name: Its name on the hub, or its folder's last name and a slash.
+        architecture: Its sizes.
+        vocabulary: What `Pieces` is made from.
+        read_weights: Reads them afresh, so that no copy stays in memory beside the network's.
+        checksum: Of the weights' files.
+    """
+
+    name: str
+    architecture: Architecture
+    vocabulary: dict[str, Any]
+    read_weights: Callable[[], dict[str, np.ndarray]]
+    checksum: str
+
+
+def open_encoder(name: str) -> Pretrained:
+    """A folder wins over a hub model of the same name. No code that comes with a model is ever run."""
+    path = expand_home(name)
+    if path.is_file():
+        raise UserError(f"--encoder: {path} is a file. Name the folder that holds the model.")
+    if folder.holds_model(path) or (path / folder.UNFINISHED).is_dir():
+        return _from_model_folder(path)
+    if path.is_dir():
+        with _reading(path, "Copy the whole model again, with its config.json, tokenizer and safetensors."):
+            _check_kind(path, name)
+            return _from_hugging_face(path, f"{path.resolve().name}/")
+
+    path = hub.download(name, ["config.json"])
+    with _reading(name, f"If the download broke off, delete {path.parent.parent} and run the command again."):
+        _check_kind(path, name)
+        hub.download(name, [*_TOKENIZER_FILES, weights.SINGLE_FILE, weights.INDEX, "model-*.safetensors"], path.name)
+        return _from_hugging_face(path, name)
+
+
+def check_apart(source: PathLike | None, model_dir: Path) -> None:
+    """`--overwrite` never replaces an input."""
+    path = expand_home(os.fspath(source or ""))
+    if source and path.is_dir() and model_dir.is_dir() and path.samefile(model_dir):
+        raise UserError(f"--model_dir: {model_dir} is an input of this command. Name another folder.")
+
+
+def encoder_of(saved: folder.SavedModel) -> tuple[Architecture, dict[str, np.ndarray]]:
+    """The sizes and the weights of the transformer in a model folder."""
+    architecture = Architecture(**saved.manifest["transformer"])
+    own = {name.removeprefix("encoder/"): array for name, array in saved.weights.items() if name.startswith("encoder/")}
+    architecture.check(own)
+    return architecture, own
+
+
+def _from_model_folder(path: Path) -> Pretrained:
+    saved = folder.read_model(path, "--encoder")
+    if not saved.is_transformer:
+        raise UserError(
+            f"--encoder: {path} holds a BiLSTM. Name a model with a transformer, or write --encoder=bilstm."
+        )
+    try:
+        architecture, _ = encoder_of(saved)
+    except (ValueError, TypeError) as error:
+        raise folder.damaged(path, error, "--encoder") from None
+    return Pretrained(
+        f"{path.resolve().name}/",
+        architecture,
+        saved.vocabulary,
+        lambda: encoder_of(folder.read_model(path, "--encoder"))[1],
+        saved.manifest["files"]["weights"],
+    )
+
+
+def _check_kind(path: Path, name: str) -> None:
+    config = json.loads((path / "config.json").read_bytes())
+    kind, positions = config.get("model_type"), config.get("position_embedding_type", "absolute")
+    if kind not in weights.FAMILIES or config.get("is_decoder") or positions != "absolute":
+        detail = (
+            " as a decoder" if config.get("is_decoder") else f" with {positions} positions" * (positions != "absolute")
+        )
+        raise UserError(
+            f"--encoder: {shown(name)} has the architecture {shown(kind)}{detail}. tfner runs RoBERTa, DistilRoBERTa, "
+            f"XLM-R and BERT encoders, such as {ROBERTA}."
+        )
+
+
+def _from_hugging_face(path: Path, name: str) -> Pretrained:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would tell of the missing PyTorch.
+    import transformers
+
+    files = weights.weight_files(path)
+    if missing := [file.name for file in files if not file.is_file()]:
+        raise ValueError(f"it has no {missing[0]}; tfner reads no pickled weights, as they can run code")
+    config = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(path, trust_remote_code=False)
+    architecture, vocabulary = weights.architecture_of(config), describe_tokenizer(tokenizer)
+    if tokenizer.vocab_size > architecture.pieces:
+        raise ValueError(f"its tokenizer has {tokenizer.vocab_size:,} pieces, and its weights {architecture.pieces:,}")
+    architecture.check(weights.read_weights(path, config))
+    digest = "".join(map(checksum, files))
+    return Pretrained(name, architecture, vocabulary, lambda: weights.read_weights(path, config), digest)
+
+
+@contextlib.contextmanager
+def _reading(name: object, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # The tokenizers library raises plain `Exception` for a broken file.
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise UserError(f"--encoder: cannot load {name} ({cause}). {advice}") from None

@@ -1,0 +1,58 @@
+"""Byte-level byte-pair encoding, as RoBERTa uses it, in graph ops."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+_SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
+# GPT-2's pattern. It lacks the look-ahead, which RE2 has not, and which matters only in a run of white space.
+_CHUNK = rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+|[{_SPACE}]+"
+
+
+class BytePairs:
+    """Splits each word as if a space came before it.
+
+    Args:
+        byte_ids: The id of each of the 256 bytes.
+        merges: The ids of a left piece, a right piece and their union, earliest merge first.
+    """
+
+    def __init__(self, byte_ids: Sequence[int], merges: Sequence[Sequence[int]]) -> None:
+        left, right, merged = np.array(merges, np.int64).reshape(-1, 3).T
+        pairs, ranks = np.unique(left << 32 | right, return_index=True)
+        self._no_merge = len(merged)
+        self._ranks = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pairs, ranks), self._no_merge)
+        self._byte_ids, self._merged = tf.constant(byte_ids, tf.int64), tf.constant(np.append(merged, 0))
+
+    def __call__(self, words: tf.Tensor) -> tf.RaggedTensor:
+        """int[words, (pieces)], from string[words]."""
+        spaced = " " + words
+        # The splitter stops at a NUL, so it sees a stand-in of the same class and size.
+        chunks = tensorflow_text.regex_split(tf.strings.regex_replace(spaced, r"\x00", "\x01"), _CHUNK, _CHUNK)
+        sizes = tf.strings.length(chunks.values)
+        data = tf.io.decode_raw(tf.strings.reduce_join(spaced), tf.uint8)
+        ids, owners = tf.gather(self._byte_ids, tf.cast(data, tf.int32)), tf.repeat(tf.range(tf.size(sizes)), sizes)
+        ids, owners, _ = tf.while_loop(
+            lambda ids, owners, has_merged: has_merged,
+            self._merge,
+            (ids, owners, True),
+            (tf.TensorShape([None]), tf.TensorShape([None]), tf.TensorShape([])),
+        )
+        rows = tf.gather(chunks.value_rowids(), owners)
+        return tf.RaggedTensor.from_value_rowids(ids, rows, chunks.nrows(), validate=False)
+
+    def _merge(self, ids: tf.Tensor, owners: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Makes each chunk's earliest merge, wherever it applies. `owners` holds the chunk of each piece."""
+        places = tf.range(tf.size(ids))
+        ranks = self._ranks.lookup(ids * 2**32 + tf.roll(ids, -1, axis=0))
+        has_next = tf.equal(owners, tf.concat([owners[1:], [-1]], axis=0))
+        ranks = tf.where(has_next, ranks, tf.constant(self._no_merge, tf.int64))
+        is_best = tf.equal(ranks, tf.gather(tf.math.segment_min(ranks, owners), owners)) & (ranks < self._no_merge)
+        # In "aaa" two pairs overlap, and the first wins: every other pair of a run merges.
+        runs = tf.cumsum(tf.cast(~is_best, tf.int32), exclusive=True)
+        merges = is_best & tf.equal((places - tf.gather(tf.math.segment_min(places, runs), runs)) % 2, 0)
+        kept = tf.where(~tf.concat([[False], merges], axis=0)[:-1])[:, 0]
+        ids = tf.where(merges, tf.gather(self._merged, ranks), ids)
+        return tf.gather(ids, kept), tf.gather(owners, kept), tf.reduce_any(merges)

@@ -1,0 +1,93 @@
+"""Tagging without training (Huang et al., section 4.4): examples become prototypes, and no weight changes."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from tfner import folder
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.reading import Data, read_labelled
+from tfner.corpus.words import pattern_for
+from tfner.files import PathLike
+from tfner.messages import UserError, counted, listed, log, shown
+from tfner.models.options import ModelOptions
+from tfner.options import ROBERTA, from_keywords, names_of
+from tfner.pretrained.source import check_apart, open_encoder
+from tfner.runtime import start_tensorflow
+from tfner.training.examples import Examples
+from tfner.training.options import AdaptOptions, LoopOptions, check_without_transitions
+from tfner.training.workspace import open_workspace
+
+if TYPE_CHECKING:
+    from tfner.tagger import Tagger
+
+OPTIONS = (ModelOptions, AdaptOptions, ReadOptions)
+SETTINGS = {"encoder", "decoder", "scheme", "distance", *names_of(AdaptOptions, ReadOptions)}
+
+
+def adapt(
+    support: Data, *, model_dir: PathLike, extend: PathLike | None = None, overwrite: bool = False, **settings: Any
+) -> "Tagger":
+    """Makes a tagger from examples, and saves it.
+
+    Args:
+        support: Labelled data: a path, or records.
+        model_dir: A new or empty folder.
+        extend: A model with a prototype head, whose encoder and types the new one keeps.
+        overwrite: Whether to replace a finished model.
+        **settings: The other flags of `tfner adapt`.
+    """
+    model, options, reading = from_keywords({"encoder": ROBERTA} | settings, *OPTIONS, only=SETTINGS)
+    check_without_transitions(model, "adapt")
+    folder.check_destination(Path(model_dir), overwrite=overwrite)
+    check_apart(extend or model.encoder, Path(model_dir))
+    records = read_labelled(support, reading, "--support", needs_entities=True)
+    saved = None if extend is None else _read_earlier(Path(extend), settings)
+    pattern, scheme = pattern_for(records), model.scheme
+    pretrained = None if saved else open_encoder(model.encoder)
+
+    start_tensorflow(is_transformer=True)
+    from tfner.models.network import Network
+    from tfner.tagger import Tagger
+    from tfner.text.pieces import Pieces
+    from tfner.training.building import load_encoder
+    from tfner.training.coverage import check_coverage
+    from tfner.training.prototypes import Prototypes, deal_groups
+    from tfner.training.stages import finds_entities
+
+    earlier = Tagger.from_saved(saved, flag="--extend") if saved else None
+    if earlier:
+        pattern, scheme = earlier.word_pattern, earlier.network.options.scheme
+    examples = Examples(records, pattern, scheme, LoopOptions()).checked("--support")
+    groups = deal_groups(examples.own) if options.prototypes == "multiple" else [examples.own]
+    with open_workspace(Path(model_dir), {}, overwrite=overwrite) as workspace:
+        if earlier:
+            old = earlier.network
+            check_coverage(cast(Pieces, old.vocabulary), examples.word_counts(), old.options.encoder, "--support")
+            count = max(len(groups), old.head.counts.shape[0])
+            network = Network(old.options, sorted({*old.tags.types, *examples.types}), old.encoder, groups=count)
+        elif pretrained:
+            model = dataclasses.replace(model, head="prototype")
+            encoder = load_encoder(pretrained, examples.word_counts(), model, "--support")
+            network = Network(encoder.options, examples.types, encoder, groups=len(groups))
+        prototypes = Prototypes(network)
+        prototypes.set(groups)
+        if earlier:
+            prototypes.add(earlier.network)
+        tagger = Tagger(network, pattern, training={"recipe": "adapt", "prototypes": options.prototypes})
+        if not finds_entities(tagger, examples):
+            raise UserError("Adapting failed: the model finds no entity in --support, so it was not saved. Use train.")
+        tagger.save(model_dir, overwrite=overwrite)
+        workspace.finish()
+    each = counted(network.head.counts.shape[0], "prototype")
+    log.info(f"Saved a model with {each} for each tag in {model_dir}. Its types are {listed(tagger.types)}.")
+    return tagger
+
+
+def _read_earlier(path: Path, settings: dict[str, Any]) -> folder.SavedModel:
+    for name in names_of(ModelOptions).intersection(settings):
+        raise UserError(f"--{name} is {shown(settings[name])}, but --extend keeps that of its model. Leave it out.")
+    saved = folder.read_model(path, "--extend")
+    if not (saved.is_transformer and "head/sums" in saved.weights):
+        raise UserError(f"--extend: {path} has no prototypes over a transformer. Name a model that `tfner adapt` made.")
+    return saved

@@ -1,0 +1,68 @@
+"""Episodic training of prototypes (Huang et al., section 3.1)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfner.models.network import Network
+from tfner.models.transformer import TransformerEncoder
+from tfner.training.examples import Example
+from tfner.training.objectives import Batch, Corpora, Objective, shuffled
+from tfner.training.options import LoopOptions
+
+_SENTENCES_IN_MEMORY = 32  # A larger episode trades time for memory. It cannot be split, as all share its prototypes.
+
+
+class Episodes(Objective):
+    """A step is an episode: some sentences make a prototype for each tag, and the others are tagged by them.
+
+    An episode stays within one corpus.
+    """
+
+    extras = (tf.TensorSpec([], tf.int32),)  # How many rows are the support.
+
+    def __init__(self, network: Network, corpora: Corpora, options: LoopOptions) -> None:
+        super().__init__(network)
+        self._corpora, self._options = corpora, options
+        if isinstance(network.encoder, TransformerEncoder):
+            sentences = options.episode_types * (options.episode_support + options.episode_queries)
+            network.encoder.saves_memory = sentences > _SENTENCES_IN_MEMORY
+
+    def steps(self, epoch: int) -> list[list[Batch]]:
+        random = np.random.default_rng([self._options.seed, epoch, 1])
+        episodes = [[batch] for corpus in self._corpora(epoch) for batch in self._draw(corpus.chosen(random), random)]
+        return shuffled(episodes, [self._options.seed, epoch])
+
+    def loss(self, features: Any, gold: tf.Tensor, *extras: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        places = tf.where(tf.sequence_mask(features.lengths))  # [words, 2]
+        hidden, gold = tf.gather_nd(self.network.encoder(features, seed=seed), places), tf.gather_nd(gold, places)
+        is_support = places[:, 0] < tf.cast(extras[0], tf.int64)
+        members = tf.one_hot(tf.where(is_support, gold, -1), len(self.network.tags))  # [words, tags]
+        sums, counts = tf.matmul(members, hidden, transpose_a=True), tf.reduce_sum(members, axis=0)
+        log_probabilities = self.network.head.log_probabilities(hidden, sums[None], counts[None])
+        is_scored = ~is_support & (tf.gather(counts, gold) > 0)  # A tag with no prototype cannot be learned here.
+        return -tf.reduce_sum(tf.one_hot(tf.where(is_scored, gold, -1), len(self.network.tags)) * log_probabilities)
+
+    def _draw(self, examples: Sequence[Example], random: np.random.Generator) -> Iterator[Batch]:
+        """As many episodes as read about as many sentences as there are. Types outside an episode become O."""
+        options = self._options
+        by_type: dict[str, list[Example]] = {}
+        for example in examples:
+            for label in dict.fromkeys(span.label for span in example.spans):
+                by_type.setdefault(label, []).append(example)
+        width, depth = min(options.episode_types, len(by_type)), options.episode_support + options.episode_queries
+        for _ in range(math.ceil(len(examples) / (width * depth)) if by_type else 0):
+            types = [list(by_type)[index] for index in random.choice(len(by_type), width, replace=False)]
+            support, queries = [], []
+            for pool in map(by_type.__getitem__, types):
+                drawn = [pool[index] for index in random.choice(len(pool), min(depth, len(pool)), replace=False)]
+                cut = max(len(drawn) * options.episode_support // depth, 1)  # A rare type keeps the proportion.
+                support += drawn[:cut]
+                queries += drawn[cut:] or drawn
+            rows = [
+                Example(words, [span for span in spans if span.label in types]) for words, spans in support + queries
+            ]
+            yield Batch(rows, (np.int32(len(support)),))

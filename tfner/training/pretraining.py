@@ -1,0 +1,93 @@
+"""Noisy supervised pre-training (Huang et al., section 3.2): teaches a transformer entities in general."""
+
+import contextlib
+import dataclasses
+import math
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tfner import folder
+from tfner.corpus.options import ReadOptions
+from tfner.corpus.reading import check_exists
+from tfner.corpus.words import pattern_for
+from tfner.files import PathLike, expand_home
+from tfner.messages import UserError, counted, log
+from tfner.models.options import ModelOptions
+from tfner.options import ROBERTA, from_keywords, names_of
+from tfner.pretrained.source import check_apart, open_encoder
+from tfner.runtime import start_tensorflow
+from tfner.training.examples import Examples
+from tfner.training.options import PretrainOptions, check_without_transitions
+from tfner.training.store import Store
+from tfner.training.workspace import open_workspace
+
+OPTIONS = (ModelOptions, PretrainOptions, ReadOptions)
+SETTINGS = names_of(*OPTIONS)
+_PART_RECORDS, _PART_BATCHES = 2048, 16  # A part has at least so many of each.
+
+
+def pretrain(
+    train: PathLike | Iterable[PathLike], *, model_dir: PathLike, overwrite: bool = False, **settings: Any
+) -> dict[str, Any]:
+    """Trains a transformer on corpora of any size, and saves it without a head. An unfinished run resumes.
+
+    Args:
+        train: The labelled corpora, each with types of its own: a path, paths joined by commas, or a list.
+        model_dir: A new or empty folder, which then serves as an `encoder`.
+        overwrite: Whether to replace a finished model, or an unfinished run that differs.
+        **settings: The other flags of `tfner pretrain`.
+
+    Returns:
+        The run's settings, and its `history`: the loss on each part of the data.
+    """
+    model, options, reading = from_keywords({"encoder": ROBERTA} | settings, *OPTIONS, only=SETTINGS)
+    check_without_transitions(model, "pretrain")
+    folder.check_destination(Path(model_dir), overwrite=overwrite)
+    check_apart(model.encoder, Path(model_dir))
+    names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train
+    paths = [expand_home(os.fspath(name)) for name in names if name]
+    if not paths:
+        raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
+    for path in paths:  # Before hours are spent on those ahead of it.
+        check_exists(path)
+
+    with contextlib.closing(Store(paths, reading, options.seed, options.max_records)) as store:
+        pretrained = open_encoder(model.encoder)
+        recipe = dataclasses.asdict(model) | dataclasses.asdict(options)
+        recipe |= {"train": {"sha256": store.checksum}, "encoder": {"sha256": pretrained.checksum}}
+        parts = math.ceil(store.size / max(_PART_RECORDS, _PART_BATCHES * options.batch_size))
+
+        def corpora(index: int) -> list[Examples]:
+            """Each part is an epoch to the loop, so a checkpoint can follow it."""
+            found = zip(store.part(index % parts, parts), store.types, strict=True)
+            return [Examples(own, pattern_for(own), model.scheme, options, types) for own, types in found if own]
+
+        def reported(index: int) -> list[Examples]:
+            examples = corpora(index)
+            for corpus in examples if index < parts else ():
+                corpus.report("--train")
+            return examples
+
+        with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
+            start_tensorflow(is_transformer=True)
+            from tfner.models.saving import to_saved
+            from tfner.training import building
+            from tfner.training.loop import fit
+            from tfner.training.stages import objective_for
+
+            log.info(f"Pre-training on {counted(store.size, 'record')}, in {counted(parts, 'part')}.")
+            options = building.announce(model, options, "episodes" if model.head == "prototype" else "finetune")
+            types = [name for own in store.types for name in own]
+            counts = sum((corpus.word_counts() for corpus in corpora(0)), Counter())
+            network = building.build_transformer(pretrained, types, counts, model, options)
+            objective = objective_for(network, reported, options)
+            history = fit(objective, options, workspace, parts * (options.epochs or 1), noun="part")["history"]
+            results = dataclasses.asdict(options) | {"train": [path.name for path in paths], "records": store.size}
+            results["history"] = [{"part": entry["epoch"], "loss": entry["loss"]} for entry in history]
+            folder.write_model(to_saved(network, Path(model_dir), {"pretraining": results}, only_encoder=True))
+            workspace.finish()
+    log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
+    return results

@@ -1,0 +1,109 @@
+"""Trains a tagger: on its labels, and then once more for each round of self-training."""
+
+import gc
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfner.corpus.records import Record
+from tfner.messages import UserError, counted, log
+from tfner.models.network import Network
+from tfner.tagger import Tagger
+from tfner.training.episodes import Episodes
+from tfner.training.examples import Example, Examples
+from tfner.training.loop import fit
+from tfner.training.objectives import Corpora, Objective, SelfTraining, Supervised
+from tfner.training.options import LoopOptions, TrainOptions
+from tfner.training.prototypes import Prototypes
+from tfner.training.workspace import Workspace
+
+# The default epochs, and the steps that small data is given more epochs to reach.
+_BILSTM_LENGTH, _TRANSFORMER_LENGTH = (15, 300), (3, 100)
+
+
+def train_stages(
+    build: Callable[[Counter[str]], Tagger],
+    examples: Examples,
+    unlabeled: Sequence[Example],
+    dev: Sequence[Record],
+    options: TrainOptions,
+    workspace: Workspace,
+    teacher: Callable[[], Tagger] | None = None,
+) -> tuple[Tagger, dict[str, Any]]:
+    """The last stage's tagger and results.
+
+    Each stage starts from the weights that `build` gives for its words. A `teacher` takes the place of the first.
+    """
+    teachers, soft = workspace.read_lesson()
+    while True:
+        counts = examples.word_counts()
+        if teachers:
+            log.info(f"Self-training, round {len(teachers)} of {options.rounds}.")
+            counts.update(word for example in unlabeled for word in example.words)
+        if teacher and not teachers:
+            tagger, results = teacher(), {}
+        else:
+            tagger = build(counts)
+            results = _train_stage(tagger, examples, unlabeled, soft, dev, options, workspace)
+        if not unlabeled or len(teachers) == options.rounds:
+            return tagger, results | ({"teachers": teachers} if teachers else {})
+        log.info(f"Labelling {counted(len(unlabeled), 'sentence')} for a student.")
+        teachers.append(results)
+        soft = np.concatenate(tagger.marginals([example.words for example in unlabeled]), dtype=np.float16)
+        workspace.write_lesson(teachers, soft)
+        del tagger
+        gc.collect()  # Traced functions hold the teacher in cycles.
+
+
+def objective_for(network: Network, corpora: Corpora, options: LoopOptions) -> Objective:
+    """How this network's head learns from gold labels."""
+    if network.options.head == "prototype":
+        return Episodes(network, corpora, options)
+    return Supervised(network, corpora, options.seed)
+
+
+def _train_stage(
+    tagger: Tagger,
+    examples: Examples,
+    unlabeled: Sequence[Example],
+    soft: np.ndarray | None,
+    dev: Sequence[Record],
+    options: TrainOptions,
+    workspace: Workspace,
+) -> dict[str, Any]:
+    network = tagger.network
+    objective = objective_for(network, lambda _: [examples], options)
+    least_epochs, least_steps = _TRANSFORMER_LENGTH if network.options.is_transformer else _BILSTM_LENGTH
+    epochs = options.epochs or max(least_epochs, math.ceil(least_steps / len(objective.steps(0))))
+    if soft is not None:
+        by_example = np.split(soft, np.cumsum([len(example.words) for example in unlabeled])[:-1])
+        objective = SelfTraining(network, examples, unlabeled, by_example, options, epochs)
+    prototypes = Prototypes(network) if network.options.head == "prototype" else None
+
+    def ready() -> Tagger:
+        """Prototypes follow the encoder: they are the means over all training examples."""
+        if prototypes:
+            prototypes.set([examples.own])
+        return tagger
+
+    dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
+    results = fit(objective, options, workspace, epochs, dev_f1, options.patience)
+    if not finds_entities(ready(), examples):
+        raise UserError(
+            "Training failed: the model finds no entity in its own training text, so it was not saved. "
+            f"Train for more than {counted(len(results['history']), 'epoch')} (--epochs), or check the labels."
+        )
+    return results
+
+
+def finds_entities(tagger: Tagger, examples: Examples) -> bool:
+    """Whether any entity is found in the examples that have one. A few at a time, as the first mostly settle it."""
+    texts = [" ".join(example.words) for example in examples.own if example.spans]
+    return any(
+        record.entities
+        for first in range(0, len(texts), 32)
+        for record in tagger.tag_records(map(Record, texts[first : first + 32]))
+    )
