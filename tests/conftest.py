@@ -11,6 +11,7 @@ from tfner.cli.main import run
 from tfner.runtime import start_tensorflow
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # Tiny models gain nothing from more, and tests run in parallel.
 start_tensorflow(is_transformer=False)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")

@@ -13,6 +13,7 @@ ROWS = [
     {"__init__", "__main__"},
     {"cli"},
     {"training"},
+    {"loading"},
     {"tagger"},
     {"models"},
     {"text", "chain", "pretrained"},

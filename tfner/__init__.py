@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfner.corpus.reading import read
     from tfner.corpus.records import Entity, Record
+    from tfner.loading import load
     from tfner.messages import UserError
     from tfner.scoring.f1 import score
-    from tfner.tagger import Tagger, load
+    from tfner.tagger import Tagger
     from tfner.training.adapting import adapt
     from tfner.training.pretraining import pretrain
     from tfner.training.run import train
@@ -21,7 +22,7 @@ _HOMES = {
     "Tagger": "tfner.tagger",
     "UserError": "tfner.messages",
     "adapt": "tfner.training.adapting",
-    "load": "tfner.tagger",
+    "load": "tfner.loading",
     "pretrain": "tfner.training.pretraining",
     "read": "tfner.corpus.reading",
     "score": "tfner.scoring.f1",

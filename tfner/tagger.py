@@ -15,7 +15,6 @@ from tfner.files import SURROGATE, PathLike
 from tfner.messages import UserError, shown
 from tfner.models import saving
 from tfner.models.network import Network
-from tfner.models.options import PrecisionOptions
 from tfner.models.precision import tagging_dtype
 from tfner.scoring.f1 import Scores, score
 from tfner.text.vocabulary import pad_rows
@@ -97,23 +96,15 @@ class Tagger:
         folder.write_model(saving.to_saved(self.network, Path(model_dir), manifest))
 
     @classmethod
-    def from_saved(cls, saved: folder.SavedModel, precision: str = "auto", flag: str = "--model_dir") -> "Tagger":
-        """The tagger in a folder that has been read."""
+    def from_saved(cls, saved: folder.SavedModel, precision: str = "auto") -> "Tagger":
+        """Raises `ValueError`, `LookupError` or `TypeError` if the folder's parts do not fit together."""
         manifest = saved.manifest
-        PrecisionOptions(precision).check(is_transformer=saved.is_transformer)
-        if "pretraining" in manifest:
-            raise UserError(
-                f"{flag}: {saved.path} holds an encoder without types. Give it to train or adapt as --encoder."
-            )
-        try:
-            if manifest["word_pattern"] not in (WORD_PATTERN, CHARACTER_PATTERN):  # A strange one could run for ever.
-                raise ValueError("its word pattern is not one of tfner's")
-            if not 0 < manifest["temperature"] < math.inf:
-                raise ValueError(f"its temperature is {shown(manifest['temperature'])}")
-            network = saving.from_saved(saved, tagging_dtype(precision))
-            return cls(network, manifest["word_pattern"], manifest["temperature"], manifest["training"])
-        except (ValueError, LookupError, TypeError) as error:
-            raise folder.damaged(saved.path, error, flag) from None
+        if manifest["word_pattern"] not in (WORD_PATTERN, CHARACTER_PATTERN):  # A strange one could run for ever.
+            raise ValueError("its word pattern is not one of tfner's")
+        if not 0 < manifest["temperature"] < math.inf:
+            raise ValueError(f"its temperature is {shown(manifest['temperature'])}")
+        network = saving.from_saved(saved, tagging_dtype(precision))
+        return cls(network, manifest["word_pattern"], manifest["temperature"], manifest["training"])
 
     def encode(self, records: Sequence[Record]) -> Callable[[float], list[Record]]:
         """Runs the encoder now, and gives a function that decodes its results at any temperature."""
@@ -150,11 +141,6 @@ class Tagger:
 
     def _words(self, record: Record) -> Sequence[Offsets]:
         return split_words(record.text, self.word_pattern) if record.tokens is None else record.tokens
-
-
-def load(model_dir: PathLike, *, precision: str = "auto") -> Tagger:
-    """Opens a model folder. A transformer tags in float32 unless `precision` is "bfloat16"."""
-    return Tagger.from_saved(folder.read_model(Path(model_dir)), precision)
 
 
 def in_batches(rows: Sequence[Sequence[str]]) -> Iterator[tuple[list[int], tf.Tensor, tf.Tensor]]:

@@ -9,7 +9,6 @@ import argparse
 import random
 import statistics
 import time
-from collections import Counter
 from collections.abc import Callable
 
 from peers import peers
@@ -40,14 +39,14 @@ def our_step(name: str, precision: str) -> Callable[[list[list[str]]], None]:
 
     settings = {"encoder": name, "precision": precision, "word_learning_rate": 5e-5}
     model, options = from_keywords(settings, ModelOptions, LoopOptions)
-    network = build_transformer(open_encoder(name), ["X"], Counter(), model, options)
+    network = build_transformer(open_encoder(name), ["X"], model, options)
     objective, steps = Supervised(network, lambda _: [], seed=0), []
     dataset = batch_dataset(objective, steps)
     step = Step(network, objective, options, dataset.element_spec)
 
     def run(rows: list[list[str]]) -> None:
         steps[:] = [[Batch([Example(row, []) for row in rows], ([True] * 3,))]]
-        step(dataset, 0.1)
+        step(dataset, 1.0)
 
     return run
 

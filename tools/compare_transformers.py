@@ -8,7 +8,6 @@ that tfner's pattern finds in those. It also prints the outputs that `tests/test
 
 import gzip
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +51,7 @@ def main() -> None:
     words, failed = distinct_words([*map(Path, sys.argv[1:])]), False
     with peers("transformers") as ask:
         for name in ENCODERS:
-            encoder = load_encoder(open_encoder(name), Counter(), ModelOptions(name), "")
+            encoder = load_encoder(open_encoder(name), ModelOptions(name))
             lengths = tf.constant([len(row) for row in ROWS])
             padded = encoder(encoder.vocabulary.encode(tf.constant([word for row in ROWS for word in row]), lengths))
             theirs = np.array(ask("states", name, ROWS))

@@ -43,6 +43,7 @@ def test_the_command_writes_a_sample_and_its_unlabelled_rest(command, tmp_path):
         ("--shots=1 --fraction=0.5", "either --shots or --fraction"),
         ("--fraction=10", "from 0 to 1"),
         ("--shots=1 --rest=data.jsonl --overwrite", "--rest: data.jsonl is an input"),
+        ("--shots=1 --rest=rest.csv", "read as another format"),
         ("--shots=1 --output=a --rest=./a", "Name two files"),
         ("--shots=1 --output=a --rest=b.txt", "has a line break"),
     ],

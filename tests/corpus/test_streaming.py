@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 import tfner
-from tests.helpers import found, travel, write
+from tests.helpers import found, marked, travel, write
 from tfner import UserError
 from tfner.corpus import streaming
 from tfner.corpus.options import ReadOptions
@@ -28,11 +28,17 @@ def corpus(tmp_path, kind, count):
         return write(path, records)
     with path.open("w", encoding="utf-8") as file:
         write_columns(records, file, "bio")
+    if kind == "docstart":
+        path.write_text(path.read_text().replace("\n\n", "\n-DOCSTART-\tO\n"))
     if kind == "words":
         blocks = [[row.split("\t") for row in block.split("\n")] for block in path.read_text().strip().split("\n\n")]
         for column, file in enumerate((path, path.with_suffix(".ner"))):
             file.write_text("".join(" ".join(row[column] for row in block) + "\n" for block in blocks))
     return path
+
+
+def store_of(paths, seed=0, most=None):
+    return Store([(path, streaming.stream_records(path, ReadOptions())) for path in paths], seed, most)
 
 
 def wifine(path, **changes):
@@ -44,11 +50,10 @@ def wifine(path, **changes):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(streaming, "_ROWS", 400)
-    monkeypatch.setattr(streaming, "_SENTENCES", 50)
+    monkeypatch.setattr(streaming, "_PART_CHARACTERS", 3000)
 
 
-@pytest.mark.parametrize("kind", ["jsonl", "conll", "words"])
+@pytest.mark.parametrize("kind", ["jsonl", "conll", "docstart", "words"])
 def test_a_stream_gives_the_same_records_and_lines_in_flat_memory(tmp_path, small_parts, kind):
     peaks = []
     for count in (301, 3010):
@@ -56,7 +61,7 @@ def test_a_stream_gives_the_same_records_and_lines_in_flat_memory(tmp_path, smal
         streamed, whole = list(streaming.stream_records(path, ReadOptions())), tfner.read(path)
         assert (len(streamed), streamed, [r.where for r in streamed]) == (count, whole, [r.where for r in whole])
         tracemalloc.start()
-        Store([path], ReadOptions(), seed=0, most=None).close()
+        store_of([path]).close()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
@@ -71,13 +76,19 @@ def test_the_parts_of_a_store_hold_each_record_once_in_a_seeded_order(tmp_path):
     paths = [corpus(tmp_path, "jsonl", 100), corpus(tmp_path, "conll", 30)]
 
     def places(seed, most=None):
-        with contextlib.closing(Store(paths, ReadOptions(), seed, most)) as store:
+        with contextlib.closing(store_of(paths, seed, most)) as store:
             assert store.types == [["1:LOC", "1:PER"], ["2:LOC", "2:PER"]]
             return [record.where for index in range(7) for own in store.part(index, 7) for record in own]
 
     assert sorted(places(0)) == sorted(record.where for path in paths for record in tfner.read(path))
     assert places(0) == places(0) != places(1)
     assert len(places(0, most=20)) == 20
+
+
+def test_a_store_counts_a_document_as_many_sentences(tmp_path):
+    path = write(tmp_path / "documents.jsonl", [marked("[Mira](PER) left. " * 2000)] * 3)
+    with contextlib.closing(store_of([path])) as store:
+        assert (store.size, store.sentences > 300) == (3, True)
 
 
 def test_wifine_joins_mentions_by_article(tmp_path, capsys):

@@ -21,7 +21,7 @@ from tfner.training.building import load_encoder
 
 
 def open_layer(folder):
-    return load_encoder(open_encoder(str(folder)), Counter(), ModelOptions(str(folder)), "")
+    return load_encoder(open_encoder(str(folder)), ModelOptions(str(folder)))
 
 
 def textbook(weights, ids, first_position, layers):

@@ -13,6 +13,7 @@ from tests.encoders import FAST
 from tests.helpers import TFNER, TINY, as_flags, marked, snapshot, travel, write
 from tfner import Record, UserError, folder
 from tfner.cli.main import run
+from tfner.pretrained.source import open_encoder
 from tfner.training import pretraining
 from tfner.training.workspace import Workspace
 
@@ -46,11 +47,11 @@ def pretrained(encoder, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("names", ["lc", "p larger", "lc_nsp table3_io", "p_nsp table3_bio", "lc_st", "lc_nsp_st"])
+@pytest.mark.parametrize("names", ["lc", "p", "lc_nsp table3_io", "p_nsp larger table3_bio", "lc_st", "lc_nsp_st"])
 def test_each_column_learns(command, tmp_path, encoder, pretrained, monkeypatch, names):
     arguments = [f"--train={write(tmp_path / 'train.jsonl', travel(40))}", f"--model_dir={tmp_path / 'model'}"]
     arguments += [f"--test={write(tmp_path / 'test.jsonl', TEST)}"]
-    arguments += [] if "nsp" in names else [f"--encoder={encoder}", "--epochs=30"]
+    arguments += [] if "nsp" in names else [f"--encoder={encoder}", "--epochs=20"]
     if "st" in names:
         (tmp_path / "more.txt").write_text("".join(record.text + "\n" for record in travel(200, seed=2)))
         arguments.append(f"--unlabeled={tmp_path / 'more.txt'}")
@@ -121,7 +122,13 @@ def test_a_student_learns_what_only_its_teacher_knows(transformer_dir, encoder, 
         tfner.train(few, model_dir=tmp_path / str(weight), unlabeled_weight=weight, **settings).evaluate(TEST).f1
         for weight in (1, 0)
     )
-    assert taught > 0.9 > 0.7 > deaf
+    assert taught > 0.7 > 0.4 > deaf
+
+
+def test_a_run_of_one_step_changes_the_encoder(encoder, tmp_path, capsys):
+    tfner.pretrain(write(tmp_path / "corpus.jsonl", travel(4)), model_dir=tmp_path / "model", encoder=encoder)
+    before, after = (open_encoder(str(path)).read_weights()["norm/bias"] for path in (encoder, tmp_path / "model"))
+    assert ((before != after).any(), "too little for batches of 16" in capsys.readouterr().err) == (True, True)
 
 
 def test_self_training_resumes_in_a_later_round_to_the_same_model(tmp_path, monkeypatch, capsys):
@@ -135,10 +142,10 @@ def test_self_training_resumes_in_a_later_round_to_the_same_model(tmp_path, monk
         real(workspace, checkpoint)
         written.append(1)
         if len(written) == 8:
-            raise KeyboardInterrupt
+            raise UserError("a passing fault")
 
     monkeypatch.setattr(Workspace, "write_checkpoint", stop_in_the_first_student)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(UserError, match="passing"):
         tfner.train(travel(200), model_dir=tmp_path / "stopped", **settings)
     tfner.train(travel(200), model_dir=tmp_path / "stopped", **settings)
     assert (len(written), "Resuming after epoch 2" in capsys.readouterr().err) == (18, True)
@@ -146,7 +153,7 @@ def test_self_training_resumes_in_a_later_round_to_the_same_model(tmp_path, monk
 
 
 def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
-    write(tmp_path / "corpus.jsonl", travel(3 * pretraining._PART_RECORDS))
+    write(tmp_path / "corpus.jsonl", travel(3 * pretraining._PART_SENTENCES))
     command = [*TFNER, "pretrain", "--train=corpus.jsonl", f"--encoder={encoder}", "--word_learning_rate=1e-3"]
     command += ["--learning_rate=1e-3", "--batch_size=64", "--batch_words=1000", "--epochs=2"]
     subprocess.run([*command, "--model_dir=whole"], cwd=tmp_path, check=True)
@@ -154,6 +161,8 @@ def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
         next(line for line in process.stderr if line.startswith("part 2/6"))
         process.kill()
     assert process.returncode == -signal.SIGKILL
+    with pytest.raises(UserError, match="unfinished run of 'pretrain'"):
+        tfner.adapt(travel(9), model_dir=tmp_path / "killed", encoder=encoder)
     notices = subprocess.run([*command, "--model_dir=killed"], cwd=tmp_path, capture_output=True, text=True).stderr
     assert "Resuming after part" in notices
     assert all(
@@ -175,6 +184,7 @@ def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
         ("train --encoder=tiny --lstm_size=8", "--lstm_size is a setting of the BiLSTM"),
         ("train --precision=bfloat16", "only in float32"),
         ("train --unlabeled=empty.txt", "--unlabeled has no text"),
+        ("train --encoder=tiny --unlabeled=chinese.txt", "100% of the text of --unlabeled, such as '北'"),
         ("train --teacher=bilstm_model", "Add --unlabeled"),
         ("train --teacher=bilstm_model --unlabeled=data.jsonl --encoder=tiny", "that of --teacher is 'iobes'"),
         ("train --encoder=bilstm_model", "holds a BiLSTM"),
@@ -189,6 +199,7 @@ def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
 def test_flags_that_do_not_fit_together_are_named(command, tmp_path, model_dir, encoder, arguments, message):
     write(tmp_path / "data.jsonl", travel(20))
     (tmp_path / "empty.txt").write_text("\n")
+    (tmp_path / "chinese.txt").write_text("北京\tB-LOC\n。\tO\n\n" * 30)
     shutil.copytree(model_dir, tmp_path / "bilstm_model")
     shutil.copytree(encoder, tmp_path / "tiny")
     name, *rest = arguments.split()

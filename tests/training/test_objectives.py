@@ -28,7 +28,7 @@ def setup(encoder, records, head="linear", **settings):
     options = TrainOptions(join_rate=0, **settings)
     examples = Examples(records, WORD_PATTERN, "bio", options)
     model = ModelOptions(str(encoder), head, dropout=0, output_dropout=0)
-    return build_transformer(open_encoder(str(encoder)), examples.types, Counter(), model, options), examples, options
+    return build_transformer(open_encoder(str(encoder)), examples.types, model, options), examples, options
 
 
 def loss_of(objective, steps):
@@ -73,7 +73,7 @@ def test_a_split_batch_makes_the_same_update_and_only_its_words_move(encoder, mo
         steps = objective.steps(0)
         dataset = batch_dataset(objective, steps)
         assert (len(steps), len(steps[0]) > 3) == (1, limit == 40)
-        Step(network, objective, options, dataset.element_spec)(dataset, 0.0)
+        Step(network, objective, options, dataset.element_spec)(dataset, 1.0)
         results.append([weight.numpy() for weight in network.weights])
     for whole, split in zip(*results, strict=True):
         np.testing.assert_allclose(split, whole, atol=1e-5)

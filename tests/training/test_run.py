@@ -92,7 +92,7 @@ def test_a_failed_run_is_loud_and_leaves_nothing(tmp_path, settings, message):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with open_workspace(tmp_path, {}, overwrite=False), pytest.raises(UserError, match="another run"):
+    with open_workspace(tmp_path, {"command": "train"}, overwrite=False), pytest.raises(UserError, match="another run"):
         tfner.train(travel(5), model_dir=tmp_path, overwrite=True)
 
 

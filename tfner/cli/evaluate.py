@@ -15,9 +15,9 @@ from tfner.cli import parsing
 from tfner.cli.printing import print_scores
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import read_labelled, read_records
+from tfner.loading import load
 from tfner.messages import UserError, log
 from tfner.models.options import PrecisionOptions
-from tfner.runtime import start_tensorflow
 from tfner.scoring.f1 import score
 
 
@@ -39,14 +39,8 @@ def run(values: flags.FlagValues) -> None:
     options = ReadOptions(**parsing.keywords(values, ReadOptions))
     precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
     if model_dir and not predictions:
-        from tfner.folder import read_model
-
-        gold, saved = read_labelled(data, options, "--data"), read_model(model_dir)
-
-        start_tensorflow(is_transformer=saved.is_transformer)
-        from tfner.tagger import Tagger
-
-        scores = Tagger.from_saved(saved, precision).evaluate(gold)
+        gold = read_labelled(data, options, "--data")
+        scores = load(model_dir, precision=precision).evaluate(gold)
     elif predictions and not model_dir:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))

@@ -34,12 +34,13 @@ def run(values: flags.FlagValues) -> None:
         check_output(path, overwrite=values.overwrite, inputs=files_of(data), flag=flag)
     if output and rest and output.resolve() == rest.resolve():
         raise UserError(f"--output and --rest are both {rest}. Name two files.")
-    if is_named_for_columns(rest):
-        raise UserError(f"--rest is {rest}, but a column file needs tags. Name it .jsonl or .txt.")
+    for flag, path, wrong in (("--output", output, ".words .csv .tsv"), ("--rest", rest, ".conll .bio .csv .tsv")):
+        if path and path.suffix.lower() in wrong.split():
+            raise UserError(f"{flag} is {path}, but that would be read as another format. Name it .jsonl.")
     drawn, others = sample(read_records(data, ReadOptions(**parsing.keywords(values, ReadOptions))), options)
     with contextlib.ExitStack() as files:  # Neither appears unless both are written.
         if rest:
-            (write_texts if rest.suffix.lower() == ".txt" else write_jsonl)(
+            (write_texts if rest.suffix.lower() in (".txt", ".words") else write_jsonl)(
                 others, files.enter_context(open_output(rest))
             )
         file = files.enter_context(open_output(output))

@@ -19,9 +19,10 @@ from tfner.corpus.options import TextOptions
 from tfner.corpus.reading import files_of
 from tfner.corpus.texts import read_texts
 from tfner.files import check_output, open_output
+from tfner.folder import read_model
+from tfner.loading import open_tagger
 from tfner.messages import UserError, counted
 from tfner.models.options import PrecisionOptions
-from tfner.runtime import start_tensorflow
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -35,8 +36,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from tfner.folder import read_model
-
     model_dir = parsing.required_path(values, "model_dir")
     source, output = parsing.optional_path(values, "input"), parsing.optional_path(values, "output")
     options = TextOptions(**parsing.keywords(values, TextOptions))
@@ -48,10 +47,7 @@ def run(values: flags.FlagValues) -> None:
     if source is not None:  # Most faults of a file show at its start, so look before TensorFlow loads.
         records = itertools.chain(list(itertools.islice(records, 1)), records)
 
-    start_tensorflow(is_transformer=saved.is_transformer)
-    from tfner.tagger import Tagger
-
-    tagger = Tagger.from_saved(saved, precision)
+    tagger = open_tagger(saved, precision)
     del saved
     refused, first = 0, ""
     with open_output(output) as file:

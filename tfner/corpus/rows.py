@@ -18,13 +18,17 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def is_boundary(line: str) -> bool:
+    return not line.strip() or _DOCUMENT_START.search(line) is not None
+
+
 def split_rows(lines: Iterable[str], first: int = 1) -> tuple[list[list[Row]], bool]:
     """Runs of rows between boundaries, and whether spaces separate their cells."""
     texts = {}
     for number, line in enumerate(lines, first):
         if line.startswith("\ufeff") and line[1:2].strip():  # Files were joined, each with its byte-order mark.
             line = line[1:]
-        if line.strip() and not _DOCUMENT_START.search(line):
+        if not is_boundary(line):
             texts[number] = line
     voters = [text for text in texts.values() if not text.startswith("# ")]
     tabbed = 2 * sum("\t" in text.strip(" \t") for text in voters) >= len(voters)

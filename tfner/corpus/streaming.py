@@ -12,9 +12,10 @@ from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import check_exists, is_jsonl, is_parallel
 from tfner.corpus.records import Record
+from tfner.corpus.rows import is_boundary
 from tfner.files import read_lines
 
-_ROWS, _SENTENCES = 50_000, 2_500  # A part is large enough to show its columns and its scheme.
+_PART_CHARACTERS = 500_000  # A part is large enough to show its columns and its scheme.
 _Line = TypeVar("_Line")
 
 
@@ -26,17 +27,17 @@ def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     elif is_parallel(path, options):
         files = parallel.find_pair(path)
         pairs = itertools.zip_longest(*(read_lines(file, options.encoding) for file in files), fillvalue="")
-        for first, part in _parts(pairs, _SENTENCES):
+        for first, part in _parts(pairs, lambda pair: sum(map(len, pair))):
             yield from parallel.read_pairs(part, files, options, first)
     else:
         lines, ahead = itertools.tee(read_lines(path, options.encoding))
         first_line = next(filter(str.strip, ahead), "")
         del ahead  # Or every line would be kept for it.
         if is_jsonl(path, first_line, options):
-            for first, objects in _parts(lines, _SENTENCES):
+            for first, objects in _parts(lines, len):
                 yield from read_jsonl(objects, path, first)
             return
-        for first, rows in _parts(lines, _ROWS, lambda line: not line.strip()):
+        for first, rows in _parts(lines, len, is_boundary):
             records, layout = read_part(rows, path, options, first)
             if layout:
                 options = dataclasses.replace(options, word_column=layout.word + 1, tag_column=layout.tag + 1)
@@ -44,16 +45,17 @@ def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
 
 
 def _parts(
-    lines: Iterable[_Line], size: int, may_end: Callable[[_Line], bool] = lambda _: True
+    lines: Iterable[_Line], measure: Callable[[_Line], int], may_end: Callable[[_Line], bool] = lambda _: True
 ) -> Iterator[tuple[int, list[_Line]]]:
     """The number of each part's first line, and its lines. What is left at the end joins the last part."""
-    first = 1
+    first, size = 1, 0
     whole: list[_Line] = []
     growing: list[_Line] = []
     for line in lines:
         growing.append(line)
-        if len(growing) >= size and may_end(line):
+        size += measure(line)
+        if size >= _PART_CHARACTERS and may_end(line):
             if whole:
                 yield first, whole
-            first, whole, growing = first + len(whole), growing, []
+            first, whole, growing, size = first + len(whole), growing, [], 0
     yield first, whole + growing

@@ -16,14 +16,14 @@ from tfner.files import read_lines
 from tfner.messages import UserError, listed, shown
 
 
-def read_texts(path: Path | None, options: TextOptions) -> Iterator[Record]:
+def read_texts(path: Path | None, options: TextOptions, *, txt_may_be_columns: bool = False) -> Iterator[Record]:
     """Unlabelled records from a file, a folder or, for None, standard input.
 
     Everything streams, except column files and parallel files, which are read whole to find their layout.
     """
     if path is not None:
         check_exists(path)
-    kind = _recognise(path, options) if options.format == "auto" else options.format
+    kind = _recognise(path, options, txt_may_be_columns) if options.format == "auto" else options.format
     name = path or "standard input"
     if kind == "jsonl":
         yield from _from_jsonl(read_lines(path, options.encoding), name, options)
@@ -40,16 +40,16 @@ def read_texts(path: Path | None, options: TextOptions) -> Iterator[Record]:
         yield from (Record(record.text, where=record.where) for record in read_records(path, options))
 
 
-def _recognise(path: Path | None, options: TextOptions) -> str:
+def _recognise(path: Path | None, options: TextOptions, txt_may_be_columns: bool) -> str:
     if path is None or not (path.is_dir() or path.is_file()):  # A pipe can be read only once.
         return "text"
     if path.is_dir():
         return "parallel" if any(map(parallel.is_word_file, path.iterdir())) else "text"
     suffix = path.suffix.lower()
-    if suffix in (".txt", ".csv") or parallel.is_word_file(path):
+    if suffix == ".csv" or (suffix == ".txt" and not txt_may_be_columns) or parallel.is_word_file(path):
         return "csv" if suffix == ".csv" else "text"
     start = list(itertools.islice(filter(str.strip, read_lines(path, options.encoding)), 200))
-    if start and is_jsonl(path, start[0], options):
+    if start and suffix != ".txt" and is_jsonl(path, start[0], options):
         return "jsonl"
     if looks_like_columns(start):
         return "conll"

@@ -2,13 +2,14 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from tfner import folder
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import Data, read_labelled
 from tfner.corpus.words import pattern_for
 from tfner.files import PathLike
+from tfner.loading import open_tagger
 from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
 from tfner.options import ROBERTA, from_keywords, names_of
@@ -49,26 +50,26 @@ def adapt(
     start_tensorflow(is_transformer=True)
     from tfner.models.network import Network
     from tfner.tagger import Tagger
-    from tfner.text.pieces import Pieces
     from tfner.training.building import load_encoder
     from tfner.training.coverage import check_coverage
     from tfner.training.prototypes import Prototypes, deal_groups
     from tfner.training.stages import finds_entities
 
-    earlier = Tagger.from_saved(saved, flag="--extend") if saved else None
+    earlier = open_tagger(saved, flag="--extend") if saved else None
     if earlier:
         pattern, scheme = earlier.word_pattern, earlier.network.options.scheme
     examples = Examples(records, pattern, scheme, LoopOptions()).checked("--support")
     groups = deal_groups(examples.own) if options.prototypes == "multiple" else [examples.own]
-    with open_workspace(Path(model_dir), {}, overwrite=overwrite) as workspace:
-        if earlier:
+    with open_workspace(Path(model_dir), {"command": "adapt"}, overwrite=overwrite) as workspace:
+        if earlier and saved:
             old = earlier.network
-            check_coverage(cast(Pieces, old.vocabulary), examples.word_counts(), old.options.encoder, "--support")
+            check_coverage(saved.vocabulary, old.options.encoder, {"--support": examples.own})
             count = max(len(groups), old.head.counts.shape[0])
             network = Network(old.options, sorted({*old.tags.types, *examples.types}), old.encoder, groups=count)
         elif pretrained:
             model = dataclasses.replace(model, head="prototype")
-            encoder = load_encoder(pretrained, examples.word_counts(), model, "--support")
+            check_coverage(pretrained.vocabulary, model.encoder, {"--support": examples.own})
+            encoder = load_encoder(pretrained, model)
             network = Network(encoder.options, examples.types, encoder, groups=len(groups))
         prototypes = Prototypes(network)
         prototypes.set(groups)

@@ -17,7 +17,6 @@ from tfner.models.transformer import TransformerEncoder
 from tfner.pretrained.source import Pretrained
 from tfner.text.pieces import Pieces
 from tfner.text.vocabulary import Vocabulary, lookup_forms
-from tfner.training.coverage import check_coverage
 from tfner.training.options import LoopOptions, TrainOptions
 from tfner.training.vectors import Vectors
 
@@ -35,19 +34,17 @@ def announce(model: ModelOptions, options: _Options, recipe: str) -> _Options:
     return dataclasses.replace(options, precision=precision)
 
 
-def load_encoder(pretrained: Pretrained, written: Counter[str], model: ModelOptions, flag: str) -> TransformerEncoder:
-    """The transformer, if it can read the words that `flag` gave."""
+def load_encoder(pretrained: Pretrained, model: ModelOptions) -> TransformerEncoder:
     vocabulary = Pieces(pretrained.vocabulary, pretrained.architecture.positions)
-    check_coverage(vocabulary, written, model.encoder, flag)
     model = dataclasses.replace(model, encoder=pretrained.name)  # A saved model tells no path of this machine.
     return TransformerEncoder(model, pretrained.architecture, vocabulary, pretrained.read_weights())
 
 
 def build_transformer(
-    pretrained: Pretrained, types: Sequence[str], written: Counter[str], model: ModelOptions, options: LoopOptions
+    pretrained: Pretrained, types: Sequence[str], model: ModelOptions, options: LoopOptions
 ) -> Network:
     """The head is always new."""
-    encoder = load_encoder(pretrained, written, model, "--train")
+    encoder = load_encoder(pretrained, model)
     encoder.training_dtype = training_dtype(options.precision)
     return Network(encoder.options, types, encoder, options.seed)
 

@@ -1,17 +1,27 @@
 """Notices text that an encoder's vocabulary cannot represent."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
 from tfner.messages import UserError, log, shown
 from tfner.text.pieces import Pieces
+from tfner.training.examples import Example
 
 _MULTILINGUAL = "FacebookAI/xlm-roberta-base"
 _NOTICED, _REFUSED = 0.1, 0.5  # Shares of the letters.
 
 
-def check_coverage(vocabulary: Pieces, counts: Counter[str], encoder: str, flag: str) -> None:
+def check_coverage(saved: Mapping[str, Any], encoder: str, texts: Mapping[str, Iterable[Example]]) -> None:
+    """Checks the examples that each flag gave against the vocabulary that `saved` describes."""
+    vocabulary = Pieces(saved, positions=512)
+    for flag, examples in texts.items():
+        _check(vocabulary, Counter(word for example in examples for word in example.words), encoder, flag)
+
+
+def _check(vocabulary: Pieces, counts: Counter[str], encoder: str, flag: str) -> None:
     """A word is lost if it has the unknown piece, or if it falls apart into more bytes than it has characters."""
     letters = {word: size for word, count in counts.most_common() if (size := count * sum(map(str.isalpha, word)))}
     if not letters:

@@ -13,8 +13,6 @@ from tfner.training.examples import Example
 from tfner.training.objectives import Batch, Corpora, Objective, shuffled
 from tfner.training.options import LoopOptions
 
-_SENTENCES_IN_MEMORY = 32  # A larger episode trades time for memory. It cannot be split, as all share its prototypes.
-
 
 class Episodes(Objective):
     """A step is an episode: some sentences make a prototype for each tag, and the others are tagged by them.
@@ -28,8 +26,7 @@ class Episodes(Objective):
         super().__init__(network)
         self._corpora, self._options = corpora, options
         if isinstance(network.encoder, TransformerEncoder):
-            sentences = options.episode_types * (options.episode_support + options.episode_queries)
-            network.encoder.saves_memory = sentences > _SENTENCES_IN_MEMORY
+            network.encoder.saves_memory = True  # An episode cannot be split, as all of it shares the prototypes.
 
     def steps(self, epoch: int) -> list[list[Batch]]:
         random = np.random.default_rng([self._options.seed, epoch, 1])

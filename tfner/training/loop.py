@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfner.messages import UserError, log
+from tfner.messages import log
 from tfner.text.vocabulary import pad_rows
 from tfner.training.objectives import Batch, Objective
 from tfner.training.options import LoopOptions
 from tfner.training.progress import show_progress
 from tfner.training.step import Step
-from tfner.training.workspace import Checkpoint, Workspace
+from tfner.training.workspace import Checkpoint, TrainingFailed, Workspace
 
 _CHECKPOINT_BYTES_A_SECOND = 20e6  # At most, so that a large model's short epochs are not spent on the disk.
 
@@ -51,10 +51,10 @@ def fit(
             batches, total = iter(dataset), 0.0
             for index, planned in enumerate(steps):
                 done = (len(history) + index / len(steps)) / epochs
-                total += step(itertools.islice(batches, len(planned)), done)
+                total += step(itertools.islice(batches, len(planned)), _schedule(options, done, epochs * len(steps)))
                 progress.step(done)
                 if not math.isfinite(total):
-                    raise UserError(
+                    raise TrainingFailed(
                         f"Training failed: the loss is {total}. Lower --learning_rate ({options.learning_rate})."
                     )
             words = sum(len(example.words) for planned in steps for batch in planned for example in batch.examples)
@@ -94,6 +94,14 @@ def batch_dataset(objective: Objective, steps: Sequence[Sequence[Batch]]) -> tf.
         lambda words, gold, lengths, *extras: (vocabulary.encode(words, lengths), pad_rows(gold, lengths), *extras)
     )
     return tf.data.Dataset.from_generator(rows, output_signature=signature).map(encode).prefetch(4)
+
+
+def _schedule(options: LoopOptions, done: float, steps: int) -> float:
+    """The share of the learning rates. A warm-up of less than a step is left out, as it would waste one."""
+    warmup = options.warmup if options.warmup * steps >= 1 else 0.0
+    if done < warmup:
+        return done / warmup
+    return (1 - done) / (1 - warmup) if options.schedule == "linear" else 1.0
 
 
 def _best(history: Sequence[dict[str, Any]]) -> dict[str, Any]:

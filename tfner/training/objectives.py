@@ -106,7 +106,7 @@ class SelfTraining(Objective):
     ) -> None:
         super().__init__(network)
         self._labelled, self._unlabeled, self._soft, self._options = labelled, unlabeled, soft, options
-        self._per_epoch = max(math.ceil(len(unlabeled) / epochs), len(labelled.splits))
+        self._per_epoch = max(math.ceil(len(unlabeled) / epochs), len(labelled.own))
         self._order = np.random.default_rng(options.seed).permutation(len(unlabeled))
         self.extras = (tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, len(network.tags)]))
 
@@ -116,7 +116,7 @@ class SelfTraining(Objective):
         count = max(len(batches), math.ceil(self._per_epoch / (_MOST_UNLABELED * options.batch_size)))
         chosen = self._order.take(np.arange(self._per_epoch) + epoch * self._per_epoch, mode="wrap")
         # Over an epoch, the unlabelled sentences together weigh λ times as much as the labelled ones.
-        weight = options.unlabeled_weight * len(self._labelled.splits) * count / len(batches) / self._per_epoch
+        weight = options.unlabeled_weight * len(self._labelled.own) * count / len(batches) / self._per_epoch
         steps = []
         for batch, indices in zip(itertools.cycle(batches), np.array_split(chosen, count)):
             rows = [*batch, *(self._unlabeled[index] for index in indices)]

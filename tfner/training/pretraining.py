@@ -2,16 +2,17 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import os
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tfner import folder
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.reading import check_exists
+from tfner.corpus.records import Record
+from tfner.corpus.streaming import stream_records
 from tfner.corpus.words import pattern_for
 from tfner.files import PathLike, expand_home
 from tfner.messages import UserError, counted, log
@@ -26,7 +27,7 @@ from tfner.training.workspace import open_workspace
 
 OPTIONS = (ModelOptions, PretrainOptions, ReadOptions)
 SETTINGS = names_of(*OPTIONS)
-_PART_RECORDS, _PART_BATCHES = 2048, 16  # A part has at least so many of each.
+_PART_SENTENCES, _PART_BATCHES = 2048, 16  # The larger of the two is the most that a part holds.
 
 
 def pretrain(
@@ -51,14 +52,13 @@ def pretrain(
     paths = [expand_home(os.fspath(name)) for name in names if name]
     if not paths:
         raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
-    for path in paths:  # Before hours are spent on those ahead of it.
-        check_exists(path)
+    streams = [_begun(stream_records(path, reading)) for path in paths]
+    pretrained = open_encoder(model.encoder)
 
-    with contextlib.closing(Store(paths, reading, options.seed, options.max_records)) as store:
-        pretrained = open_encoder(model.encoder)
-        recipe = dataclasses.asdict(model) | dataclasses.asdict(options)
+    with contextlib.closing(Store(zip(paths, streams, strict=True), options.seed, options.max_records)) as store:
+        recipe = {"command": "pretrain"} | dataclasses.asdict(model) | dataclasses.asdict(options)
         recipe |= {"train": {"sha256": store.checksum}, "encoder": {"sha256": pretrained.checksum}}
-        parts = math.ceil(store.size / max(_PART_RECORDS, _PART_BATCHES * options.batch_size))
+        parts = min(math.ceil(store.sentences / max(_PART_SENTENCES, _PART_BATCHES * options.batch_size)), store.size)
 
         def corpora(index: int) -> list[Examples]:
             """Each part is an epoch to the loop, so a checkpoint can follow it."""
@@ -75,14 +75,19 @@ def pretrain(
             start_tensorflow(is_transformer=True)
             from tfner.models.saving import to_saved
             from tfner.training import building
+            from tfner.training.coverage import check_coverage
             from tfner.training.loop import fit
             from tfner.training.stages import objective_for
 
             log.info(f"Pre-training on {counted(store.size, 'record')}, in {counted(parts, 'part')}.")
+            if model.head == "linear" and store.sentences < _PART_BATCHES * options.batch_size:
+                log.warning(f"That is too little for batches of {options.batch_size}. Add data, or lower --batch_size.")
             options = building.announce(model, options, "episodes" if model.head == "prototype" else "finetune")
             types = [name for own in store.types for name in own]
-            counts = sum((corpus.word_counts() for corpus in corpora(0)), Counter())
-            network = building.build_transformer(pretrained, types, counts, model, options)
+            check_coverage(
+                pretrained.vocabulary, model.encoder, {"--train": [e for own in corpora(0) for e in own.own]}
+            )
+            network = building.build_transformer(pretrained, types, model, options)
             objective = objective_for(network, reported, options)
             history = fit(objective, options, workspace, parts * (options.epochs or 1), noun="part")["history"]
             results = dataclasses.asdict(options) | {"train": [path.name for path in paths], "records": store.size}
@@ -91,3 +96,8 @@ def pretrain(
             workspace.finish()
     log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
     return results
+
+
+def _begun(records: Iterator[Record]) -> Iterator[Record]:
+    """Most faults of a file show at its start, so that is read before a download, or hours on the other files."""
+    return itertools.chain(list(itertools.islice(records, 1)), records)

@@ -17,6 +17,7 @@ from tfner.corpus.splitting import split_dev
 from tfner.corpus.texts import read_texts
 from tfner.corpus.words import pattern_for
 from tfner.files import SURROGATE, PathLike, expand_home
+from tfner.loading import load
 from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
 from tfner.options import from_keywords
@@ -67,7 +68,7 @@ def train(
     dev_records = [] if dev is None else read_labelled(dev, reading, "--dev", needs_entities=True)
     test_records = [] if test is None else read_labelled(test, reading, "--test")
     texts = [] if unlabeled is None else _read_unlabeled(unlabeled, reading, fields)
-    recipe = dataclasses.asdict(model) | dataclasses.asdict(options)
+    recipe = {"command": "train"} | dataclasses.asdict(model) | dataclasses.asdict(options)
     for name, records in (("train", train_records), ("dev", dev_records), ("unlabeled", texts)):
         recipe[name] = _describe_records(records)
 
@@ -86,17 +87,22 @@ def train(
 
     with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
         start_tensorflow(is_transformer=model.is_transformer)
-        from tfner.tagger import Tagger, load
+        from tfner.tagger import Tagger
         from tfner.training import building
         from tfner.training.calibration import calibrate
+        from tfner.training.coverage import check_coverage
         from tfner.training.stages import train_stages
 
+        if pretrained:
+            check_coverage(
+                pretrained.vocabulary, model.encoder, {"--train": examples.own, "--unlabeled": unlabeled_examples}
+            )
         _announce(train_records, dev_records, examples.types, is_split=dev is None, is_wanted=options.dev_share > 0)
         options = building.announce(model, options, options.recipe)
 
         def build(counts: Counter[str]) -> Tagger:
             if pretrained:
-                network = building.build_transformer(pretrained, examples.types, counts, model, options)
+                network = building.build_transformer(pretrained, examples.types, model, options)
             else:
                 network = building.build_bilstm(vectors, examples.types, counts, model, options)
             return Tagger(network, pattern)
@@ -140,9 +146,8 @@ def _read_unlabeled(
 ) -> list[Record]:
     """Its format is always recognised, as it need not be that of the labelled data."""
     if isinstance(data, str | os.PathLike):
-        records = list(
-            read_texts(Path(data), TextOptions(**vars(dataclasses.replace(reading, format="auto")), **vars(fields)))
-        )
+        options = TextOptions(**vars(dataclasses.replace(reading, format="auto")), **vars(fields))
+        records = list(read_texts(Path(data), options, txt_may_be_columns=True))
     else:
         records = [Record(item.text, tokens=item.tokens) if isinstance(item, Record) else Record(item) for item in data]
     for record in records:

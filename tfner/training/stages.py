@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfner.corpus.records import Record
-from tfner.messages import UserError, counted, log
+from tfner.messages import counted, log
 from tfner.models.network import Network
 from tfner.tagger import Tagger
 from tfner.training.episodes import Episodes
@@ -18,7 +18,7 @@ from tfner.training.loop import fit
 from tfner.training.objectives import Corpora, Objective, SelfTraining, Supervised
 from tfner.training.options import LoopOptions, TrainOptions
 from tfner.training.prototypes import Prototypes
-from tfner.training.workspace import Workspace
+from tfner.training.workspace import TrainingFailed, Workspace
 
 # The default epochs, and the steps that small data is given more epochs to reach.
 _BILSTM_LENGTH, _TRANSFORMER_LENGTH = (15, 300), (3, 100)
@@ -48,6 +48,11 @@ def train_stages(
         else:
             tagger = build(counts)
             results = _train_stage(tagger, examples, unlabeled, soft, dev, options, workspace)
+        if unlabeled and dev and results:
+            f1 = max(epoch["dev_f1"] for epoch in results["history"])
+            log.info(
+                f"Dev F1 of the {f'student of round {len(teachers)}' if teachers else 'first teacher'}: {100 * f1:.2f}."
+            )
         if not unlabeled or len(teachers) == options.rounds:
             return tagger, results | ({"teachers": teachers} if teachers else {})
         log.info(f"Labelling {counted(len(unlabeled), 'sentence')} for a student.")
@@ -92,7 +97,7 @@ def _train_stage(
     dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
     results = fit(objective, options, workspace, epochs, dev_f1, options.patience)
     if not finds_entities(ready(), examples):
-        raise UserError(
+        raise TrainingFailed(
             "Training failed: the model finds no entity in its own training text, so it was not saved. "
             f"Train for more than {counted(len(results['history']), 'epoch')} (--epochs), or check the labels."
         )

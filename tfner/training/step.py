@@ -27,8 +27,8 @@ class Step:
         """Every variable that a step changes."""
         return [self._steps, self._batches, *(variable for part in self._optimizers for variable in part.state)]
 
-    def __call__(self, batches: Iterable[tuple], progress: float) -> float:
-        """Returns the summed loss. `progress` runs from 0 to 1 over the planned epochs."""
+    def __call__(self, batches: Iterable[tuple], schedule: float) -> float:
+        """Returns the summed loss. `schedule` scales the learning rates."""
         total = 0.0
         summed: list[Any] = []
         for batch in batches:
@@ -43,7 +43,7 @@ class Step:
                 for g in summed
             ]
             self._traced_update = tf.function(self._update, input_signature=[specs, tf.TensorSpec([])], autograph=False)
-        self._traced_update(summed, tf.constant(_schedule(self._options, progress)))
+        self._traced_update(summed, tf.constant(schedule))
         return total
 
     def _gradients(self, batch: tuple) -> tuple[tf.Tensor, list[Any]]:
@@ -85,12 +85,6 @@ def _optimizers(network: Network, options: LoopOptions) -> list[Optimizer]:
         Optimizer(encoder, rule, options.learning_rate, options.weight_decay),
         Optimizer(head, rule, head_rate, options.weight_decay),
     ]
-
-
-def _schedule(options: LoopOptions, progress: float) -> float:
-    if progress < options.warmup:
-        return progress / options.warmup
-    return (1 - progress) / (1 - options.warmup) if options.schedule == "linear" else 1.0
 
 
 def _is_sparse(gradient: Any) -> bool:

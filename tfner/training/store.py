@@ -4,14 +4,14 @@ import dataclasses
 import hashlib
 import random
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from tfner.corpus.jsonl import from_json, to_json
-from tfner.corpus.options import ReadOptions
 from tfner.corpus.records import Record
-from tfner.corpus.streaming import stream_records
 from tfner.messages import UserError, counted, log
+
+_SENTENCE_CHARACTERS = 200
 
 
 class Store:
@@ -22,23 +22,26 @@ class Store:
     Attributes:
         types: Those of each corpus, sorted.
         size: How many records are kept.
+        sentences: About how many sentences those are, as a record may be a document.
         checksum: Of all that were read.
     """
 
-    def __init__(self, paths: Sequence[Path], options: ReadOptions, seed: int, most: int | None) -> None:
+    def __init__(self, corpora: Iterable[tuple[Path, Iterable[Record]]], seed: int, most: int | None) -> None:
         self._database = sqlite3.connect("")
         self._digest, self._random = hashlib.sha256(), random.Random(seed)
         try:
-            self._database.execute("CREATE TABLE records (key REAL, corpus INTEGER, place TEXT, record TEXT)")
-            self.types = [self._add(corpus, path, options) for corpus, path in enumerate(paths)]
             self._database.execute(
-                "CREATE TABLE shuffled AS SELECT rowid AS row FROM records ORDER BY key LIMIT ?", (most or -1,)
+                "CREATE TABLE records (key REAL, corpus INTEGER, place TEXT, record TEXT, size INTEGER)"
+            )
+            self.types = [self._add(number, *corpus) for number, corpus in enumerate(corpora)]
+            self._database.execute(
+                "CREATE TABLE shuffled AS SELECT rowid AS row, size FROM records ORDER BY key LIMIT ?", (most or -1,)
             )
         except sqlite3.OperationalError as error:
             raise UserError(
                 f"cannot make a temporary copy of --train ({error}). Set TMPDIR to a larger disk."
             ) from None
-        self.size: int = self._database.execute("SELECT count(*) FROM shuffled").fetchone()[0]
+        self.size, self.sentences = self._database.execute("SELECT count(*), sum(size) FROM shuffled").fetchone()
         self.checksum = self._digest.hexdigest()
 
     def part(self, index: int, parts: int) -> list[list[Record]]:
@@ -55,17 +58,18 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
-    def _add(self, corpus: int, path: Path, options: ReadOptions) -> list[str]:
+    def _add(self, corpus: int, path: Path, records: Iterable[Record]) -> list[str]:
         types: set[str] = set()
         labelled = unlabelled = 0
-        for record in stream_records(path, options):
+        for record in records:
             if record.entities is None:
                 unlabelled += 1
                 continue
             entities = tuple(dataclasses.replace(e, label=f"{corpus + 1}:{e.label}") for e in record.entities)
             line = to_json(Record(record.text, entities, record.tokens))
+            size = max(len(record.text) // _SENTENCE_CHARACTERS, 1)
             self._database.execute(
-                "INSERT INTO records VALUES (?, ?, ?, ?)", (self._random.random(), corpus, record.where, line)
+                "INSERT INTO records VALUES (?, ?, ?, ?, ?)", (self._random.random(), corpus, record.where, line, size)
             )
             self._digest.update(f"{corpus}{line}".encode())
             types.update(entity.label for entity in entities)

@@ -23,6 +23,10 @@ from tfner.messages import UserError, shown
 _EVENTS, _EVENT_FILES = "tensorboard", "events.out.tfevents.*"
 
 
+class TrainingFailed(UserError):
+    """A run that would fail in the same way if it were resumed."""
+
+
 @dataclasses.dataclass
 class Checkpoint:
     """The state after a whole epoch.
@@ -58,7 +62,7 @@ class Workspace:
     def begin(self, recipe: dict[str, Any], *, overwrite: bool) -> None:
         """Keeps the checkpoint of a run with the same recipe. Another run's goes only with `overwrite`."""
         recipe = json.loads(json.dumps(recipe))
-        if any(self._path.glob("*.npz")):
+        if self.has_progress:
             try:
                 self._check_resumable(recipe)
                 return
@@ -69,6 +73,10 @@ class Workspace:
         self._clear()
         with atomic_write(self._recipe) as file:
             json.dump(recipe, file, indent=2)
+
+    @property
+    def has_progress(self) -> bool:
+        return any(self._path.glob("*.npz"))
 
     def restore(self, checkpoint: Checkpoint) -> bool:
         """Fills `checkpoint` from the last one written, if there is one."""
@@ -133,6 +141,11 @@ class Workspace:
                         raise ValueError
         except (OSError, ValueError, TypeError, zipfile.BadZipFile):
             raise UserError(f"--model_dir: {self._path} is damaged. Add --overwrite to start again.") from None
+        if (command := earlier.get("command")) != recipe["command"]:
+            raise UserError(
+                f"--model_dir: {self._model_dir} holds an unfinished run of {shown(command)}. "
+                "Name another folder, or add --overwrite."
+            )
         changes = [
             f"the content of --{name}" if isinstance(new, dict) else f"--{name} ({shown(old)}, now {shown(new)})"
             for name, new in recipe.items()
@@ -147,11 +160,11 @@ class Workspace:
 
 @contextlib.contextmanager
 def open_workspace(model_dir: Path, recipe: dict[str, Any], *, overwrite: bool) -> Iterator[Workspace]:
-    """Locks the folder for one run. A run that fails with a `UserError`, as it would again, leaves nothing behind.
+    """Locks the folder for one run. After a `UserError`, nothing is left behind unless the run could be resumed.
 
     Args:
         model_dir: Made if it is missing.
-        recipe: Each flag that decides the result, with its value, or with a dict that describes its files' content.
+        recipe: The `command`, and each flag that decides the result: its value, or a dict that describes its files.
         overwrite: Whether a finished model, or an unfinished run with another recipe, may be replaced.
     """
     made = [path for path in (model_dir, *model_dir.parents) if not path.exists()]
@@ -167,7 +180,9 @@ def open_workspace(model_dir: Path, recipe: dict[str, Any], *, overwrite: bool) 
         workspace.begin(recipe, overwrite=overwrite)
         try:
             yield workspace
-        except UserError:
+        except UserError as error:
+            if workspace.has_progress and not isinstance(error, TrainingFailed):
+                raise
             workspace.discard()
             for path in made:
                 with contextlib.suppress(OSError):  # Something else has been put there meanwhile.

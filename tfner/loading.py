@@ -1,0 +1,32 @@
+"""Opens a model folder. Its faults are reported before TensorFlow starts, and its encoder decides how that starts."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfner import folder
+from tfner.files import PathLike
+from tfner.messages import UserError
+from tfner.models.options import PrecisionOptions
+from tfner.runtime import start_tensorflow
+
+if TYPE_CHECKING:
+    from tfner.tagger import Tagger
+
+
+def load(model_dir: PathLike, *, precision: str = "auto") -> "Tagger":
+    """The tagger in a folder. A transformer tags in float32 unless `precision` is "bfloat16"."""
+    return open_tagger(folder.read_model(Path(model_dir)), precision)
+
+
+def open_tagger(saved: folder.SavedModel, precision: str = "auto", flag: str = "--model_dir") -> "Tagger":
+    """The tagger in a folder that has been read, which `flag` named."""
+    PrecisionOptions(precision).check(is_transformer=saved.is_transformer)
+    if "pretraining" in saved.manifest:
+        raise UserError(f"{flag}: {saved.path} holds an encoder without types. Give it to train or adapt as --encoder.")
+    start_tensorflow(is_transformer=saved.is_transformer)
+    from tfner.tagger import Tagger
+
+    try:
+        return Tagger.from_saved(saved, precision)
+    except (ValueError, LookupError, TypeError) as error:
+        raise folder.damaged(saved.path, error, flag) from None
