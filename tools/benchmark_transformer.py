@@ -25,14 +25,13 @@ def seconds(function: Callable, *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def our_step(name: str, precision: str) -> Callable[[list[list[str]]], None]:
+def our_step(name: str, precision: str) -> Callable[[list[list[str]]], float]:
     """One step on rows of words, text pipeline included. As in PyTorch, the embeddings learn too."""
     from tfner.models.options import ModelOptions
     from tfner.options import from_keywords
     from tfner.pretrained.source import open_encoder
     from tfner.training.building import build_transformer
     from tfner.training.examples import Example
-    from tfner.training.loop import batch_dataset
     from tfner.training.objectives import Batch, Supervised
     from tfner.training.options import LoopOptions
     from tfner.training.step import Step
@@ -40,15 +39,8 @@ def our_step(name: str, precision: str) -> Callable[[list[list[str]]], None]:
     settings = {"encoder": name, "precision": precision, "word_learning_rate": 5e-5}
     model, options = from_keywords(settings, ModelOptions, LoopOptions)
     network = build_transformer(open_encoder(name), ["X"], model, options)
-    objective, steps = Supervised(network, lambda _: [], seed=0), []
-    dataset = batch_dataset(objective, steps)
-    step = Step(network, objective, options, dataset.element_spec)
-
-    def run(rows: list[list[str]]) -> None:
-        steps[:] = [[Batch([Example(row, []) for row in rows], ([True] * 3,))]]
-        step(dataset, 1.0)
-
-    return run
+    step = Step(Supervised(network, lambda _: [], seed=0), options)
+    return lambda rows: step([Batch([Example(row, []) for row in rows], ([True] * 3,))], 1.0)
 
 
 def main() -> None:

@@ -46,6 +46,7 @@ def main() -> None:
     import tensorflow as tf
     import transformers
 
+    transformers.logging.set_verbosity_error()
     from tfner.training.building import load_encoder
 
     words, failed = distinct_words([*map(Path, sys.argv[1:])]), False
@@ -54,10 +55,14 @@ def main() -> None:
             encoder = load_encoder(open_encoder(name), ModelOptions(name))
             lengths = tf.constant([len(row) for row in ROWS])
             padded = encoder(encoder.vocabulary.encode(tf.constant([word for row in ROWS for word in row]), lengths))
-            theirs = np.array(ask("states", name, ROWS))
-            difference = np.abs(padded[tf.sequence_mask(lengths)] - theirs).max()
+            theirs, exact = (np.array(ask("states", name, ROWS, precision)) for precision in ("float32", "float64"))
+            ours = padded[tf.sequence_mask(lengths)].numpy()
+            difference, rounding = np.abs(ours - theirs).max(), np.abs(theirs - exact).max()
             print(
                 f"{name}: states differ by up to {difference:.1e}. PyTorch's first: {theirs[:5, 0].round(5).tolist()}"
+            )
+            print(
+                f"  from PyTorch in float64, tfner is {np.abs(ours - exact).max():.1e} away and PyTorch {rounding:.1e}"
             )
 
             tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -75,7 +80,7 @@ def main() -> None:
             print(f"  ids are equal on {len(words) - sum(map(len, exceptions.values())):,} of {len(words):,} words")
             for kind, found in exceptions.items():
                 print(f"  {kind}: {len(found)}", *(ascii(word) for word in found if len(word) < 100))
-            failed |= bool(difference > 1e-4)
+            failed |= bool(difference > max(1e-4, 2 * rounding))
     sys.exit(failed)
 
 

@@ -29,9 +29,9 @@ def _optimizer(name: str) -> torch.optim.Optimizer:
     return torch.optim.AdamW(_classifier(name, "training").parameters(), 5e-5, fused=True)
 
 
-def states(name: str, rows: list[list[str]]) -> list[list[float]]:
+def states(name: str, rows: list[list[str]], precision: str) -> list[list[float]]:
     """The last layer's state at each word's first piece, with each row run alone."""
-    model, found = transformers.AutoModel.from_pretrained(name), []
+    model, found = transformers.AutoModel.from_pretrained(name).to(getattr(torch, precision)), []
     for row in rows:
         inputs = _tokenizer(name)(row, is_split_into_words=True, return_tensors="pt")
         with torch.inference_mode():

@@ -14,7 +14,6 @@ from tfner.training import objectives
 from tfner.training.building import build_transformer
 from tfner.training.episodes import Episodes
 from tfner.training.examples import Examples, sentences
-from tfner.training.loop import batch_dataset
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import TrainOptions
 from tfner.training.prototypes import deal_groups
@@ -32,7 +31,7 @@ def setup(encoder, records, head="linear", **settings):
 
 
 def loss_of(objective, steps):
-    return sum(float(objective.loss(*batch, seed=SEED)) for batch in batch_dataset(objective, steps))
+    return sum(float(objective.loss(*objective.tensors(batch), seed=SEED)) for step in steps for batch in step)
 
 
 def outputs(function, network, examples):
@@ -71,13 +70,12 @@ def test_a_split_batch_makes_the_same_update_and_only_its_words_move(encoder, mo
         before = network.encoder.word_table.numpy()
         objective = objectives.Supervised(network, lambda _, examples=examples: [examples], seed=0)
         steps = objective.steps(0)
-        dataset = batch_dataset(objective, steps)
         assert (len(steps), len(steps[0]) > 3) == (1, limit == 40)
-        Step(network, objective, options, dataset.element_spec)(dataset, 1.0)
+        Step(objective, options)(steps[0], 1.0)
         results.append([weight.numpy() for weight in network.weights])
     for whole, split in zip(*results, strict=True):
         np.testing.assert_allclose(split, whole, atol=1e-5)
-    used = {int(piece) for batch in dataset for piece in batch[0].ids}
+    used = {int(piece) for batch in steps[0] for piece in objective.tensors(batch)[0].ids}
     assert set(np.flatnonzero((network.encoder.word_table.numpy() != before).any(axis=1))) == used
 
 

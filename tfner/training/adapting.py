@@ -76,7 +76,7 @@ def adapt(
         if earlier:
             prototypes.add(earlier.network)
         tagger = Tagger(network, pattern, training={"recipe": "adapt", "prototypes": options.prototypes})
-        if not finds_entities(tagger, examples):
+        if not finds_entities(tagger, examples.own):
             raise UserError("Adapting failed: the model finds no entity in --support, so it was not saved. Use train.")
         tagger.save(model_dir, overwrite=overwrite)
         workspace.finish()

@@ -1,17 +1,12 @@
 """The training loop: epochs of steps, the best epoch on dev data, early stopping and checkpoints."""
 
-import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
 from tfner.messages import log
-from tfner.text.vocabulary import pad_rows
-from tfner.training.objectives import Batch, Objective
+from tfner.training.objectives import Objective
 from tfner.training.options import LoopOptions
 from tfner.training.progress import show_progress
 from tfner.training.step import Step
@@ -35,9 +30,7 @@ def fit(
         The planned `epochs`, the `patience`, the `best_epoch` and the `history`.
     """
     patience = patience or math.ceil(epochs / 2)
-    steps: list[list[Batch]] = []  # Of the epoch under way.
-    dataset = batch_dataset(objective, steps)
-    step = Step(objective.network, objective, options, dataset.element_spec)
+    step = Step(objective, options)
     checkpoint = Checkpoint([], step.state, [])
     if workspace.restore(checkpoint):
         log.info(f"Resuming after {noun} {len(checkpoint.history)}.")
@@ -47,11 +40,10 @@ def fit(
 
     with show_progress(workspace.events, len(history), epochs, noun) as progress:
         while len(history) < epochs and not _has_stalled(history, patience):
-            steps[:] = objective.steps(len(history))
-            batches, total = iter(dataset), 0.0
+            steps, total = objective.steps(len(history)), 0.0
             for index, planned in enumerate(steps):
                 done = (len(history) + index / len(steps)) / epochs
-                total += step(itertools.islice(batches, len(planned)), _schedule(options, done, epochs * len(steps)))
+                total += step(planned, _schedule(options, done, epochs * len(steps)))
                 progress.step(done)
                 if not math.isfinite(total):
                     raise TrainingFailed(
@@ -74,26 +66,6 @@ def fit(
     for weight, value in zip(step.weights, checkpoint.best, strict=False):
         weight.assign(value)
     return {"epochs": epochs, "patience": patience, "best_epoch": _best(history)["epoch"], "history": history}
-
-
-def batch_dataset(objective: Objective, steps: Sequence[Sequence[Batch]]) -> tf.data.Dataset:
-    """Features, gold tags and extras for whatever `steps` holds when a pass starts, by the tagger's text pipeline."""
-    tags, vocabulary = objective.network.tags, objective.network.vocabulary
-
-    def rows() -> Iterator[tuple[np.ndarray, ...]]:
-        for examples, extras in itertools.chain.from_iterable(steps):
-            yield (
-                np.array([word.encode() for example in examples for word in example.words], object),
-                np.array([tag for words, spans in examples for tag in tags.encode(spans, len(words))], np.int32),
-                np.array([len(example.words) for example in examples], np.int32),
-                *extras,
-            )
-
-    signature = (*(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.int32)), *objective.extras)
-    encode = tf.autograph.experimental.do_not_convert(
-        lambda words, gold, lengths, *extras: (vocabulary.encode(words, lengths), pad_rows(gold, lengths), *extras)
-    )
-    return tf.data.Dataset.from_generator(rows, output_signature=signature).map(encode).prefetch(4)
 
 
 def _schedule(options: LoopOptions, done: float, steps: int) -> float:

@@ -1,5 +1,6 @@
 """What the one loop can minimise. An objective says what each step sees, and gives the loss of a batch."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +36,27 @@ class Objective:
 
     def __init__(self, network: Network) -> None:
         self.network = network
+
+    @functools.cached_property
+    def encode(self) -> Any:
+        """The tagger's own text pipeline, from words, gold tags, lengths and extras to the arguments of `loss`."""
+        vocabulary = self.network.vocabulary
+        return tf.function(
+            lambda words, gold, lengths, *extras: (vocabulary.encode(words, lengths), pad_rows(gold, lengths), *extras),
+            autograph=False,
+        ).get_concrete_function(
+            *(tf.TensorSpec([None], kind) for kind in (tf.string, tf.int32, tf.int32)), *self.extras
+        )
+
+    def tensors(self, batch: Batch) -> tuple:
+        """The arguments of `loss`."""
+        examples, tags = batch.examples, self.network.tags
+        return self.encode(
+            tf.constant([word for example in examples for word in example.words]),
+            tf.constant([tag for words, spans in examples for tag in tags.encode(spans, len(words))]),
+            tf.constant([len(example.words) for example in examples]),
+            *map(tf.constant, batch.extras),
+        )
 
     def steps(self, epoch: int) -> list[list[Batch]]:
         """The batches of each step. The seed and the epoch alone decide them."""

@@ -13,7 +13,7 @@ from tfner import folder
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.records import Record
 from tfner.corpus.streaming import stream_records
-from tfner.corpus.words import pattern_for
+from tfner.corpus.words import WORD_PATTERN, pattern_for
 from tfner.files import PathLike, expand_home
 from tfner.messages import UserError, counted, log
 from tfner.models.options import ModelOptions
@@ -23,7 +23,7 @@ from tfner.runtime import start_tensorflow
 from tfner.training.examples import Examples
 from tfner.training.options import PretrainOptions, check_without_transitions
 from tfner.training.store import Store
-from tfner.training.workspace import open_workspace
+from tfner.training.workspace import TrainingFailed, open_workspace
 
 OPTIONS = (ModelOptions, PretrainOptions, ReadOptions)
 SETTINGS = names_of(*OPTIONS)
@@ -74,22 +74,25 @@ def pretrain(
         with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
             start_tensorflow(is_transformer=True)
             from tfner.models.saving import to_saved
+            from tfner.tagger import Tagger
             from tfner.training import building
             from tfner.training.coverage import check_coverage
             from tfner.training.loop import fit
-            from tfner.training.stages import objective_for
+            from tfner.training.stages import finds_entities, objective_for
 
             log.info(f"Pre-training on {counted(store.size, 'record')}, in {counted(parts, 'part')}.")
-            if model.head == "linear" and store.sentences < _PART_BATCHES * options.batch_size:
-                log.warning(f"That is too little for batches of {options.batch_size}. Add data, or lower --batch_size.")
             options = building.announce(model, options, "episodes" if model.head == "prototype" else "finetune")
             types = [name for own in store.types for name in own]
-            check_coverage(
-                pretrained.vocabulary, model.encoder, {"--train": [e for own in corpora(0) for e in own.own]}
-            )
+            sample = [example for corpus in corpora(0) for example in corpus.own]
+            check_coverage(pretrained.vocabulary, model.encoder, {"--train": sample})
             network = building.build_transformer(pretrained, types, model, options)
             objective = objective_for(network, reported, options)
             history = fit(objective, options, workspace, parts * (options.epochs or 1), noun="part")["history"]
+            if model.head == "linear" and not finds_entities(Tagger(network, WORD_PATTERN), sample):
+                raise TrainingFailed(
+                    "Pre-training failed: the model finds no entity in its own training text, so it was not saved. "
+                    "Add data or --epochs, raise --head_learning_rate, or lower --batch_size."
+                )
             results = dataclasses.asdict(options) | {"train": [path.name for path in paths], "records": store.size}
             results["history"] = [{"part": entry["epoch"], "loss": entry["loss"]} for entry in history]
             folder.write_model(to_saved(network, Path(model_dir), {"pretraining": results}, only_encoder=True))

@@ -96,7 +96,7 @@ def _train_stage(
 
     dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
     results = fit(objective, options, workspace, epochs, dev_f1, options.patience)
-    if not finds_entities(ready(), examples):
+    if not finds_entities(ready(), examples.own):
         raise TrainingFailed(
             "Training failed: the model finds no entity in its own training text, so it was not saved. "
             f"Train for more than {counted(len(results['history']), 'epoch')} (--epochs), or check the labels."
@@ -104,9 +104,9 @@ def _train_stage(
     return results
 
 
-def finds_entities(tagger: Tagger, examples: Examples) -> bool:
+def finds_entities(tagger: Tagger, examples: Sequence[Example]) -> bool:
     """Whether any entity is found in the examples that have one. A few at a time, as the first mostly settle it."""
-    texts = [" ".join(example.words) for example in examples.own if example.spans]
+    texts = [" ".join(example.words) for example in examples if example.spans]
     return any(
         record.entities
         for first in range(0, len(texts), 32)

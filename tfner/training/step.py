@@ -1,25 +1,29 @@
 """One training step: the gradients of one or more batches, summed, clipped and applied."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
 
 from tfner.models.network import Network
-from tfner.training.objectives import Objective
+from tfner.training.objectives import Batch, Objective
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import LoopOptions
 
 
 class Step:
-    """`signature` describes a batch: its features, its gold tags, and whatever else the objective reads."""
+    """Traced once, for batches of any shape."""
 
-    def __init__(self, network: Network, objective: Objective, options: LoopOptions, signature: Sequence[Any]) -> None:
+    def __init__(self, objective: Objective, options: LoopOptions) -> None:
+        network = objective.network
+        signature = tf.nest.map_structure(
+            lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), objective.encode.structured_outputs
+        )
         self._objective, self._options, self._table = objective, options, network.encoder.word_table.value
         self._optimizers = _optimizers(network, options)
         self.weights = [weight for optimizer in self._optimizers for weight in optimizer.weights]
         self._steps, self._batches = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
-        self._traced_gradients = tf.function(self._gradients, input_signature=[tuple(signature)], autograph=False)
+        self._traced_gradients = tf.function(self._gradients, input_signature=[signature], autograph=False)
         self._traced_update: Any = None
 
     @property
@@ -27,12 +31,12 @@ class Step:
         """Every variable that a step changes."""
         return [self._steps, self._batches, *(variable for part in self._optimizers for variable in part.state)]
 
-    def __call__(self, batches: Iterable[tuple], schedule: float) -> float:
+    def __call__(self, batches: Iterable[Batch], schedule: float) -> float:
         """Returns the summed loss. `schedule` scales the learning rates."""
         total = 0.0
         summed: list[Any] = []
         for batch in batches:
-            loss, gradients = self._traced_gradients(batch)
+            loss, gradients = self._traced_gradients(self._objective.tensors(batch))
             total += float(loss)
             for index, earlier in enumerate(summed):  # One weight at a time, so that no third copy is in memory.
                 gradients[index], summed[index] = _add(earlier, gradients[index]), None
