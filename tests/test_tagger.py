@@ -143,3 +143,10 @@ def test_a_folder_of_format_version_1_opens_whole():
     (entities,) = tfner.load(Path(__file__).with_name("stored") / "model-v1").tag(["7 : Ana Lima visits Oslo."])
     assert spans(entities) == [(4, 12, "Ana Lima", "PER"), (20, 24, "Oslo", "LOC")]
     assert [entity.score for entity in entities] == pytest.approx([0.97641, 0.95302], abs=1e-4)
+
+
+def test_a_transformers_folder_of_format_version_1_opens_whole():
+    """Likewise: a tiny random RoBERTa, fine-tuned on `travel` and then adapted to it."""
+    tagger = tfner.load(Path(__file__).with_name("stored") / "prototypes-v1")
+    assert spans(tagger.tag(["7 : Ana Lima visits Oslo."])[0]) == [(4, 12, "Ana Lima", "PER"), (20, 24, "Oslo", "LOC")]
+    assert tagger.evaluate(travel(50)).f1 > 0.9

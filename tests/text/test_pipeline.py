@@ -40,9 +40,9 @@ def test_windows_of_uneven_words_cover_each_once_and_fit(texts, whole):
     owners = [index for index, text in enumerate(texts) for _ in text]
     plan = plan_windows(tf.constant(sizes), tf.constant([len(text) for text in texts]), 2, whole)
     windows = np.stack(plan, axis=1)
-    assert [word for _, start, end, _ in windows for word in range(start, end)] == list(range(len(sizes)))
-    for start, core_start, core_end, end in windows:
+    assert [word for _, start, end, _, _ in windows for word in range(start, end)] == list(range(len(sizes)))
+    for start, core_start, core_end, end, size in windows:
         assert start <= core_start < core_end <= end
         assert owners[start] == owners[end - 1]
-        assert sizes[start:end].sum() <= max(whole, (2 * CORE + 2) * 2)
+        assert sizes[start:end].sum() == size <= max(whole, (2 * CORE + 2) * 2)
         assert sum(texts[owners[start]]) > whole or core_end - core_start == len(texts[owners[start]])

@@ -65,6 +65,4 @@ class Network(keras.Model):
     def _over_texts(self, layer: Callable, words: tf.Tensor, lengths: tf.Tensor, width: int) -> tf.Tensor:
         vocabulary = self.vocabulary
         windows = vocabulary.windows(words, lengths)
-        return over_windows(
-            lambda *rows: layer(vocabulary.encode(*rows)), words, windows, width, vocabulary.words_at_once
-        )
+        return over_windows(lambda *rows: layer(vocabulary.encode(*rows)), words, windows, width, vocabulary.at_once)

@@ -39,7 +39,7 @@ class Pieces:
         positions: The most pieces that the encoder reads at once.
     """
 
-    words_at_once = 1024
+    at_once = 2048
 
     def __init__(self, saved: Mapping[str, Any], positions: int) -> None:
         self.saved = saved

@@ -32,7 +32,7 @@ class Vocabulary:
         characters: Distinct characters, for the ids from 2 on.
     """
 
-    words_at_once = 8192
+    at_once = 8192
 
     def __init__(self, words: Sequence[str], characters: str) -> None:
         self.words, self.characters = words, characters
@@ -40,8 +40,9 @@ class Vocabulary:
         self._character_ids = _table(tf.constant([ord(char) for char in characters], tf.int32), UNKNOWN_CHARACTER)
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
-        """The windows in which to tag these texts."""
-        return plan_windows(tf.ones_like(words, tf.int32), lengths, CONTEXT)
+        """The windows in which to tag these texts. With its padding, each is as large as the longest."""
+        windows = plan_windows(tf.ones_like(words, tf.int32), lengths, CONTEXT)
+        return windows._replace(sizes=tf.ones_like(windows.sizes) * tf.reduce_max(windows.sizes))
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> Features:
         """The features of string[words], which are the rows of a batch end to end, `lengths` to a row."""

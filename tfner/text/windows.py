@@ -13,12 +13,13 @@ CORE = 4  # A window answers for so many times its context.
 
 
 class Windows(NamedTuple):
-    """Each is int32[windows], and counts the words of all texts end to end. Every word is in one core."""
+    """Each is int32[windows]. The edges count the words of all texts end to end, and every word is in one core."""
 
     starts: tf.Tensor
     core_starts: tf.Tensor
     core_ends: tf.Tensor
     ends: tf.Tensor
+    sizes: tf.Tensor
 
     def words(self) -> tf.RaggedTensor:
         """int32[windows, (words)]: the words that each window reads."""
@@ -47,9 +48,9 @@ def plan_windows(sizes: tf.Tensor, lengths: tf.Tensor, context: int, whole: int 
     cores = tf.ragged.range(text_starts, text_ends, strides)
     least, most, stride = (tf.gather(part, cores.value_rowids()) for part in (text_starts, text_ends, strides))
     edges = (cores.values - context, cores.values, cores.values + stride, cores.values + stride + context)
-    windows = Windows(*(tf.searchsorted(offsets, tf.clip_by_value(edge, least, most)) for edge in edges))
-    has_core = windows.core_starts < windows.core_ends
-    return Windows(*(tf.boolean_mask(part, has_core) for part in windows))
+    starts, core_starts, core_ends, ends = (tf.searchsorted(offsets, tf.clip_by_value(e, least, most)) for e in edges)
+    parts = (starts, core_starts, core_ends, ends, tf.gather(offsets, ends) - tf.gather(offsets, starts))
+    return Windows(*(tf.boolean_mask(part, core_starts < core_ends) for part in parts))
 
 
 def over_windows(
@@ -57,7 +58,7 @@ def over_windows(
     words: tf.Tensor,
     windows: Windows,
     width: int,
-    words_at_once: int,
+    at_once: int,
 ) -> tf.Tensor:
     """float32[words, width]: one output for each word.
 
@@ -66,16 +67,17 @@ def over_windows(
         words: string[words]: the texts end to end. There is at least one word.
         windows: The windows of those texts.
         width: The size of an output.
-        words_at_once: The most words in one call, padding included, unless one window has more.
+        at_once: About the summed size of the windows in one call. No window is larger.
     """
-    group_size = tf.maximum(words_at_once // tf.reduce_max(windows.ends - windows.starts), 1)
+    totals = tf.cumsum(windows.sizes)
+    groups = (totals[-1] + at_once - 1) // at_once
+    splits = tf.searchsorted(totals, tf.range(groups + 1) * at_once, side="right")
 
     def run_group(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        group = Windows(*(part[index * group_size :][:group_size] for part in windows))
+        group = Windows(*(part[splits[index] : splits[index + 1]] for part in windows))
         outputs = function(tf.gather(words, group.words().values), group.ends - group.starts)
         return index + 1, results.write(index, tf.gather_nd(outputs, group.cores()))
 
-    groups = (tf.size(windows.starts) + group_size - 1) // group_size
     results = tf.TensorArray(tf.float32, groups, infer_shape=False, element_shape=[None, width])
     results = tf.while_loop(lambda index, _: index < groups, run_group, (0, results), parallel_iterations=1)[1]
     return tf.ensure_shape(results.concat(), [None, width])
