@@ -99,7 +99,7 @@ def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir)
         ("train --train=good.jsonl --model_dir=new --epochs=0", "--epochs is 0"),
         ("train --train=good.jsonl --model_dir=new --dropout=nan", "--dropout is nan"),
         ("train --train=good.jsonl --model_dir=new --lstm_size=7", "even"),
-        ("train --train=good.jsonl --model_dir=new --encoder=gpt", "--encoder is 'gpt'"),
+        ("train --train=good.jsonl --model_dir=new --encoder=./gpt", "'./gpt' is not a folder"),
         ("train --train=good.jsonl --model_dir=new --encoding=klingon", "--encoding is 'klingon'"),
         ("train --train=good.jsonl --model_dir=new --flagfile=none.flags", "none.flags"),
         ("train --train=good.jsonl --model_dir=new --vectors=none.txt", "--vectors: cannot read none.txt"),

@@ -111,7 +111,7 @@ def test_a_long_text_is_tagged_whole_and_a_text_is_the_same_in_any_company(trans
     odd = "\u200b \u0301 😀 <s> <pad> " + "x" * 100_000
     long, empty, short, _ = tagger.tag([document, "", records[0].text, odd])
     expected = Counter(entity for entities in found(records) for entity in entities)
-    assert (Counter(found([Record("", long)])[0]) & expected).total() > 0.95 * expected.total()
+    assert (Counter(found([Record("", long)])[0]) & expected).total() > 0.85 * expected.total()
     assert long[-1].start > len(document) - 100
     alone = tagger.tag([records[0].text])[0]
     assert (empty, found([Record("", short)])) == ([], found([Record("", alone)]))

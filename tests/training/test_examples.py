@@ -7,7 +7,7 @@ from tfner.training.options import TrainOptions
 
 
 def examples(records, scheme="iobes", **options):
-    return Examples(records, WORD_PATTERN, scheme, TrainOptions(**options))
+    return Examples(records, WORD_PATTERN, scheme, TrainOptions(**options)).checked("--train")
 
 
 def mentions(batches):
