@@ -44,10 +44,13 @@ def test_given_tokens_are_kept_whole(tagger):
     assert all(e.start in dict(record.tokens) and e.end in dict(record.tokens).values() for e in tagged.entities)
 
 
-def test_many_lengths_cause_one_trace(tagger):
+def test_many_lengths_cause_one_trace(model_dir, monkeypatch):
+    tagger, traces = tfner.load(model_dir), []
+    real = tagger.network.vocabulary.encode
+    monkeypatch.setattr(tagger.network.vocabulary, "encode", lambda *rows: traces.append(1) or real(*rows))
     for length in range(1, 101):
         tagger.tag(["Oslo " * length])
-    assert tagger._entities.experimental_get_tracing_count() == 1
+    assert len(traces) == 1
 
 
 def test_records_stream(tagger):

@@ -1,5 +1,6 @@
 """A trained tagger: text in, entities out."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -41,13 +42,14 @@ class Tagger:
     ) -> None:
         self.network, self.word_pattern, self.temperature = network, word_pattern, temperature
         self.training = training or {}
-        self._logits = tf.function(network.word_logits, input_signature=ROWS, autograph=False)
-        self._entities = tf.function(
+        self._logits = traced(network.word_logits, *ROWS)
+        self._entities = traced(
             lambda logits, lengths, temperature: network.decoder.entities(
                 pad_rows(logits, lengths), lengths, temperature
             ),
-            input_signature=[tf.TensorSpec([None, len(network.tags)]), ROWS[1], tf.TensorSpec([])],
-            autograph=False,
+            tf.TensorSpec([None, len(network.tags)]),
+            ROWS[1],
+            tf.TensorSpec([]),
         )
 
     @property
@@ -141,6 +143,12 @@ class Tagger:
 
     def _words(self, record: Record) -> Sequence[Offsets]:
         return split_words(record.text, self.word_pattern) if record.tokens is None else record.tokens
+
+
+def traced(function: Callable, *signature: tf.TensorSpec) -> Callable:
+    """Traces on the first call. A plain `tf.function` would warn of retracing once a process has several taggers."""
+    graph = functools.cache(lambda: tf.function(function, autograph=False).get_concrete_function(*signature))
+    return lambda *tensors: graph()(*tensors)
 
 
 def in_batches(rows: Sequence[Sequence[str]]) -> Iterator[tuple[list[int], tf.Tensor, tf.Tensor]]:

@@ -1,6 +1,6 @@
 """The peak memory of `tfner pretrain` on a column file, and on ten copies of it. Other flags go to that command.
 
-    python tools/measure_pretraining.py FILE [--encoder=E]
+    python tools/measure_pretraining.py FILE --head=prototype [--encoder=E]
 
 The default encoder is the tests' tiny one, so that the corpus, and not the model, would show in the figure.
 """

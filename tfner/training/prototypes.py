@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-import tensorflow as tf
 
 from tfner.models.network import Network
-from tfner.tagger import ROWS, in_batches
+from tfner.tagger import ROWS, in_batches, traced
 from tfner.training.examples import Example
 
 _SHOTS_IN_A_GROUP = 5
@@ -31,7 +30,7 @@ class Prototypes:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._states = tf.function(network.word_states, input_signature=ROWS, autograph=False)
+        self._states = traced(network.word_states, *ROWS)
 
     def set(self, groups: Sequence[Sequence[Example]]) -> None:
         """Replaces what the head holds. It may have more groups than these."""
