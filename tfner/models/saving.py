@@ -4,6 +4,8 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import keras
+import numpy as np
 import tensorflow as tf
 
 from tfner import folder
@@ -29,7 +31,7 @@ def to_saved(
         words, tuned = list(encoder.vocabulary.words), encoder.tuned_words.shape[0] - 1
         vocabulary = {"tuned": words[:tuned], "frozen": words[tuned:], "characters": encoder.vocabulary.characters}
     prefix = "encoder/" if only_encoder else ""
-    weights = {name: weight.numpy() for name, weight in network.named_weights().items() if name.startswith(prefix)}
+    weights = {name: _shared(weight) for name, weight in network.named_weights().items() if name.startswith(prefix)}
     return folder.SavedModel(path, own | manifest, vocabulary, weights)
 
 
@@ -52,3 +54,8 @@ def from_saved(saved: folder.SavedModel, tagging_dtype: tf.DType) -> Network:
     for name, weight in weights.items():
         weight.assign(saved.weights[name])
     return network
+
+
+def _shared(weight: keras.Variable) -> np.ndarray:
+    """The weight's own memory. A copy of a large model would be the peak of a whole run."""
+    return np.asarray(memoryview(tf.convert_to_tensor(weight)))

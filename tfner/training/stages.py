@@ -96,6 +96,7 @@ def _train_stage(
 
     dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
     results = fit(objective, options, workspace, epochs, dev_f1, options.patience)
+    gc.collect()  # Traced functions hold the optimizer's state in cycles.
     if not finds_entities(ready(), examples.own):
         raise TrainingFailed(
             "Training failed: the model finds no entity in its own training text, so it was not saved. "
