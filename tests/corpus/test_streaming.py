@@ -106,6 +106,7 @@ def test_wifine_joins_mentions_by_article(tmp_path, capsys):
         ("Documents/Documents/1", "4 2 3\n", "1:1: expected ID"),
         ("FineNE/FineEntity/0", "ID 9\n0\t2\t4\t0\t2\t-\n", "0:2: words 2 to 4 are not among the 3"),
         ("FineNE/FineEntity/0", "ID 9\n1\t2\t3\t0\t2\t-\n", "0:2: article '9' has no sentence 1"),
+        ("FineNE/FineEntity/0", "", "0: the file is empty"),
         ("FineNE/FineEntity/0", "ID 9\n0 2 3 0 2 -\n", "0:2: .* separated by tabs"),
     ],
 )

@@ -73,8 +73,9 @@ def _articles(folder: Path, encoding: str) -> Iterator[tuple[str, list[tuple[str
                 article[1].append((f"{file}:{number}", line))
             elif line.strip():
                 raise UserError(f"{file}:{number}: expected ID and an article's number, and found {shown(line)}.")
-        if article:
-            yield article
+        if not article:  # Or the names in its articles would be learned as O.
+            raise UserError(f"{file}: the file is empty. Unpack WiFiNE again.")
+        yield article
 
 
 def _looked_up(ids: str, vocabulary: Sequence[str], where: str) -> list[str]:
