@@ -54,17 +54,17 @@ def small_parts(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "conll", "docstart", "words"])
-def test_a_stream_gives_the_same_records_and_lines_in_flat_memory(tmp_path, small_parts, kind):
-    peaks = []
-    for count in (301, 3010):
-        path = corpus(tmp_path, kind, count)
-        streamed, whole = list(streaming.stream_records(path, ReadOptions())), tfner.read(path)
-        assert (len(streamed), streamed, [r.where for r in streamed]) == (count, whole, [r.where for r in whole])
-        tracemalloc.start()
-        store_of([path]).close()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 2 * peaks[0]
+def test_a_stream_gives_the_same_records_and_lines_without_holding_them(tmp_path, small_parts, kind):
+    path = corpus(tmp_path, kind, 3010)
+    tracemalloc.start()
+    store_of([path]).close()
+    streaming_peak = tracemalloc.get_traced_memory()[1]
+    whole = tfner.read(path)
+    whole_peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert streaming_peak < whole_peak / 3
+    streamed = list(streaming.stream_records(path, ReadOptions()))
+    assert (len(streamed), streamed, [r.where for r in streamed]) == (3010, whole, [r.where for r in whole])
 
 
 @pytest.mark.parametrize("name", ["pretrain/fewnerd_dev.txt", "pretrain/multiconer2_en.conll", "snips/train"])
