@@ -26,9 +26,11 @@ setup(
         "seqeval>=1.2.2",
         "tensorboard>=2.20",
         "tensorflow>=2.22,<2.23",
+        "tensorflow-serving-api>=2.20",
         "tensorflow-text>=2.22,<2.23",
         "tqdm>=4.66",
         "transformers>=5,<6",
+        "urllib3>=2.3",
     ],
     extras_require={
         "dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "pytest-xdist>=3.5", "ruff>=0.17,<0.18"]

@@ -12,11 +12,11 @@ PACKAGE = Path(tfner.__file__).parent
 ROWS = [
     {"__init__", "__main__"},
     {"cli"},
-    {"training"},
+    {"training", "serving"},
     {"loading"},
     {"tagger"},
     {"models"},
-    {"text", "chain", "pretrained"},
+    {"text", "chain", "pretrained", "tagging"},
     {"scoring"},
     {"corpus", "folder"},
     {"files", "options", "runtime"},
@@ -60,6 +60,7 @@ def test_a_part_imports_only_from_rows_below_its_own():
         ("pretrain --train=data.jsonl,missing --model_dir=model", 1),
         ("adapt --support=data.jsonl --model_dir=model --decoder=crf", 1),
         ("tag --model_dir=missing", 1),
+        ("export --model_dir=missing --export_dir=served", 1),
         ("evaluate --model_dir=missing --data=data.jsonl", 1),
     ],
 )

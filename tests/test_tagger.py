@@ -9,7 +9,7 @@ import pytest
 import tfner
 from tests.helpers import marked, snapshot, travel
 from tfner import Record, UserError, folder
-from tfner.tagger import MAX_CHARACTERS
+from tfner.tagging import MAX_CHARACTERS
 
 
 def spans(entities):

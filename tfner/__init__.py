@@ -9,19 +9,38 @@ if TYPE_CHECKING:
     from tfner.loading import load
     from tfner.messages import UserError
     from tfner.scoring.f1 import score
+    from tfner.serving.client import Client, ServerError
+    from tfner.serving.exporting import export
     from tfner.tagger import Tagger
     from tfner.training.adapting import adapt
     from tfner.training.pretraining import pretrain
     from tfner.training.run import train
 
-__all__ = ["Entity", "Record", "Tagger", "UserError", "adapt", "load", "pretrain", "read", "score", "train"]
+__all__ = [
+    "Client",
+    "Entity",
+    "Record",
+    "ServerError",
+    "Tagger",
+    "UserError",
+    "adapt",
+    "export",
+    "load",
+    "pretrain",
+    "read",
+    "score",
+    "train",
+]
 
 _HOMES = {
+    "Client": "tfner.serving.client",
     "Entity": "tfner.corpus.records",
     "Record": "tfner.corpus.records",
+    "ServerError": "tfner.serving.client",
     "Tagger": "tfner.tagger",
     "UserError": "tfner.messages",
     "adapt": "tfner.training.adapting",
+    "export": "tfner.serving.exporting",
     "load": "tfner.loading",
     "pretrain": "tfner.training.pretraining",
     "read": "tfner.corpus.reading",

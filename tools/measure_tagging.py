@@ -11,7 +11,7 @@ from pathlib import Path
 from processes import run_tfner
 
 import tfner
-from tfner.tagger import MAX_CHARACTERS
+from tfner.tagging import MAX_CHARACTERS
 
 
 def main(model_dir: str, corpus: str) -> None:

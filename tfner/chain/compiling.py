@@ -1,7 +1,9 @@
 """Loops over time, and XLA compilation that is not repeated for every shape."""
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -11,6 +13,17 @@ from tfner.chain.tags import TagSet
 _SMALLEST_SHAPE = (1, 16)  # Batch, time.
 
 Size: TypeAlias = int | tf.Tensor  # A tensor only in a graph whose shapes are open.
+_USES_XLA = contextvars.ContextVar("uses_xla", default=True)
+
+
+@contextlib.contextmanager
+def using_xla(is_wanted: bool) -> Iterator[None]:
+    """Without XLA, what is traced in this block is plain ops with no padding, which any server can run."""
+    token = _USES_XLA.set(is_wanted)
+    try:
+        yield
+    finally:
+        _USES_XLA.reset(token)
 
 
 def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[Callable], Callable]:
@@ -37,6 +50,8 @@ def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[
 
         @functools.wraps(function)
         def call(tags: TagSet | None, first: tf.Tensor, *others: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
+            if not _USES_XLA.get():
+                return function(tags, first, *others)
             size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
             extra = [_to_power_of_two(*pair) for pair in zip(size, _SMALLEST_SHAPE, strict=True)]
             described = list(zip((first, *others), map(len, arguments), strict=True))

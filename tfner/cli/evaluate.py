@@ -1,6 +1,6 @@
 """Score a model, or a file of predictions, against labelled data.
 
-usage: tfner evaluate (--model_dir=D | --predictions=F) --data=F [--json]
+usage: tfner evaluate (--model_dir=D | --server=URL | --predictions=F) --data=F [--json]
 
 An entity is right if its start, end and type all are.
 """
@@ -11,13 +11,11 @@ from pathlib import Path
 
 from absl import flags
 
-from tfner.cli import parsing
+from tfner.cli import parsing, taggers
 from tfner.cli.printing import print_scores
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.reading import read_labelled, read_records
-from tfner.loading import load
-from tfner.messages import UserError, log
-from tfner.models.options import PrecisionOptions
+from tfner.messages import log
 from tfner.scoring.f1 import score
 
 
@@ -25,30 +23,28 @@ def define_flags(values: flags.FlagValues) -> None:
     parsing.define_paths(
         values,
         data="Name the labelled data to score against.",
-        model_dir="The model to score.",
         predictions="Predictions for the same texts in the same order, in any labelled format.",
     )
+    taggers.define_flags(values)
     flags.DEFINE_integer("predictions_column", None, "Column of the predicted tags, from 1.", 1, flag_values=values)
     flags.DEFINE_bool("json", False, "Print JSON, with rates from 0 to 1.", flag_values=values)
-    parsing.define_options(values, ReadOptions, PrecisionOptions)
+    parsing.define_options(values, ReadOptions)
 
 
 def run(values: flags.FlagValues) -> None:
     data = parsing.required_path(values, "data")
-    model_dir, predictions = parsing.optional_path(values, "model_dir"), parsing.optional_path(values, "predictions")
+    taggers.check_one_of(values, "model_dir", "server", "predictions")
+    predictions = parsing.optional_path(values, "predictions")
     options = ReadOptions(**parsing.keywords(values, ReadOptions))
-    precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
-    if model_dir and not predictions:
+    if predictions is None:
         gold = read_labelled(data, options, "--data")
-        scores = load(model_dir, precision=precision).evaluate(gold)
-    elif predictions and not model_dir:
+        scores = taggers.prepare(values)().evaluate(gold)
+    else:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))
         if predictions.samefile(data) and gold == predicted:
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
         scores = score(gold, predicted)
-    else:
-        raise UserError("give either --model_dir or --predictions.")
     if values.json:
         print(json.dumps(dataclasses.asdict(scores), ensure_ascii=False))
     else:

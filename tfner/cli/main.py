@@ -13,7 +13,7 @@ from absl import flags
 from tfner.cli import parsing
 from tfner.messages import UserError, shown
 
-COMMANDS = ("demo", "train", "pretrain", "adapt", "tag", "evaluate", "convert", "sample")
+COMMANDS = ("demo", "train", "pretrain", "adapt", "tag", "evaluate", "export", "convert", "sample")
 
 
 def main() -> None:

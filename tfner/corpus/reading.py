@@ -1,8 +1,9 @@
 """Reads labelled data in whichever format its content shows."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,11 @@ def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities
     if needs_entities and not any(record.entities for record in labelled):
         raise UserError(f"{flag} has no entity in its {counted(len(labelled), 'record')}. Label at least one.")
     return labelled
+
+
+def begun(records: Iterator[Record]) -> Iterator[Record]:
+    """Reads the first record now. Most faults of a file show at its start, and so before any slow work."""
+    return itertools.chain(list(itertools.islice(records, 1)), records)
 
 
 def check_exists(path: Path) -> None:

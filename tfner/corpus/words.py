@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from tfner.corpus.records import Offsets, Record
 
-_SPACE = r"\x09-\x0d\x1c-\x20\x85\xa0" "\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+SPACE = r"\x09-\x0d\x1c-\x20\x85\xa0" "\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _ALONE = (  # Characters that are words by themselves.
     r"\x00-\x2f\x3a-\x40\x5b-\x5e\x60\x7b-\xa9\xab-\xb1\xb4\xb6-\xb8\xbb\xbf\xd7\xf7"  # Latin-1 signs, but not "_"
     "\u037e\u0387\u055a-\u055f\u0589\u05be\u060c\u061b\u061f\u066a\u06d4\u0964\u0965\u1361-\u1368"  # other punctuation
@@ -27,16 +27,21 @@ WORD_PATTERN = "|".join(
         r"(?:[A-Za-z]\.){2,}",  # U.S.
         r"[0-9]+(?:[.,][0-9]+)+",  # 1,200.50
         r"['’](?:[sStTdDmM]|re|ve|ll)\b",
-        f"[^{_SPACE}{_ALONE}]+",
-        f"[^{_SPACE}][{_MARKS}]*",
+        f"[^{SPACE}{_ALONE}]+",
+        f"[^{SPACE}][{_MARKS}]*",
     ]
 )
-CHARACTER_PATTERN = f"[^{_SPACE}]"
+CHARACTER_PATTERN = f"[^{SPACE}]"
 
 
 def split_words(text: str, pattern: str = WORD_PATTERN) -> tuple[Offsets, ...]:
     """The offsets of each word. Only white space lies between them."""
     return tuple(match.span() for match in re.finditer(pattern, text, re.ASCII))  # RE2's \b is ASCII.
+
+
+def words_of(record: Record, pattern: str) -> tuple[Offsets, ...]:
+    """A record's own tokens, or else the pattern's words."""
+    return split_words(record.text, pattern) if record.tokens is None else record.tokens
 
 
 def is_character_level(word_lengths: Iterable[int]) -> bool:

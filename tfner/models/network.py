@@ -48,6 +48,11 @@ class Network(keras.Model):
         parts = {"encoder": self.encoder, "head": self.head, "decoder": self.decoder}
         return {f"{key}/{name}": weight for key, part in parts.items() for name, weight in part.named_weights().items()}
 
+    def use_fused_kernels(self, is_wanted: bool) -> None:
+        """For what is traced from now on. They are the fastest on a CPU, and XLA cannot compile them."""
+        for lstm in self.encoder.lstms if isinstance(self.encoder, BiLstmEncoder) else ():
+            lstm.fused = is_wanted
+
     def call(self, features: Any, seed: tf.Tensor | None = None) -> tf.Tensor:
         hidden = self.encoder(features, seed=seed)
         # One matrix product, where a 3-D input would get one for each row.

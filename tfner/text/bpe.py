@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text
+
+from tfner.text.splitting import split_at
 
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 # GPT-2's pattern. It lacks the look-ahead, which RE2 has not, and which matters only in a run of white space.
@@ -23,14 +24,13 @@ class BytePairs:
         left, right, merged = np.array(merges, np.int64).reshape(-1, 3).T
         pairs, ranks = np.unique(left << 32 | right, return_index=True)
         self._no_merge = len(merged)
-        self._ranks = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pairs, ranks), self._no_merge)
+        self.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pairs, ranks), self._no_merge)
         self._byte_ids, self._merged = tf.constant(byte_ids, tf.int64), tf.constant(np.append(merged, 0))
 
     def __call__(self, words: tf.Tensor) -> tf.RaggedTensor:
         """int[words, (pieces)], from string[words]."""
         spaced = " " + words
-        # The splitter stops at a NUL, so it sees a stand-in of the same class and size.
-        chunks = tensorflow_text.regex_split(tf.strings.regex_replace(spaced, r"\x00", "\x01"), _CHUNK, _CHUNK)
+        chunks = split_at(spaced, _CHUNK)
         sizes = tf.strings.length(chunks.values)
         data = tf.io.decode_raw(tf.strings.reduce_join(spaced), tf.uint8)
         ids, owners = tf.gather(self._byte_ids, tf.cast(data, tf.int32)), tf.repeat(tf.range(tf.size(sizes)), sizes)
@@ -46,7 +46,7 @@ class BytePairs:
     def _merge(self, ids: tf.Tensor, owners: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Makes each chunk's earliest merge, wherever it applies. `owners` holds the chunk of each piece."""
         places = tf.range(tf.size(ids))
-        ranks = self._ranks.lookup(ids * 2**32 + tf.roll(ids, -1, axis=0))
+        ranks = self.table.lookup(ids * 2**32 + tf.roll(ids, -1, axis=0))
         has_next = tf.equal(owners, tf.concat([owners[1:], [-1]], axis=0))
         ranks = tf.where(has_next, ranks, tf.constant(self._no_merge, tf.int64))
         is_best = tf.equal(ranks, tf.gather(tf.math.segment_min(ranks, owners), owners)) & (ranks < self._no_merge)

@@ -1,7 +1,7 @@
 """The sub-word ids of a transformer."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,16 @@ from tfner.text.vocabulary import LONGEST_WORD, beginning, pad_rows
 from tfner.text.windows import CONTEXT, CORE, Windows, plan_windows
 from tfner.text.wordpiece import WordPieces
 
-_SPLITTERS: dict[str, Callable[..., Callable[[tf.Tensor], tf.RaggedTensor]]] = {
-    "bpe": BytePairs,
-    "wordpiece": WordPieces,
-    "sentencepiece": lambda model: tensorflow_text.SentencepieceTokenizer(base64.b64decode(model)).tokenize,
-}
+
+class _SentencePieces:
+    def __init__(self, model: str) -> None:
+        self.table = tensorflow_text.SentencepieceTokenizer(base64.b64decode(model))
+
+    def __call__(self, words: tf.Tensor) -> tf.RaggedTensor:
+        return self.table.tokenize(words)
+
+
+_SPLITTERS: dict[str, Any] = {"bpe": BytePairs, "wordpiece": WordPieces, "sentencepiece": _SentencePieces}
 
 
 class PieceFeatures(NamedTuple):
@@ -29,6 +34,10 @@ class PieceFeatures(NamedTuple):
     owners: tf.Tensor  # int32[rows, width]: the window at each place, from 1, and 0 in the padding
     firsts: tf.Tensor  # int32[batch, time]: the index of each word's first piece
     lengths: tf.Tensor  # int32[batch]
+
+    def paddable(self) -> "PieceFeatures":
+        """The same batch, such that zeros at the end of any axis change nothing: their pieces fall in a spare row."""
+        return self._replace(places=self.places + tf.constant([1, 0]), owners=tf.pad(self.owners, [[1, 0], [0, 0]]))
 
 
 class Pieces:
@@ -44,6 +53,7 @@ class Pieces:
     def __init__(self, saved: Mapping[str, Any], positions: int) -> None:
         self.saved = saved
         self._split = _SPLITTERS[saved["kind"]](**saved["settings"])
+        self.tables = [self._split.table]  # What an export must track.
         self._room = positions - 2
         # A window must hold a core, two contexts, and a last word that is as long as a core.
         self._context = min(CONTEXT, self._room // (2 * CORE + 2))

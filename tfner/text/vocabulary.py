@@ -23,6 +23,10 @@ class Features(NamedTuple):
     spellings: tf.Tensor  # int32[distinct words, characters]
     lengths: tf.Tensor  # int32[batch]
 
+    def paddable(self) -> "Features":
+        """The same batch, such that zeros at the end of any axis change nothing."""
+        return self
+
 
 class Vocabulary:
     """Looks words up in lower case, and spells them in their own.
@@ -38,6 +42,7 @@ class Vocabulary:
         self.words, self.characters = words, characters
         self._word_ids = _table(tf.constant(words, tf.string), UNKNOWN_WORD)
         self._character_ids = _table(tf.constant([ord(char) for char in characters], tf.int32), UNKNOWN_CHARACTER)
+        self.tables = [self._word_ids, self._character_ids]  # What an export must track.
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
         """The windows in which to tag these texts. With its padding, each is as large as the longest."""

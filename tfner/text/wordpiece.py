@@ -27,8 +27,9 @@ class WordPieces:
 
     def __post_init__(self) -> None:
         entries = tf.lookup.KeyValueTensorInitializer(list(self.vocab), list(self.vocab.values()), tf.string, tf.int64)
+        self.table = tf.lookup.StaticHashTable(entries, -1)
         self._tokenizer = tensorflow_text.WordpieceTokenizer(
-            tf.lookup.StaticHashTable(entries, -1),
+            self.table,
             self.continuing_subword_prefix,
             max_bytes_per_word=4 * self.max_input_chars_per_word,
             unknown_token=self.unk_token,

@@ -11,7 +11,7 @@ import numpy as np
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.schemes import Span
 from tfner.corpus.spans import SpanAccount, report_joins, word_spans
-from tfner.corpus.words import split_words
+from tfner.corpus.words import split_words, words_of
 from tfner.messages import UserError
 from tfner.training.options import LoopOptions
 
@@ -110,10 +110,8 @@ class Examples:
 
 def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
     """Unlabelled records as examples without spans."""
-    words = (split_words(record.text, pattern) if record.tokens is None else record.tokens for record in records)
-    return [
-        example for record, own in zip(records, words, strict=True) if own for example in _cut(record.text, own, [])
-    ]
+    words = ((record.text, words_of(record, pattern)) for record in records)
+    return [example for text, own in words if own for example in _cut(text, own, [])]
 
 
 def _splits(record: Record, pattern: str, account: SpanAccount) -> list[list[Example]]:

@@ -2,16 +2,15 @@
 
 import contextlib
 import dataclasses
-import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from tfner import folder
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.records import Record
+from tfner.corpus.reading import begun
 from tfner.corpus.streaming import stream_records
 from tfner.corpus.words import WORD_PATTERN, pattern_for
 from tfner.files import PathLike, expand_home
@@ -52,7 +51,7 @@ def pretrain(
     paths = [expand_home(os.fspath(name)) for name in names if name]
     if not paths:
         raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
-    streams = [_begun(stream_records(path, reading)) for path in paths]
+    streams = [begun(stream_records(path, reading)) for path in paths]
     pretrained = open_encoder(model.encoder)
 
     with contextlib.closing(Store(zip(paths, streams, strict=True), options.seed, options.max_records)) as store:
@@ -99,8 +98,3 @@ def pretrain(
             workspace.finish()
     log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
     return results
-
-
-def _begun(records: Iterator[Record]) -> Iterator[Record]:
-    """Most faults of a file show at its start, so that is read before a download, or hours on the other files."""
-    return itertools.chain(list(itertools.islice(records, 1)), records)

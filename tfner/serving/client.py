@@ -1,0 +1,117 @@
+"""Tags through TF Serving's REST API, without TensorFlow."""
+
+import dataclasses
+import json
+import random
+import re
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import urllib3
+
+from tfner.corpus.records import Record
+from tfner.messages import UserError, counted, printable, shown
+from tfner.options import Options, from_keywords, option
+from tfner.serving.deployment import URL
+from tfner.serving.protocol import ServedTagger, read_outputs, request_for
+
+_MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
+_PASSING_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0
+
+
+class ServerError(UserError):
+    """The server could not be reached, was too slow, or answered with an error."""
+
+
+@dataclasses.dataclass(frozen=True)
+class ClientOptions(Options):
+    timeout: float = option(60.0, "Seconds to wait for each of the server's answers.", least=0.001, most=86_400)
+    retries: int = option(3, "Further tries after a lost connection or a busy server.", least=0, most=100)
+    batch_size: int = option(64, "Most texts in one request to the server.", least=1)
+
+
+class Client(ServedTagger):
+    """A served model, with the `tag`, `tag_records` and `evaluate` of a `Tagger`.
+
+    Args:
+        server: The model's URL, up to /v1/models/NAME, or on to /versions/N or /labels/L.
+        **settings: `timeout`, `retries` and `batch_size`.
+    """
+
+    def __init__(self, server: str, **settings: Any) -> None:
+        (self._options,) = from_keywords(settings, ClientOptions)
+        super().__init__(self._options.batch_size)
+        if "@" in server:
+            raise UserError("--server holds a user name or a password, which tfner does not send. Leave it out.")
+        match = _MODEL_URL.fullmatch(server.removesuffix(":predict"))
+        if not match:
+            raise UserError(f"--server is {shown(server)}. Give a model's URL, such as {URL}.")
+        self._url, self._pool = match[1], urllib3.PoolManager(maxsize=16)
+
+    def _predict(self, records: Sequence[Record]) -> list[Record]:
+        answer = self._send(json.dumps(request_for(records), ensure_ascii=False).encode())
+        try:
+            return read_outputs(records, json.loads(answer)["outputs"])
+        except (ValueError, LookupError, TypeError):
+            raise ServerError(
+                f"--server: {self._url} answered {shown(answer.decode(errors='replace'))}, "
+                "which is not what a model from `tfner export` gives. Check the model's name."
+            ) from None
+
+    def _send(self, body: bytes) -> bytes:
+        """A prediction changes nothing, so it is safe to repeat, unless it timed out and may still be running."""
+        options = self._options
+        for attempt in range(options.retries + 1):
+            if attempt:
+                time.sleep(min(_FIRST_PAUSE * 2 ** (attempt - 1), _LONGEST_PAUSE) * random.uniform(0.5, 1))
+            try:
+                status, answer = self._post(body)
+            except (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProtocolError) as error:
+                fault = f"cannot be reached ({error.__cause__ or error.args[-1]}). Check that the server is running"
+                continue
+            except (urllib3.exceptions.TimeoutError, TimeoutError):
+                fault = f"gave no answer in {options.timeout:g} s. Raise --timeout, or lower --batch_size"
+                break
+            except urllib3.exceptions.HTTPError as error:
+                fault = f"cannot be used ({error}). Check the URL"
+                break
+            if status == 200:
+                return answer
+            fault = f"answered with status {status}: {_message(answer)}"
+            if status not in _PASSING_STATUSES:
+                break
+        tries = f" It was tried {counted(attempt + 1, 'time')}." if attempt else ""
+        raise ServerError(f"--server: {self._url} {printable(fault)}.{tries}")
+
+    def _post(self, body: bytes) -> tuple[int, bytes]:
+        """No redirect is followed, so the texts go only where the user sent them."""
+        deadline = time.monotonic() + self._options.timeout
+        response = self._pool.request(
+            "POST",
+            f"{self._url}:predict",
+            body=body,
+            headers={"Content-Type": "application/json"},
+            timeout=urllib3.Timeout(total=self._options.timeout),
+            retries=False,
+            redirect=False,
+            preload_content=False,
+        )
+        parts = []
+        while part := response.read1(1 << 16):
+            parts.append(part)
+            if time.monotonic() > deadline:  # The socket's own timeout starts again with each byte.
+                response.close()
+                raise TimeoutError
+        response.release_conn()
+        return response.status, b"".join(parts)
+
+
+def _message(answer: bytes) -> str:
+    """TF Serving's own error, or else the start of what a proxy wrote."""
+    try:
+        text = str(json.loads(answer)["error"])
+    except (ValueError, LookupError, TypeError):
+        text = answer.decode(errors="replace")
+    return " ".join(text.split())[:1000].rstrip(".") or "no message"

@@ -1,0 +1,114 @@
+"""Adds a version to a folder that TF Serving watches."""
+
+import contextlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfner import folder
+from tfner.corpus.records import Record
+from tfner.files import PathLike
+from tfner.loading import open_tagger
+from tfner.messages import UserError, counted, log
+from tfner.serving import deployment, samples
+from tfner.serving.checking import SessionTagger, check_equal
+from tfner.serving.protocol import request_for
+
+if TYPE_CHECKING:
+    from tfner.tagger import Tagger
+
+DESCRIPTION = "assets.extra/tfner.json"
+_SCRATCH = ".tfner-"  # The server reads only folders whose names are numbers.
+
+
+def export(
+    model_dir: PathLike,
+    *,
+    export_dir: PathLike,
+    check: Iterable[str | Record] = (),
+    precision: str = "auto",
+    xla: bool = False,
+) -> Path:
+    """Exports a model as the next version in `export_dir`, and returns that version's folder.
+
+    The version appears whole, and only once it has been found to tag as the model does.
+
+    Args:
+        model_dir: A trained model.
+        export_dir: A new or empty folder, or one with earlier exports.
+        check: Texts to compare the two on, besides the made-up ones. They are not stored.
+        precision: A transformer computes in float32 unless this is "bfloat16".
+        xla: Whether to keep the decoder compiled, for a server that allows XLA.
+    """
+    target = Path(export_dir)
+    _check_destination(target)
+    if xla:
+        deployment.check_allows_xla(target)
+    if isinstance(check, str):
+        raise UserError("check takes a list of texts. For one text, write check=[text].")
+    own = [item if isinstance(item, Record) else Record(item) for item in check]
+    saved = folder.read_model(Path(model_dir))
+    tagger = open_tagger(saved, precision)
+    description = {"types": tagger.types, "weights": saved.manifest["files"]["weights"], "xla": xla}
+    words = [*tagger.types, *saved.vocabulary.get("tuned", ())[:2000], *" ".join(samples.SENTENCES).split()]
+    del saved
+    from tfner.serving import graph
+
+    made = [path for path in (target, *target.parents) if not path.exists()]
+    scratch = target / f"{_SCRATCH}{uuid.uuid4().hex}"
+    scratch.mkdir(parents=True)
+    try:
+        graph.write_saved_model(tagger, scratch, xla=xla)
+        graph.write_warmup(map(request_for, samples.in_both_forms(samples.SENTENCES, tagger.word_pattern)), scratch)
+        (scratch / DESCRIPTION).write_text(json.dumps(description) + "\n", encoding="utf-8")
+        raw, tokenised = samples.in_both_forms(samples.texts_to_check(words), tagger.word_pattern)
+        _compare(tagger, scratch, [*raw, *tokenised, *own])
+        version = _publish(scratch)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        for path in made:
+            with contextlib.suppress(OSError):  # It holds the new version.
+                path.rmdir()
+    deployment.write_missing(target, xla=xla)
+    return version
+
+
+def _check_destination(target: Path) -> None:
+    nearest = next(path for path in (target, *target.absolute().parents) if path.exists() or path.is_symlink())
+    if not nearest.is_dir():
+        raise UserError(f"--export_dir: {nearest} is not a folder. Name a new or empty folder.")
+    if (target / DESCRIPTION).is_file():
+        raise UserError(f"--export_dir: {target} is one version of an export. Name the folder above it.")
+    names = {path.name for path in target.glob("*") if not path.name.startswith(".")}
+    is_ours = any(target.glob(f"*/{DESCRIPTION}")) or names == {deployment.COMPOSE, deployment.BATCHING}
+    if names and not is_ours:
+        raise UserError(f"--export_dir: {target} holds files and no export of tfner's. Name a new or empty folder.")
+
+
+def _compare(tagger: "Tagger", path: Path, records: Sequence[Record]) -> None:
+    with contextlib.closing(SessionTagger(path)) as session:
+        expected = list(tagger.tag_records(records))
+        try:
+            check_equal(expected, list(session.tag_records(records)))
+        except UserError as error:
+            raise UserError(f"{error} No version was added.") from None
+    found = sum(len(record.entities or ()) for record in expected)
+    log.info(
+        f"In a fresh process, the export tags {counted(len(records), 'text')} as the model does "
+        f"({counted(found, 'entity', 'entities')})." + ("" if found else " To compare on your own texts, add --check.")
+    )
+
+
+def _publish(scratch: Path) -> Path:
+    """One rename. If another export takes the number first, the rename fails and this one takes the next."""
+    while True:
+        numbers = (int(path.name) for path in scratch.parent.iterdir() if path.name.isdecimal())
+        version = scratch.with_name(str(max(numbers, default=0) + 1))
+        try:
+            return scratch.rename(version)
+        except OSError:
+            if not version.exists():
+                raise

@@ -1,0 +1,74 @@
+"""Records to the requests of an exported model, and its outputs to entities, whatever carries them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tfner.corpus.records import Entity, Record
+from tfner.tagging import BaseTagger, answered, refusal
+
+TEXT, TOKENS = "serving_default", "tokens"  # The signatures.
+REFUSED = -1  # As a text's count.
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+_REQUEST_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
+
+Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
+
+
+class ServedTagger(BaseTagger):
+    """Subclasses give `_predict`."""
+
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
+
+    def _predict(self, records: Sequence[Record]) -> list[Record]:
+        """Sends one request."""
+        raise NotImplementedError
+
+    def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
+        results = [answered(record, (), refusal(record)) for record in records]
+        for batch in self._batches(results):
+            for index, result in zip(batch, self._predict([records[index] for index in batch]), strict=True):
+                results[index] = result
+        return results
+
+    def _batches(self, records: Sequence[Record]) -> Iterator[list[int]]:
+        """The indices of the records without an error, by signature and in groups of like length."""
+        for is_raw in (True, False):
+            own = [i for i, record in enumerate(records) if not record.error and (record.tokens is None) == is_raw]
+            batch: list[int] = []
+            for index in sorted(own, key=lambda index: len(records[index].text)):
+                is_full = (len(batch) + 1) * len(records[index].text) > _REQUEST_CHARACTERS
+                if batch and (is_full or len(batch) == self._batch_size):
+                    yield batch
+                    batch = []
+                batch.append(index)
+            if batch:
+                yield batch
+
+
+def request_for(records: Sequence[Record]) -> Request:
+    """All of the records have tokens, or none."""
+    if records[0].tokens is None:
+        return {"signature_name": TEXT, "inputs": {"text": [record.text for record in records]}}
+    rows = [[record.text[start:end] for start, end in record.tokens or ()] for record in records]
+    width = max(1, *map(len, rows))  # The server cannot merge an empty tensor into a batch.
+    inputs = {"tokens": [row + [""] * (width - len(row)) for row in rows], "lengths": [len(row) for row in rows]}
+    return {"signature_name": TOKENS, "inputs": inputs}
+
+
+def read_outputs(records: Sequence[Record], outputs: dict[str, list]) -> list[Record]:
+    """Raises `ValueError`, `LookupError` or `TypeError` if these are not the outputs for those records."""
+    results = []
+    columns = (outputs[name] for name in ("count", "start", "end", "label", "score"))
+    for record, count, *rows in zip(records, *columns, strict=True):
+        entities = [_entity(record, *(row[index] for row in rows)) for index in range(count)]
+        results.append(answered(record, entities, "The served model refused the text." if count == REFUSED else None))
+    return results
+
+
+def _entity(record: Record, start: int, end: int, label: str, score: float) -> Entity:
+    if not (0 <= start < end <= len(record.text if record.tokens is None else record.tokens) and 0 <= score <= 1):
+        raise ValueError("an entity does not fit its text")
+    if record.tokens is not None:
+        start, end = record.tokens[start][0], record.tokens[end - 1][1]
+    return Entity(start, end, record.text[start:end], str(label), score)

@@ -1,0 +1,29 @@
+"""Made-up texts to warm a server up and to check an export. None of them comes from a model's training data."""
+
+import random
+from collections.abc import Sequence
+
+from tfner.corpus.records import Record
+from tfner.corpus.words import split_words
+
+SENTENCES = (
+    "Mira Holt visits Oslo on 3 June.",
+    "book a table for two at a cheap thai restaurant near the station tonight",
+    "Norvane Ltd's shares rose 4.5% to $1,200.50 in the U.S., said Dr. Tomas Berg.",
+    "show me flights from boston to denver on monday morning",
+    "@zoë 😀 loved the new Velm album https://example.org/a?b=1 #music",
+    "Take 20 mg of ibuprofen for the migraine,\r\nand call 555-0142.",
+    "米拉明天去北京。",
+)
+
+
+def in_both_forms(texts: Sequence[str], pattern: str) -> list[list[Record]]:
+    """The texts as they are, and with tokens: a list for each signature."""
+    return [[Record(text) for text in texts], [Record(text, tokens=split_words(text, pattern)) for text in texts]]
+
+
+def texts_to_check(words: Sequence[str]) -> list[str]:
+    """Odd texts, and one of several windows. Texts of `words` give a model of any field something to find."""
+    chooser = random.Random(0)
+    mixed = [" ".join(chooser.choices(words, k=12)) for _ in range(8)]
+    return [*SENTENCES, "", " \n", "a\0b e\u0301 \u200b <s> 👩\u200d🔬", *mixed, " ".join([*SENTENCES, *mixed] * 2)]

@@ -1,0 +1,79 @@
+"""What a model in this process and a model behind a server have in common. Nothing here imports TensorFlow."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from tfner.corpus.records import Entity, Record
+from tfner.files import SURROGATE
+from tfner.messages import UserError, shown
+from tfner.scoring.f1 import Scores, score
+
+MAX_CHARACTERS = 1_000_000  # In one text.
+BATCH_WORDS = 4096  # In one pass through a network, padding included.
+_CHUNK_CHARACTERS = 300_000  # Read ahead so far, to find texts of like length.
+_CHUNK_RECORDS = 4096
+
+
+class BaseTagger:
+    """Subclasses give `_tag_chunk`."""
+
+    def tag(self, texts: Iterable[str]) -> list[list[Entity]]:
+        """The entities of each text. A text that is refused raises `UserError`."""
+        if isinstance(texts, str):
+            raise UserError("tag takes a list of texts. For one text, write tag([text])[0].")
+        records = [Record(text) for text in texts]
+        _raise_first(map(refusal, records))
+        tagged = list(self.tag_records(records))
+        _raise_first(record.error for record in tagged)
+        return [list(record.entities or ()) for record in tagged]
+
+    def tag_records(
+        self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True
+    ) -> Iterator[Record]:
+        """Streams each record back, in order, with the model's entities or with an error.
+
+        Args:
+            records: Those with tokens are tagged on them, and the others are split into words.
+            more_waiting: If it says no, what has been read is answered before another record is asked for.
+        """
+        chunk: list[Record] = []
+        characters = 0
+        for record in records:
+            chunk.append(record)
+            characters += len(record.text)
+            if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS or not more_waiting():
+                yield from self._tag_chunk(chunk)
+                chunk, characters = [], 0
+        yield from self._tag_chunk(chunk)
+
+    def evaluate(self, records: Iterable[Record]) -> Scores:
+        """The model's scores on labelled records."""
+        gold = list(records)
+        return score(gold, list(self.tag_records(gold)))
+
+    def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
+        raise NotImplementedError
+
+
+def refusal(record: Record) -> str | None:
+    """Why no model tags this record."""
+    text = record.text
+    if record.error:
+        return record.error
+    if not isinstance(text, str):
+        return f"{shown(text)} is not a string."
+    if len(text) > MAX_CHARACTERS:
+        return f"The text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
+    if SURROGATE.search(text):
+        return "The text holds half of a UTF-16 surrogate pair. Mend or remove that character."
+    return None
+
+
+def answered(record: Record, entities: Iterable[Entity], error: str | None) -> Record:
+    return dataclasses.replace(record, entities=None if error else tuple(entities), error=error)
+
+
+def _raise_first(errors: Iterable[str | None]) -> None:
+    for index, error in enumerate(errors):
+        if error:
+            raise UserError(f"Text {index}: {error}")
