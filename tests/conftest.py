@@ -6,13 +6,14 @@ from hypothesis import settings
 
 import tfner
 from tests.encoders import FAST, make_encoder
-from tests.helpers import TINY, travel
+from tests.helpers import TINY, travel, use_two_devices
 from tfner.cli.main import run
 from tfner.runtime import start_tensorflow
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # Tiny models gain nothing from more, and tests run in parallel.
 start_tensorflow(is_transformer=False)
+use_two_devices()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 

@@ -58,3 +58,11 @@ def as_flags(settings):
 def snapshot(folder):
     """Everything under a folder, to show that nothing changed."""
     return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def use_two_devices():
+    """For --strategy=mirrored. It must come before TensorFlow runs anything."""
+    import tensorflow as tf
+
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

@@ -22,6 +22,10 @@ def expand_home(name: str) -> Path:
     return Path(name).expanduser() if name.startswith("~/") else Path(name)
 
 
+def is_url(name: object) -> bool:
+    return isinstance(name, str) and re.match(r"[a-z][a-z0-9+.-]+://", name) is not None
+
+
 def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None. LF, CRLF and CR end a line; a BOM is dropped."""
     name, number = path or "standard input", 0

@@ -23,7 +23,7 @@ from tfner.messages import UserError, shown
 FORMAT_VERSION = 1
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
-_DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|vocabulary-[0-9a-f]{16}\.json")
+DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|vocabulary-[0-9a-f]{16}\.json")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,7 +70,7 @@ def write_model(model: SavedModel) -> None:
     with atomic_write(model.path / MANIFEST, "w", scratch) as file:
         file.write(json.dumps(manifest, indent=2) + "\n")
     for old in model.path.iterdir():
-        if _DATA_FILE.fullmatch(old.name) and old.name not in files.values():
+        if DATA_FILE.fullmatch(old.name) and old.name not in files.values():
             old.unlink()
     if not any(scratch.iterdir()):
         scratch.rmdir()
@@ -127,7 +127,7 @@ def _write_data(model_dir: Path, template: str, write: Callable[[Path], object])
 
 
 def _verified(path: Path, name: str) -> Path:
-    if not _DATA_FILE.fullmatch(name):
+    if not DATA_FILE.fullmatch(name):
         raise ValueError(f"{MANIFEST} names the file {shown(name)}")
     if checksum(path / name) not in name:
         raise ValueError(f"{name} does not match its checksum")

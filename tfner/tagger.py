@@ -106,7 +106,7 @@ class Tagger(BaseTagger):
         return self.encode(records)(self.temperature)
 
 
-def traced(function: Callable, *signature: tf.TensorSpec) -> Callable:
+def traced(function: Callable, *signature: Any) -> Callable:
     """Traces on the first call. A plain `tf.function` would warn of retracing once a process has several taggers."""
     graph = functools.cache(lambda: tf.function(function, autograph=False).get_concrete_function(*signature))
     return lambda *tensors: graph()(*tensors)

@@ -11,6 +11,7 @@ import statistics
 import time
 from collections.abc import Callable
 
+import numpy as np
 from peers import peers
 
 import tfner
@@ -32,7 +33,7 @@ def our_step(name: str, precision: str) -> Callable[[list[list[str]]], float]:
     from tfner.pretrained.source import open_encoder
     from tfner.training.building import build_transformer
     from tfner.training.examples import Example
-    from tfner.training.objectives import Batch, Supervised
+    from tfner.training.objectives import Batch, Supervised, same_notes
     from tfner.training.options import LoopOptions
     from tfner.training.step import Step
 
@@ -40,7 +41,12 @@ def our_step(name: str, precision: str) -> Callable[[list[list[str]]], float]:
     model, options = from_keywords(settings, ModelOptions, LoopOptions)
     network = build_transformer(open_encoder(name), ["X"], model, options)
     step = Step(Supervised(network, lambda _: [], seed=0), options)
-    return lambda rows: step([Batch([Example(row, []) for row in rows], ([True] * 3,))], 1.0)
+
+    def take(rows: list[list[str]]) -> float:
+        examples = [Example(row, []) for row in rows]
+        return next(step.run([Batch(examples, same_notes(examples, np.ones(3)))], [1.0]))
+
+    return take
 
 
 def main() -> None:

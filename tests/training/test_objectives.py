@@ -30,8 +30,8 @@ def setup(encoder, records, head="linear", **settings):
     return build_transformer(open_encoder(str(encoder)), examples.types, model, options), examples, options
 
 
-def loss_of(objective, steps):
-    return sum(float(objective.loss(*objective.tensors(batch), seed=SEED)) for step in steps for batch in step)
+def loss_of(objective, batches):
+    return sum(float(objective.loss(*objective.encode(*objective.inputs(batch)), SEED)) for batch in batches)
 
 
 def outputs(function, network, examples):
@@ -69,13 +69,13 @@ def test_a_split_batch_makes_the_same_update_and_only_its_words_move(encoder, mo
         )
         before = network.encoder.word_table.numpy()
         objective = objectives.Supervised(network, lambda _, examples=examples: [examples], seed=0)
-        steps = objective.steps(0)
-        assert (len(steps), len(steps[0]) > 3) == (1, limit == 40)
-        Step(objective, options)(steps[0], 1.0)
+        steps = objective.batches(0)
+        assert (len(steps), len(objective.parts(steps[0])) > 3) == (1, limit == 40)
+        list(Step(objective, options).run(steps, [1.0]))
         results.append([weight.numpy() for weight in network.weights])
     for whole, split in zip(*results, strict=True):
         np.testing.assert_allclose(split, whole, atol=1e-5)
-    used = {int(piece) for batch in steps[0] for piece in objective.tensors(batch)[0].ids}
+    used = {int(piece) for piece in objective.encode(*objective.inputs(steps[0]))[0].ids}
     assert set(np.flatnonzero((network.encoder.word_table.numpy() != before).any(axis=1))) == used
 
 
@@ -88,7 +88,7 @@ def test_each_corpus_has_a_softmax_of_its_own(encoder):
         own = [index for index, name in enumerate(network.tags.names) if name[2:] in ("", *corpus.types)]
         expected += (scipy.special.logsumexp(logits[:, own], axis=1) - logits[range(len(gold)), gold]).sum()
     objective = objectives.Supervised(network, lambda _: corpora, seed=0)
-    assert loss_of(objective, objective.steps(0)) == pytest.approx(expected, rel=1e-5)
+    assert loss_of(objective, objective.batches(0)) == pytest.approx(expected, rel=1e-5)
 
 
 def test_self_training_minimises_equation_6(encoder):
@@ -100,21 +100,22 @@ def test_self_training_minimises_equation_6(encoder):
     logits, _ = outputs(network.word_logits, network, unlabeled)
     on_unlabeled = -(scipy.special.log_softmax(logits, axis=1) * np.concatenate(soft)).sum() / 128
     objective = objectives.SelfTraining(network, examples, unlabeled, soft, options, epochs=2)
-    steps = objective.steps(0) + objective.steps(1)
+    steps = objective.batches(0) + objective.batches(1)
     assert loss_of(objective, steps) / (4 * len(steps)) == pytest.approx(on_labelled + 0.3 * on_unlabeled, rel=1e-5)
 
 
 def test_an_episode_has_the_papers_shape_and_loss(encoder):
     network, examples, options = setup(encoder, ABC, "prototype", episode_types=2, episode_support=3, episode_queries=4)
     objective = Episodes(network, lambda _: [examples], options)
-    steps = objective.steps(0)
-    assert objective.steps(0) == steps != objective.steps(1)
-    for ((rows, (support,)),) in steps:
+    steps = objective.batches(0)
+    assert objective.batches(0)[0].examples == steps[0].examples != objective.batches(1)[0].examples
+    for rows, notes in steps:
+        support = sum(note.all() for note in notes)
         assert (support, len(rows), len({span.label for row in rows for span in row.spans})) == (6, 14, 2)
-    states, gold = outputs(network.word_states, network, steps[0][0].examples[:6])
+    states, gold = outputs(network.word_states, network, steps[0].examples[:6])
     present = sorted(set(gold))
     means = np.stack([states[gold == tag].mean(axis=0) for tag in present])
-    states, gold = outputs(network.word_states, network, steps[0][0].examples[6:])
+    states, gold = outputs(network.word_states, network, steps[0].examples[6:])
     log_probabilities = scipy.special.log_softmax(-((states[:, None] - means) ** 2).sum(axis=2), axis=1)
     expected = -sum(row[present.index(tag)] for row, tag in zip(log_probabilities, gold, strict=True))
     assert loss_of(objective, steps[:1]) == pytest.approx(expected, rel=1e-4)

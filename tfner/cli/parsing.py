@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import flags
 
-from tfner.files import expand_home
+from tfner.files import expand_home, is_url
 from tfner.messages import UserError, shown
 from tfner.options import ROBERTA, UNUSED, Options, kind_of
 
@@ -69,6 +69,8 @@ def optional_path(values: flags.FlagValues, name: str) -> Path | None:
     value = values[name].value
     if value == "":
         raise UserError(f"--{name} is empty. Give it a path.")
+    if is_url(value):
+        raise UserError(f"--{name} is {shown(value)}, but only train and pretrain take URLs. Copy it to this machine.")
     return None if value is None else expand_home(value)
 
 
@@ -77,6 +79,12 @@ def required_path(values: flags.FlagValues, name: str) -> Path:
     if path is None:
         raise UserError(f"--{name} is missing. {values[name].help}")
     return path
+
+
+def path_or_url(values: flags.FlagValues, name: str, *, is_required: bool = False) -> Any:
+    if is_url(values[name].value):
+        return values[name].value
+    return required_path(values, name) if is_required else optional_path(values, name)
 
 
 def parse(values: flags.FlagValues, command: str, arguments: Sequence[str]) -> None:

@@ -20,6 +20,6 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    parsing.required_path(values, "train")
-    model_dir = parsing.required_path(values, "model_dir")
+    parsing.path_or_url(values, "train", is_required=True)
+    model_dir = parsing.path_or_url(values, "model_dir", is_required=True)
     pretrain(values.train, model_dir=model_dir, overwrite=values.overwrite, **parsing.keywords(values, *OPTIONS))

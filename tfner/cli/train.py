@@ -27,12 +27,12 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     tagger = train(
-        parsing.required_path(values, "train"),
-        dev=parsing.optional_path(values, "dev"),
-        test=parsing.optional_path(values, "test"),
-        unlabeled=parsing.optional_path(values, "unlabeled"),
-        teacher=parsing.optional_path(values, "teacher"),
-        model_dir=parsing.required_path(values, "model_dir"),
+        parsing.path_or_url(values, "train", is_required=True),
+        dev=parsing.path_or_url(values, "dev"),
+        test=parsing.path_or_url(values, "test"),
+        unlabeled=parsing.path_or_url(values, "unlabeled"),
+        teacher=parsing.path_or_url(values, "teacher"),
+        model_dir=parsing.path_or_url(values, "model_dir", is_required=True),
         overwrite=values.overwrite,
         **parsing.keywords(values, *OPTIONS),
     )

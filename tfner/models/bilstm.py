@@ -61,17 +61,16 @@ class BiLstmEncoder(keras.layers.Layer):
         def dropout(values: tf.Tensor, rate: float) -> tf.Tensor:
             return values if seed is None else tf.nn.experimental.stateless_dropout(values, rate, next(seeds))
 
-        if seed is None:
-            words = self._any_word(features.word_ids)
-        else:
-            dropped = tf.random.stateless_uniform(tf.shape(features.word_ids), next(seeds)) < options.word_dropout
-            words = tf.gather(self.tuned_words.value, tf.where(dropped, UNKNOWN_WORD, features.word_ids))
-        hidden = tf.concat([words, tf.gather(self._spell(features.spellings), features.spelling_ids)], axis=2)
+        ids = features.word_ids
+        if seed is not None:
+            dropped = tf.random.stateless_uniform(tf.shape(ids), next(seeds)) < options.word_dropout
+            ids = tf.where(dropped, UNKNOWN_WORD, ids)
+        hidden = tf.concat([self._look_up(ids), tf.gather(self._spell(features.spellings), features.spelling_ids)], 2)
         for lstm in self.lstms:
             hidden = lstm(dropout(hidden, options.dropout), features.lengths)
         return dropout(hidden, options.output_dropout)
 
-    def _any_word(self, ids: tf.Tensor) -> tf.Tensor:
+    def _look_up(self, ids: tf.Tensor) -> tf.Tensor:
         first_frozen = self.tuned_words.shape[0]
         tuned = tf.gather(self.tuned_words.value, tf.minimum(ids, first_frozen - 1))
         if not self.frozen_words.shape[0]:

@@ -66,10 +66,9 @@ def open_encoder(name: str) -> Pretrained:
         return _from_hugging_face(path, name)
 
 
-def check_apart(source: PathLike | None, model_dir: Path) -> None:
+def check_apart(source: PathLike | None, model_dir: PathLike) -> None:
     """`--overwrite` never replaces an input."""
-    path = expand_home(os.fspath(source or ""))
-    if source and path.is_dir() and model_dir.is_dir() and path.samefile(model_dir):
+    if source and expand_home(os.fspath(source)).resolve() == Path(model_dir).resolve():
         raise UserError(f"--model_dir: {model_dir} is an input of this command. Name another folder.")
 
 

@@ -25,7 +25,7 @@ def split_texts(texts: tf.Tensor, pattern: str) -> Words:
     starts = tf.cumsum(sizes, exclusive=True) - tf.gather(text_starts, owners)
     kept = tf.where(~tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"))[:, 0]
     lengths = tf.math.unsorted_segment_sum(tf.ones_like(kept, tf.int32), tf.gather(owners, kept), tf.size(texts))
-    return Words(*(tf.gather(column, kept) for column in (parts.values, starts, starts + sizes)), lengths)
+    return Words(tf.gather(parts.values, kept), tf.gather(starts, kept), tf.gather(starts + sizes, kept), lengths)
 
 
 def split_at(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:

@@ -62,8 +62,9 @@ def build_bilstm(
 
     file_forms = [lookup_forms(file.words) for file in files]
     pretrained = dict.fromkeys(form for forms in file_forms for form in forms)
-    tuned = [form for form, count in counts.items() if count >= options.min_count or form in pretrained]
-    words = tuned + [form for form in pretrained if form not in counts]
+    learned = counts if options.keep_words == "all" else Counter()
+    tuned = [form for form, count in learned.items() if count >= options.min_count or form in pretrained]
+    words = tuned + [form for form in pretrained if form not in learned]
     if files:
         model = dataclasses.replace(model, word_size=sum(file.matrix.shape[1] for file in files))
         covered = sum(count for form, count in counts.items() if form in pretrained) / counts.total()

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfner.models.network import Network
 from tfner.models.transformer import TransformerEncoder
 from tfner.training.examples import Example
-from tfner.training.objectives import Batch, Corpora, Objective, shuffled
+from tfner.training.objectives import Batch, Corpora, Objective, same_notes, shuffled
 from tfner.training.options import LoopOptions
 
 
@@ -20,27 +20,30 @@ class Episodes(Objective):
     An episode stays within one corpus.
     """
 
-    extras = (tf.TensorSpec([], tf.int32),)  # How many rows are the support.
-
     def __init__(self, network: Network, corpora: Corpora, options: LoopOptions) -> None:
-        super().__init__(network)
+        super().__init__(network, 1)  # The note is 1 for a word of the support.
         self._corpora, self._options = corpora, options
         if isinstance(network.encoder, TransformerEncoder):
-            network.encoder.saves_memory = True  # An episode cannot be split, as all of it shares the prototypes.
+            network.encoder.saves_memory = True
 
-    def steps(self, epoch: int) -> list[list[Batch]]:
+    def batches(self, epoch: int) -> list[Batch]:
         random = np.random.default_rng([self._options.seed, epoch, 1])
-        episodes = [[batch] for corpus in self._corpora(epoch) for batch in self._draw(corpus.chosen(random), random)]
+        episodes = [batch for corpus in self._corpora(epoch) for batch in self._draw(corpus.chosen(random), random)]
         return shuffled(episodes, [self._options.seed, epoch])
 
-    def loss(self, features: Any, gold: tf.Tensor, *extras: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        places = tf.where(tf.sequence_mask(features.lengths))  # [words, 2]
-        hidden, gold = tf.gather_nd(self.network.encoder(features, seed=seed), places), tf.gather_nd(gold, places)
-        is_support = places[:, 0] < tf.cast(extras[0], tf.int64)
-        members = tf.one_hot(tf.where(is_support, gold, -1), len(self.network.tags))  # [words, tags]
-        sums, counts = tf.matmul(members, hidden, transpose_a=True), tf.reduce_sum(members, axis=0)
+    def parts(self, batch: Batch, devices: int = 1) -> list[Batch]:
+        """An episode goes through in one pass, as all of it shares the prototypes."""
+        return [batch]
+
+    def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        hidden = tf.reshape(self.network.encoder(features, seed=seed), [-1, self.network.encoder.size])
+        is_word = tf.reshape(tf.sequence_mask(features.lengths, tf.shape(gold)[1]), [-1])
+        gold, is_support = tf.reshape(gold, [-1]), tf.reshape(notes, [-1]) > 0
+        members = tf.one_hot(tf.where(is_word & is_support, gold, -1), len(self.network.tags))  # [words, tags]
+        (sums,) = self.over_devices([tf.matmul(members, hidden, transpose_a=True)])
+        (counts,) = self.over_devices([tf.reduce_sum(members, axis=0)])
         log_probabilities = self.network.head.log_probabilities(hidden, sums[None], counts[None])
-        is_scored = ~is_support & (tf.gather(counts, gold) > 0)  # A tag with no prototype cannot be learned here.
+        is_scored = is_word & ~is_support & (tf.gather(counts, gold) > 0)  # A tag with no prototype is not learned.
         return -tf.reduce_sum(tf.one_hot(tf.where(is_scored, gold, -1), len(self.network.tags)) * log_probabilities)
 
     def _draw(self, examples: Sequence[Example], random: np.random.Generator) -> Iterator[Batch]:
@@ -62,4 +65,4 @@ class Episodes(Objective):
             rows = [
                 Example(words, [span for span in spans if span.label in types]) for words, spans in support + queries
             ]
-            yield Batch(rows, (np.int32(len(support)),))
+            yield Batch(rows, same_notes(support, np.ones(1)) + same_notes(queries, np.zeros(1)))

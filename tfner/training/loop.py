@@ -9,8 +9,10 @@ from tfner.messages import log
 from tfner.training.objectives import Objective
 from tfner.training.options import LoopOptions
 from tfner.training.progress import show_progress
+from tfner.training.site import Site
+from tfner.training.spread import SpreadStep
 from tfner.training.step import Step
-from tfner.training.workspace import Checkpoint, TrainingFailed, Workspace
+from tfner.training.workspace import Checkpoint, TrainingFailed
 
 _CHECKPOINT_BYTES_A_SECOND = 20e6  # At most, so that a large model's short epochs are not spent on the disk.
 
@@ -18,7 +20,7 @@ _CHECKPOINT_BYTES_A_SECOND = 20e6  # At most, so that a large model's short epoc
 def fit(
     objective: Objective,
     options: LoopOptions,
-    workspace: Workspace,
+    site: Site,
     epochs: int,
     dev_f1: Callable[[], float] | None = None,
     patience: int | None = None,
@@ -30,33 +32,37 @@ def fit(
         The planned `epochs`, the `patience`, the `best_epoch` and the `history`.
     """
     patience = patience or math.ceil(epochs / 2)
-    step = Step(objective, options)
+    workspace, devices = site
+    with devices.scope():
+        step = Step(objective, options) if devices.name == "single" else SpreadStep(objective, options, devices)
     checkpoint = Checkpoint([], step.state, [])
-    if workspace.restore(checkpoint):
-        log.info(f"Resuming after {noun} {len(checkpoint.history)}.")
-    history = checkpoint.history
+    if history := devices.on_chief(lambda: checkpoint.history if workspace.restore(checkpoint) else []):
+        log.info(f"Resuming after {noun} {len(history)}.")
+        devices.copy_from_chief(step.state)
+    checkpoint.history = history
     pause = sum(4 * variable.shape.num_elements() for variable in step.state) / _CHECKPOINT_BYTES_A_SECOND
     written = time.monotonic()
 
-    with show_progress(workspace.events, len(history), epochs, noun) as progress:
+    with show_progress(workspace.events if devices.is_chief else None, len(history), epochs, noun) as progress:
         while len(history) < epochs and not _has_stalled(history, patience):
-            steps, total = objective.steps(len(history)), 0.0
-            for index, planned in enumerate(steps):
-                done = (len(history) + index / len(steps)) / epochs
-                total += step(planned, _schedule(options, done, epochs * len(steps)))
+            batches, total = objective.batches(len(history)), 0.0
+            shares = [(len(history) + index / len(batches)) / epochs for index in range(len(batches))]
+            schedules = [_schedule(options, done, epochs * len(batches)) for done in shares]
+            for done, loss in zip(shares, step.run(batches, schedules), strict=True):
+                total += loss
                 progress.step(done)
                 if not math.isfinite(total):
                     raise TrainingFailed(
                         f"Training failed: the loss is {total}. Lower --learning_rate ({options.learning_rate})."
                     )
-            words = sum(len(example.words) for planned in steps for batch in planned for example in batch.examples)
+            words = sum(len(example.words) for batch in batches for example in batch.examples)
             history.append({"epoch": len(history) + 1, "loss": total / max(words, 1)})
             if dev_f1:
-                history[-1]["dev_f1"] = dev_f1()
-                if _best(history) is history[-1]:
+                history[-1]["dev_f1"] = devices.on_chief(dev_f1)
+                if devices.is_chief and _best(history) is history[-1]:
                     checkpoint.best.clear()
                     checkpoint.best += [weight.numpy() for weight in step.weights]
-            if time.monotonic() - written > pause:
+            if devices.is_chief and time.monotonic() - written > pause:
                 workspace.write_checkpoint(checkpoint)
                 written = time.monotonic()
             progress.epoch(history[-1], is_best=_best(history) is history[-1])
@@ -65,6 +71,7 @@ def fit(
         log.info(f"Stopped after epoch {len(history)}: no better dev F1 for {patience} epochs (--patience).")
     for weight, value in zip(step.weights, checkpoint.best, strict=False):
         weight.assign(value)
+    devices.copy_from_chief(step.weights if dev_f1 else [])
     return {"epochs": epochs, "patience": patience, "best_epoch": _best(history)["epoch"], "history": history}
 
 

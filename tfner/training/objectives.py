@@ -1,9 +1,8 @@
 """What the one loop can minimise. An objective says what each step sees, and gives the loss of a batch."""
 
-import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import tensorflow as tf
 
 from tfner.models.heads import ABSENT
 from tfner.models.network import Network
+from tfner.tagger import ROWS
 from tfner.text.pieces import Pieces
 from tfner.text.vocabulary import pad_rows
 from tfner.training.examples import Example, Examples
@@ -23,82 +23,80 @@ Corpora = Callable[[int], Sequence[Examples]]  # What an epoch reads. No two cor
 
 
 class Batch(NamedTuple):
-    """One pass through the network: its rows, and the arrays that `Objective.extras` describes."""
+    """The rows of one step. Each has its notes, float[words, size]: what the objective must know of each word."""
 
     examples: Sequence[Example]
-    extras: tuple[Any, ...] = ()
+    notes: Sequence[np.ndarray]
+
+    def select(self, rows: slice) -> "Batch":
+        return Batch(self.examples[rows], self.notes[rows])
 
 
 class Objective:
-    """Subclasses give `steps` and `loss`."""
+    """Subclasses give `batches` and `loss`."""
 
-    extras: tuple[tf.TensorSpec, ...] = ()
-
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, note_size: int) -> None:
         self.network = network
+        self.input_specs = (*ROWS, tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, note_size]))
 
-    @functools.cached_property
-    def encode(self) -> Any:
-        """The tagger's own text pipeline, from words, gold tags, lengths and extras to the arguments of `loss`."""
-        vocabulary = self.network.vocabulary
-        return tf.function(
-            lambda words, gold, lengths, *extras: (vocabulary.encode(words, lengths), pad_rows(gold, lengths), *extras),
-            autograph=False,
-        ).get_concrete_function(
-            *(tf.TensorSpec([None], kind) for kind in (tf.string, tf.int32, tf.int32)), *self.extras
-        )
+    def batches(self, epoch: int) -> list[Batch]:
+        """One for each step. The seed and the epoch alone decide them."""
+        raise NotImplementedError
 
-    def tensors(self, batch: Batch) -> tuple:
-        """The arguments of `loss`."""
+    def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """Summed over the words. `gold` is int32[batch, time], and `notes` float32[batch, time, size]."""
+        raise NotImplementedError
+
+    def inputs(self, batch: Batch) -> tuple[tf.Tensor, ...]:
+        """The arguments of `encode`."""
         examples, tags = batch.examples, self.network.tags
-        return self.encode(
+        return (
             tf.constant([word for example in examples for word in example.words]),
-            tf.constant([tag for words, spans in examples for tag in tags.encode(spans, len(words))]),
             tf.constant([len(example.words) for example in examples]),
-            *map(tf.constant, batch.extras),
+            tf.constant([tag for words, spans in examples for tag in tags.encode(spans, len(words))]),
+            tf.constant(np.concatenate(batch.notes, dtype=np.float32)),
         )
 
-    def steps(self, epoch: int) -> list[list[Batch]]:
-        """The batches of each step. The seed and the epoch alone decide them."""
-        raise NotImplementedError
+    def encode(self, words: tf.Tensor, lengths: tf.Tensor, gold: tf.Tensor, notes: tf.Tensor) -> tuple:
+        """The arguments of `loss`, by the tagger's own text pipeline."""
+        return self.network.vocabulary.encode(words, lengths), pad_rows(gold, lengths), pad_rows(notes, lengths)
 
-    def loss(self, features: Any, gold: tf.Tensor, *extras: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        """Summed over the batch's words. `gold` is int32[batch, time]."""
-        raise NotImplementedError
-
-    def slices(self, examples: Sequence[Example]) -> Iterator[slice]:
-        """Runs of examples that fit in memory together."""
-        first = total = 0
+    def parts(self, batch: Batch, devices: int = 1) -> list[Batch]:
+        """Runs of rows that fit in the devices' memory together."""
+        cuts, total = [0], 0
         vocabulary = self.network.vocabulary
-        for index, size in enumerate(
-            vocabulary.count([e.words for e in examples]) if isinstance(vocabulary, Pieces) else ()
-        ):
-            if total and total + size > _PIECES_AT_ONCE:
-                yield slice(first, index)
-                first, total = index, 0
+        sizes = vocabulary.count([e.words for e in batch.examples]) if isinstance(vocabulary, Pieces) else ()
+        for index, size in enumerate(sizes):
+            if total and total + size > _PIECES_AT_ONCE * devices:
+                cuts.append(index)
+                total = 0
             total += size
-        yield slice(first, len(examples))
+        return [batch.select(slice(*edges)) for edges in itertools.pairwise([*cuts, len(batch.examples)])]
+
+    @staticmethod
+    def over_devices(tensors: list[tf.Tensor]) -> list[tf.Tensor]:
+        """Each one's sum over the devices that share a batch. Gradients flow through it."""
+        context = tf.distribute.get_replica_context()
+        return context.all_reduce("SUM", tensors) if context.num_replicas_in_sync > 1 else tensors
 
 
 class Supervised(Objective):
     """The decoder's own loss on gold tags. With several corpora, a word chooses among its own corpus's tags alone."""
 
-    extras = (tf.TensorSpec([None], tf.bool),)
-
     def __init__(self, network: Network, corpora: Corpora, seed: int) -> None:
-        super().__init__(network)
+        super().__init__(network, len(network.tags))  # The notes are 1 for each tag of the word's corpus.
         self._corpora, self._seed = corpora, seed
 
-    def steps(self, epoch: int) -> list[list[Batch]]:
-        tags, corpora, steps = self.network.tags, self._corpora(epoch), []
+    def batches(self, epoch: int) -> list[Batch]:
+        tags, corpora, batches = self.network.tags, self._corpora(epoch), []
         for examples in corpora:
             allowed = np.isin(tags.type_ids, [-1, *map(tags.types.index, examples.types)])
-            batches = examples.batches(epoch, padded=not self.network.options.is_transformer)
-            steps += [[Batch(batch[part], (allowed,)) for part in self.slices(batch)] for batch in batches]
-        return shuffled(steps, [self._seed, epoch]) if len(corpora) > 1 else steps
+            for rows in examples.batches(epoch, padded=not self.network.options.is_transformer):
+                batches.append(Batch(rows, same_notes(rows, allowed)))
+        return shuffled(batches, [self._seed, epoch]) if len(corpora) > 1 else batches
 
-    def loss(self, features: Any, gold: tf.Tensor, *extras: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        logits = tf.where(extras[0], self.network(features, seed=seed), ABSENT)
+    def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        logits = tf.where(notes > 0, self.network(features, seed=seed), ABSENT)
         return self.network.decoder.total_loss(logits, gold, features.lengths)
 
 
@@ -126,13 +124,12 @@ class SelfTraining(Objective):
         options: TrainOptions,
         epochs: int,
     ) -> None:
-        super().__init__(network)
+        super().__init__(network, len(network.tags) + 1)  # The notes are the soft labels, then 1 for a gold word.
         self._labelled, self._unlabeled, self._soft, self._options = labelled, unlabeled, soft, options
         self._per_epoch = max(math.ceil(len(unlabeled) / epochs), len(labelled.own))
         self._order = np.random.default_rng(options.seed).permutation(len(unlabeled))
-        self.extras = (tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, len(network.tags)]))
 
-    def steps(self, epoch: int) -> list[list[Batch]]:
+    def batches(self, epoch: int) -> list[Batch]:
         options, tags = self._options, len(self.network.tags)
         batches = self._labelled.batches(epoch, padded=not self.network.options.is_transformer)
         count = max(len(batches), math.ceil(self._per_epoch / (_MOST_UNLABELED * options.batch_size)))
@@ -140,21 +137,23 @@ class SelfTraining(Objective):
         # Over an epoch, the unlabelled sentences together weigh λ times as much as the labelled ones.
         weight = options.unlabeled_weight * len(self._labelled.own) * count / len(batches) / self._per_epoch
         steps = []
-        for batch, indices in zip(itertools.cycle(batches), np.array_split(chosen, count)):
-            rows = [*batch, *(self._unlabeled[index] for index in indices)]
-            with_gold = np.array([len(example.words) for example in batch] + [0] * len(indices), np.int32)
-            targets = [np.zeros((len(example.words), tags), np.float32) for example in batch]
-            targets += [weight * self._soft[index].astype(np.float32) for index in indices]
-            steps.append(
-                [Batch(rows[part], (with_gold[part], np.concatenate(targets[part]))) for part in self.slices(rows)]
-            )
+        for rows, indices in zip(itertools.cycle(batches), np.array_split(chosen, count)):
+            notes = same_notes(rows, np.arange(tags + 1) == tags)
+            notes += [np.pad(weight * self._soft[index].astype(np.float32), [(0, 0), (0, 1)]) for index in indices]
+            steps.append(Batch([*rows, *(self._unlabeled[index] for index in indices)], notes))
         return steps
 
-    def loss(self, features: Any, gold: tf.Tensor, *extras: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        with_gold, targets = extras
-        logits = self.network(features, seed=seed)
-        soft = -tf.reduce_sum(pad_rows(targets, features.lengths) * tf.nn.log_softmax(logits))
-        return self.network.decoder.total_loss(logits, gold, with_gold) + soft
+    def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        logits, lengths = self.network(features, seed=seed), features.lengths
+        targets = tf.where(tf.sequence_mask(lengths, tf.shape(gold)[1])[:, :, None], notes[:, :, :-1], 0.0)
+        soft = -tf.reduce_sum(targets * tf.nn.log_softmax(logits))
+        return self.network.decoder.total_loss(logits, gold, tf.where(notes[:, 0, -1] > 0, lengths, 0)) + soft
+
+
+def same_notes(rows: Sequence[Example], note: np.ndarray) -> list[np.ndarray]:
+    """One note for every word of these rows, with no copy of it."""
+    longest = np.broadcast_to(note, (max(len(row.words) for row in rows), len(note)))
+    return [longest[: len(row.words)] for row in rows]
 
 
 def shuffled(items: Sequence[Any], seed: Sequence[int]) -> list[Any]:

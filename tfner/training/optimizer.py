@@ -12,16 +12,27 @@ _SLOTS = {"adam": 2, "momentum": 1, "plain": 0}
 class Optimizer:
     """Updates some weights at one rate.
 
-    A gradient of some rows of a table changes only those rows and their Adam moments, and no decay applies to it.
-
     Args:
         weights: The weights.
         rule: "adam", or SGD as "momentum" or "plain".
         rate: The highest learning rate.
         decay: Decoupled weight decay, of matrices alone.
+        is_fused: Whether XLA compiles each update. That does not work on a strategy's variables.
+        is_table: Whether Adam changes only the rows that have a gradient, and their moments.
     """
 
-    def __init__(self, weights: Sequence[keras.Variable], rule: str, rate: float, decay: float = 0.0) -> None:
+    def __init__(
+        self,
+        weights: Sequence[keras.Variable],
+        rule: str,
+        rate: float,
+        decay: float = 0.0,
+        *,
+        is_fused: bool = True,
+        is_table: bool = False,
+    ) -> None:
+        self._update = _fused_update if is_fused else _update
+        self._is_by_row = is_table and rule == "adam"
         self.weights = [weight.value for weight in weights]
         self._rule, self._rate, self._decay = rule, rate, decay
         self._slots = [[tf.Variable(tf.zeros(weight.shape)) for _ in range(_SLOTS[rule])] for weight in weights]
@@ -44,7 +55,7 @@ class Optimizer:
                     slot.scatter_update(tf.IndexedSlices(values, rows))
             else:
                 kept = 1 - rate * (self._decay if len(weight.shape) > 1 else 0.0)
-                _update(weight, slots, tf.convert_to_tensor(gradient), factor, size, kept)
+                self._update(weight, slots, tf.convert_to_tensor(gradient), factor, size, kept, self._is_by_row)
 
 
 def _rule(gradient: tf.Tensor, size: tf.Tensor, slots: Sequence[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:
@@ -59,7 +70,6 @@ def _rule(gradient: tf.Tensor, size: tf.Tensor, slots: Sequence[tf.Tensor]) -> t
     return size * mean / (tf.sqrt(square) + _EPSILON), [mean, square]
 
 
-@tf.function(jit_compile=True, autograph=False)  # Compiled once for each shape, which all layers share.
 def _update(
     weight: tf.Variable,
     slots: list[tf.Variable],
@@ -67,8 +77,13 @@ def _update(
     factor: tf.Tensor,
     size: tf.Tensor,
     kept: tf.Tensor,
+    is_by_row: bool,
 ) -> None:
     change, moved = _rule(gradient * factor, size, slots)
-    weight.assign(weight * kept - change)
-    for slot, values in zip(slots, moved, strict=True):
-        slot.assign(values)
+    for variable, values in zip([weight, *slots], [weight * kept - change, *moved], strict=True):
+        if is_by_row:
+            values = tf.where(tf.reduce_any(tf.not_equal(gradient, 0), axis=1, keepdims=True), values, variable)
+        variable.assign(values)
+
+
+_fused_update = tf.function(_update, jit_compile=True, autograph=False)  # Compiled once for each shape.

@@ -45,6 +45,11 @@ class LoopOptions(PrecisionOptions):
     resplit_rate: float = option(
         0.5, "Chance that a tokenised record is split as raw text in an epoch, which teaches raw text.", least=0, most=1
     )
+    strategy: str = option(
+        "single",
+        "Where to train: one device, all local GPUs, the machines in TF_CONFIG, a TPU, or one device as on a TPU.",
+        choices=("single", "mirrored", "multi_worker", "tpu", "xla"),
+    )
     episode_types: int = option(5, "Types in an episode (M).", least=1, most=100)
     episode_support: int = option(2, "Sentences of each type that make an episode's prototypes (K).", least=1, most=100)
     episode_queries: int = option(3, "Sentences of each type that an episode tags (K').", least=1, most=100)
@@ -68,6 +73,12 @@ class TrainOptions(LoopOptions):
     vectors: tuple[str, ...] = option((), "Files of pre-trained word vectors, to be concatenated.", transformer=UNUSED)
     max_vectors: int = option(
         500_000, "Words to keep from the top of each file, besides the training words.", least=0, transformer=UNUSED
+    )
+    keep_words: str = option(
+        "all",
+        "Words that the model stores; pretrained keeps the top of --vectors, frozen, and no word from training.",
+        choices=("all", "pretrained"),
+        transformer=UNUSED,
     )
     min_count: int = option(
         2, "Occurrences that a word with no pre-trained vector needs to get its own.", least=1, transformer=UNUSED

@@ -18,11 +18,12 @@ from tfner.messages import UserError, counted, log
 from tfner.models.options import ModelOptions
 from tfner.options import ROBERTA, from_keywords, names_of
 from tfner.pretrained.source import check_apart, open_encoder
-from tfner.runtime import start_tensorflow
 from tfner.training.examples import Examples
 from tfner.training.options import PretrainOptions, check_without_transitions
+from tfner.training.remote import local_copies
+from tfner.training.site import Destination
 from tfner.training.store import Store
-from tfner.training.workspace import TrainingFailed, open_workspace
+from tfner.training.workspace import TrainingFailed
 
 OPTIONS = (ModelOptions, PretrainOptions, ReadOptions)
 SETTINGS = names_of(*OPTIONS)
@@ -45,12 +46,22 @@ def pretrain(
     """
     model, options, reading = from_keywords({"encoder": ROBERTA} | settings, *OPTIONS, only=SETTINGS)
     check_without_transitions(model, "pretrain")
-    folder.check_destination(Path(model_dir), overwrite=overwrite)
-    check_apart(model.encoder, Path(model_dir))
     names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train
-    paths = [expand_home(os.fspath(name)) for name in names if name]
-    if not paths:
-        raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
+    with local_copies(is_transformer=True) as copies:
+        destination = Destination(model_dir, options.strategy, copies, overwrite=overwrite)
+        check_apart(model.encoder, model_dir)
+        paths = [expand_home(os.fspath(copies.of(name))) for name in names if name]
+        if not paths:
+            raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
+        model = dataclasses.replace(model, encoder=copies.of(model.encoder))
+        results = _pretrain(paths, model, options, reading, destination)
+    log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
+    return results
+
+
+def _pretrain(
+    paths: list[Path], model: ModelOptions, options: PretrainOptions, reading: ReadOptions, destination: Destination
+) -> dict[str, Any]:
     streams = [begun(stream_records(path, reading)) for path in paths]
     pretrained = open_encoder(model.encoder)
 
@@ -70,8 +81,7 @@ def pretrain(
                 corpus.report("--train")
             return examples
 
-        with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
-            start_tensorflow(is_transformer=True)
+        with destination.open(recipe, is_transformer=True) as site:
             from tfner.models.saving import to_saved
             from tfner.tagger import Tagger
             from tfner.training import building
@@ -84,9 +94,10 @@ def pretrain(
             types = [name for own in store.types for name in own]
             sample = [example for corpus in corpora(0) for example in corpus.own]
             check_coverage(pretrained.vocabulary, model.encoder, {"--train": sample})
-            network = building.build_transformer(pretrained, types, model, options)
+            with site.devices.scope():
+                network = building.build_transformer(pretrained, types, model, options)
             objective = objective_for(network, reported, options)
-            history = fit(objective, options, workspace, parts * (options.epochs or 1), noun="part")["history"]
+            history = fit(objective, options, site, parts * (options.epochs or 1), noun="part")["history"]
             if model.head == "linear" and not finds_entities(Tagger(network, WORD_PATTERN), sample):
                 raise TrainingFailed(
                     "Pre-training failed: the model finds no entity in its own training text, so it was not saved. "
@@ -94,7 +105,10 @@ def pretrain(
                 )
             results = dataclasses.asdict(options) | {"train": [path.name for path in paths], "records": store.size}
             results["history"] = [{"part": entry["epoch"], "loss": entry["loss"]} for entry in history]
-            folder.write_model(to_saved(network, Path(model_dir), {"pretraining": results}, only_encoder=True))
-            workspace.finish()
-    log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
+
+            def save() -> None:
+                folder.write_model(to_saved(network, destination.path, {"pretraining": results}, only_encoder=True))
+                site.workspace.finish()
+
+            site.devices.on_chief(save)
     return results

@@ -48,11 +48,12 @@ class Progress:
 
 
 @contextlib.contextmanager
-def show_progress(events: Path, done: int, epochs: int, noun: str) -> Iterator[Progress]:
+def show_progress(events: Path | None, done: int, epochs: int, noun: str) -> Iterator[Progress]:
     """Progress for a run of `epochs`, of which `done` were finished before. `noun` is what the lines call one."""
     console = rich.console.Console(stderr=True)
     bar = rich.progress.Progress(
         console=console, transient=True, redirect_stdout=False, disable=not (console.is_terminal or console.is_jupyter)
     )
-    with contextlib.closing(tf.summary.create_file_writer(str(events.absolute()))) as writer, bar:
+    writer = tf.summary.create_file_writer(str(events.absolute())) if events else tf.summary.create_noop_writer()
+    with contextlib.closing(writer), bar:
         yield Progress(bar, writer, done, epochs, noun)

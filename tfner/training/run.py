@@ -22,12 +22,12 @@ from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
 from tfner.options import from_keywords
 from tfner.pretrained.source import check_apart, open_encoder
-from tfner.runtime import start_tensorflow
 from tfner.scoring.f1 import score
 from tfner.training.examples import Examples, sentences
 from tfner.training.options import TrainOptions
+from tfner.training.remote import local_copies
+from tfner.training.site import Destination
 from tfner.training.vectors import Vectors, read_vectors
-from tfner.training.workspace import open_workspace
 
 if TYPE_CHECKING:
     from tfner.tagger import Tagger
@@ -59,11 +59,32 @@ def train(
         **settings: The other flags of `tfner train`.
     """
     model, options, reading, fields = _resolve(settings, self_trains=unlabeled is not None)
-    folder.check_destination(Path(model_dir), overwrite=overwrite)
-    for source in (model.encoder if model.is_transformer else None, teacher):
-        check_apart(source, Path(model_dir))
     if teacher is not None and unlabeled is None:
         raise UserError("--teacher has nothing to label. Add --unlabeled.")
+    with local_copies(is_transformer=model.is_transformer) as copies:
+        destination = Destination(model_dir, options.strategy, copies, overwrite=overwrite)
+        for source in (model.encoder if model.is_transformer else None, teacher):
+            check_apart(source, model_dir)
+        model = dataclasses.replace(model, encoder=copies.of(model.encoder))
+        options = dataclasses.replace(options, vectors=tuple(map(copies.of, options.vectors)))
+        sources = map(copies.of, (train, dev, test, unlabeled, teacher))
+        tagger = _train(model, options, reading, fields, destination, *sources)
+    log.info(f"Saved the model of epoch {tagger.training['best_epoch']} in {model_dir}.")
+    return tagger
+
+
+def _train(
+    model: ModelOptions,
+    options: TrainOptions,
+    reading: ReadOptions,
+    fields: FieldOptions,
+    destination: Destination,
+    train: Data,
+    dev: Data | None,
+    test: Data | None,
+    unlabeled: PathLike | Iterable[str | Record] | None,
+    teacher: PathLike | None,
+) -> "Tagger":
     train_records = read_labelled(train, reading, "--train", needs_entities=True)
     dev_records = [] if dev is None else read_labelled(dev, reading, "--dev", needs_entities=True)
     test_records = [] if test is None else read_labelled(test, reading, "--test")
@@ -77,7 +98,8 @@ def train(
         train_records, dev_records = split_dev(train_records, options.seed, options.dev_share)
     examples = Examples(train_records, pattern, model.scheme, options).checked("--train")
     unlabeled_examples = sentences(texts, pattern)
-    wanted = {word.lower() for word in examples.word_counts()} if options.vectors else set()
+    learns_words = options.vectors and options.keep_words == "all"
+    wanted = {word.lower() for word in examples.word_counts()} if learns_words else set()
     vectors = [read_vectors(expand_home(name), options.max_vectors, wanted) for name in options.vectors]
     recipe["vectors"] = _describe_vectors(vectors)
     recipe["teacher"] = None if teacher is None else _describe_teacher(Path(teacher), examples.types, model.scheme)
@@ -85,8 +107,7 @@ def train(
     if pretrained:
         recipe["encoder"] = {"sha256": pretrained.checksum}
 
-    with open_workspace(Path(model_dir), recipe, overwrite=overwrite) as workspace:
-        start_tensorflow(is_transformer=model.is_transformer)
+    with destination.open(recipe, is_transformer=model.is_transformer) as site:
         from tfner.tagger import Tagger
         from tfner.training import building
         from tfner.training.calibration import calibrate
@@ -105,19 +126,24 @@ def train(
                 network = building.build_transformer(pretrained, examples.types, model, options)
             else:
                 network = building.build_bilstm(vectors, examples.types, counts, model, options)
+            if not unlabeled_examples:  # No student will need them, and they can be larger than the model.
+                vectors.clear()
             return Tagger(network, pattern)
 
         given = None if teacher is None else lambda: load(teacher)
-        tagger, results = train_stages(build, examples, unlabeled_examples, dev_records, options, workspace, given)
+        tagger, results = train_stages(build, examples, unlabeled_examples, dev_records, options, site, given)
         tagger.training = dataclasses.asdict(options) | {"vectors": [Path(name).name for name in options.vectors]}
         tagger.training |= results
         if dev_records:
             tagger.training["dev"] = dataclasses.asdict(score(dev_records, calibrate(tagger, dev_records)))
         if test_records:
             tagger.training["test"] = dataclasses.asdict(tagger.evaluate(test_records))
-        tagger.save(model_dir, overwrite=overwrite)
-        workspace.finish()
-    log.info(f"Saved the model of epoch {results['best_epoch']} in {model_dir}.")
+
+        def save() -> None:
+            tagger.save(destination.path, overwrite=True)
+            site.workspace.finish()
+
+        site.devices.on_chief(save)
     return tagger
 
 

@@ -18,7 +18,8 @@ from tfner.training.loop import fit
 from tfner.training.objectives import Corpora, Objective, SelfTraining, Supervised
 from tfner.training.options import LoopOptions, TrainOptions
 from tfner.training.prototypes import Prototypes
-from tfner.training.workspace import TrainingFailed, Workspace
+from tfner.training.site import Site
+from tfner.training.workspace import TrainingFailed
 
 # The default epochs, and the steps that small data is given more epochs to reach.
 _BILSTM_LENGTH, _TRANSFORMER_LENGTH = (15, 300), (3, 100)
@@ -30,15 +31,17 @@ def train_stages(
     unlabeled: Sequence[Example],
     dev: Sequence[Record],
     options: TrainOptions,
-    workspace: Workspace,
+    site: Site,
     teacher: Callable[[], Tagger] | None = None,
 ) -> tuple[Tagger, dict[str, Any]]:
     """The last stage's tagger and results.
 
     Each stage starts from the weights that `build` gives for its words. A `teacher` takes the place of the first.
     """
-    teachers, soft = workspace.read_lesson()
+    workspace, devices = site
     while True:
+        teachers = devices.on_chief(workspace.read_teachers)
+        soft = devices.on_chief(workspace.read_soft_labels) if teachers else None
         counts = examples.word_counts()
         if teachers:
             log.info(f"Self-training, round {len(teachers)} of {options.rounds}.")
@@ -46,8 +49,9 @@ def train_stages(
         if teacher and not teachers:
             tagger, results = teacher(), {}
         else:
-            tagger = build(counts)
-            results = _train_stage(tagger, examples, unlabeled, soft, dev, options, workspace)
+            with devices.scope():
+                tagger = build(counts)
+            results = _train_stage(tagger, examples, unlabeled, soft, dev, options, site)
         if unlabeled and dev and results:
             f1 = max(epoch["dev_f1"] for epoch in results["history"])
             log.info(
@@ -56,9 +60,10 @@ def train_stages(
         if not unlabeled or len(teachers) == options.rounds:
             return tagger, results | ({"teachers": teachers} if teachers else {})
         log.info(f"Labelling {counted(len(unlabeled), 'sentence')} for a student.")
-        teachers.append(results)
-        soft = np.concatenate(tagger.marginals([example.words for example in unlabeled]), dtype=np.float16)
-        workspace.write_lesson(teachers, soft)
+        if devices.is_chief:
+            marginals = tagger.marginals([example.words for example in unlabeled])
+            workspace.write_lesson([*teachers, results], np.concatenate(marginals, dtype=np.float16))
+            del marginals
         del tagger
         gc.collect()  # Traced functions hold the teacher in cycles.
 
@@ -77,12 +82,12 @@ def _train_stage(
     soft: np.ndarray | None,
     dev: Sequence[Record],
     options: TrainOptions,
-    workspace: Workspace,
+    site: Site,
 ) -> dict[str, Any]:
     network = tagger.network
     objective = objective_for(network, lambda _: [examples], options)
     least_epochs, least_steps = _TRANSFORMER_LENGTH if network.options.is_transformer else _BILSTM_LENGTH
-    epochs = options.epochs or max(least_epochs, math.ceil(least_steps / len(objective.steps(0))))
+    epochs = options.epochs or max(least_epochs, math.ceil(least_steps / len(objective.batches(0))))
     if soft is not None:
         by_example = np.split(soft, np.cumsum([len(example.words) for example in unlabeled])[:-1])
         objective = SelfTraining(network, examples, unlabeled, by_example, options, epochs)
@@ -95,7 +100,7 @@ def _train_stage(
         return tagger
 
     dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
-    results = fit(objective, options, workspace, epochs, dev_f1, options.patience)
+    results = fit(objective, options, site, epochs, dev_f1, options.patience)
     gc.collect()  # Traced functions hold the optimizer's state in cycles.
     if not finds_entities(ready(), examples.own):
         raise TrainingFailed(

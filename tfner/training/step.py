@@ -1,29 +1,28 @@
-"""One training step: the gradients of one or more batches, summed, clipped and applied."""
+"""One training step: the gradients of a batch's parts, summed, clipped and applied."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfner.models.network import Network
+from tfner.tagger import traced
 from tfner.training.objectives import Batch, Objective
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import LoopOptions
 
 
 class Step:
-    """Traced once, for batches of any shape."""
+    """On one device. Traced once, for batches of any shape."""
 
-    def __init__(self, objective: Objective, options: LoopOptions) -> None:
-        network = objective.network
-        signature = tf.nest.map_structure(
-            lambda tensor: tf.TensorSpec(tensor.shape, tensor.dtype), objective.encode.structured_outputs
-        )
-        self._objective, self._options, self._table = objective, options, network.encoder.word_table.value
-        self._optimizers = _optimizers(network, options)
+    def __init__(self, objective: Objective, options: LoopOptions, *, is_spread: bool = False) -> None:
+        self._objective, self._options = objective, options
+        # Only the word table is large enough for its gradient to stay sparse, and only on one device can it.
+        self._sparse = None if is_spread else objective.network.encoder.word_table.value
+        self._optimizers = _optimizers(objective.network, options, is_fused=not is_spread)
         self.weights = [weight for optimizer in self._optimizers for weight in optimizer.weights]
         self._steps, self._batches = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
-        self._traced_gradients = tf.function(self._gradients, input_signature=[signature], autograph=False)
         self._traced_update: Any = None
 
     @property
@@ -31,12 +30,20 @@ class Step:
         """Every variable that a step changes."""
         return [self._steps, self._batches, *(variable for part in self._optimizers for variable in part.state)]
 
-    def __call__(self, batches: Iterable[Batch], schedule: float) -> float:
-        """Returns the summed loss. `schedule` scales the learning rates."""
+    def run(self, batches: Sequence[Batch], schedules: Sequence[float]) -> Iterator[float]:
+        """Takes a step for each batch, and yields its summed loss. `schedules` scale the learning rates."""
+        return map(self._take, batches, schedules)
+
+    @functools.cached_property
+    def _traced_gradients(self) -> Callable:
+        objective = self._objective
+        return traced(lambda *inputs: self._gradients(objective.encode(*inputs)), *objective.input_specs)
+
+    def _take(self, batch: Batch, schedule: float) -> float:
         total = 0.0
         summed: list[Any] = []
-        for batch in batches:
-            loss, gradients = self._traced_gradients(self._objective.tensors(batch))
+        for part in self._objective.parts(batch):
+            loss, gradients = self._traced_gradients(*self._objective.inputs(part))
             total += float(loss)
             for index, earlier in enumerate(summed):  # One weight at a time, so that no third copy is in memory.
                 gradients[index], summed[index] = _add(earlier, gradients[index]), None
@@ -46,20 +53,22 @@ class Step:
                 tf.IndexedSlicesSpec(None, tf.float32, tf.int32) if _is_sparse(g) else tf.TensorSpec(g.shape)
                 for g in summed
             ]
-            self._traced_update = tf.function(self._update, input_signature=[specs, tf.TensorSpec([])], autograph=False)
+            self._traced_update = traced(self._update, specs, tf.TensorSpec([]))
         self._traced_update(summed, tf.constant(schedule))
         return total
 
     def _gradients(self, batch: tuple) -> tuple[tf.Tensor, list[Any]]:
-        seed = tf.stack([tf.constant(self._options.seed, tf.int64), self._batches.assign_add(1) - 1])
+        features, gold, notes = batch
+        context = tf.distribute.get_replica_context()  # Each device drops other units.
+        number = (self._batches.assign_add(1) - 1) * context.num_replicas_in_sync
+        seed = tf.stack([self._options.seed, number + tf.cast(context.replica_id_in_sync_group, tf.int64)])
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(self.weights)
-            loss = self._objective.loss(*batch, seed=seed)
+            loss = self._objective.loss(features, gold, notes, seed)
         gradients = tape.gradient(loss, self.weights)
-        # Only the word table is large enough for its gradient to stay sparse.
         return loss, [
             tf.IndexedSlices(gradient.values, gradient.indices)
-            if weight is self._table
+            if weight is self._sparse
             else tf.convert_to_tensor(gradient)
             for gradient, weight in zip(gradients, self.weights, strict=True)
         ]
@@ -77,17 +86,18 @@ class Step:
             optimizer.apply([next(remaining) for _ in optimizer.weights], factor, schedule, step)
 
 
-def _optimizers(network: Network, options: LoopOptions) -> list[Optimizer]:
+def _optimizers(network: Network, options: LoopOptions, *, is_fused: bool) -> list[Optimizer]:
     """For the word vectors unless they are frozen, the rest of the encoder, and what comes after it."""
     rule, table = "adam" if options.optimizer == "adam" else "momentum", network.encoder.word_table
     encoder = [weight for weight in network.encoder.trainable_weights if weight is not table]
     head = [*network.head.trainable_weights, *network.decoder.trainable_weights]
     head_rate = options.learning_rate if options.head_learning_rate is None else options.head_learning_rate
     word_rule = "plain" if rule == "adam" and not network.options.is_transformer else rule
+    tables = [table] if options.word_learning_rate else []
     return [
-        Optimizer([table] if options.word_learning_rate else [], word_rule, options.word_learning_rate),
-        Optimizer(encoder, rule, options.learning_rate, options.weight_decay),
-        Optimizer(head, rule, head_rate, options.weight_decay),
+        Optimizer(tables, word_rule, options.word_learning_rate, is_fused=is_fused, is_table=True),
+        Optimizer(encoder, rule, options.learning_rate, options.weight_decay, is_fused=is_fused),
+        Optimizer(head, rule, head_rate, options.weight_decay, is_fused=is_fused),
     ]
 
 

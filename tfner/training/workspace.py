@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,10 @@ class Checkpoint:
 
 
 class Workspace:
-    """Use `open_workspace` to get one."""
+    """Use `open_workspace` to get one. On a machine that is not the chief, none of its methods may be called."""
 
-    def __init__(self, model_dir: Path) -> None:
-        self._model_dir = model_dir
+    def __init__(self, model_dir: Path, store: Callable[[], None] = lambda: None) -> None:
+        self._model_dir, self._store = model_dir, store
         self._path = model_dir / folder.UNFINISHED
         self._recipe, self._lesson = self._path / "recipe.json", self._path / "lesson.npz"
         self._stage = 0  # How many teachers have finished.
@@ -61,7 +61,6 @@ class Workspace:
 
     def begin(self, recipe: dict[str, Any], *, overwrite: bool) -> None:
         """Keeps the checkpoint of a run with the same recipe. Another run's goes only with `overwrite`."""
-        recipe = json.loads(json.dumps(recipe))
         if self.has_progress:
             try:
                 self._check_resumable(recipe)
@@ -71,6 +70,7 @@ class Workspace:
                     raise
         self._path.mkdir(exist_ok=True)
         self._clear()
+        self._store()  # So that no stored checkpoint ever lies beside another run's recipe.
         with atomic_write(self._recipe) as file:
             json.dump(recipe, file, indent=2)
 
@@ -95,21 +95,27 @@ class Workspace:
         }
         with atomic_write(self._checkpoint, "wb") as file:  # NumPy copies one variable at a time.
             np.savez(file, history=json.dumps(checkpoint.history), **arrays)
+        self._store()
 
-    def read_lesson(self) -> tuple[list[dict[str, Any]], np.ndarray | None]:
-        """The results of each teacher so far, and the last one's soft labels. Checkpoints are then its student's."""
+    def read_teachers(self) -> list[dict[str, Any]]:
+        """The results of each teacher so far. Checkpoints are then those of the last one's student."""
         if not self._lesson.exists():
-            return [], None
+            return []
         with np.load(self._lesson) as arrays:
-            teachers, soft = json.loads(arrays["teachers"].item()), arrays["soft"]
+            teachers = json.loads(arrays["teachers"].item())
         self._stage = len(teachers)
-        return teachers, soft
+        return teachers
+
+    def read_soft_labels(self) -> np.ndarray:
+        with np.load(self._lesson) as arrays:
+            return arrays["soft"]
 
     def write_lesson(self, teachers: list[dict[str, Any]], soft: np.ndarray) -> None:
         with atomic_write(self._lesson, "wb") as file:
             np.savez(file, teachers=json.dumps(teachers), soft=soft)
         self._checkpoint.unlink(missing_ok=True)
         self._stage = len(teachers)
+        self._store()
 
     def finish(self) -> None:
         """Once the model is saved: moves the events beside it, in place of an earlier model's, and drops the rest."""
@@ -125,6 +131,7 @@ class Workspace:
     def discard(self) -> None:
         self._clear()
         self._path.rmdir()
+        self._store()
 
     def _clear(self) -> None:
         for arrays in self._path.glob("*.npz"):  # First, so that a kill cannot leave them without their recipe.
@@ -146,26 +153,33 @@ class Workspace:
                 f"--model_dir: {self._model_dir} holds an unfinished run of {shown(command)}. "
                 "Name another folder, or add --overwrite."
             )
-        changes = [
-            f"the content of --{name}" if isinstance(new, dict) else f"--{name} ({shown(old)}, now {shown(new)})"
-            for name, new in recipe.items()
-            if (old := earlier.get(name)) != new
-        ]
-        if changes:
+        if changes := differences(earlier, recipe):
             raise UserError(
-                f"--model_dir: {self._model_dir} holds an unfinished run that differs in {' and '.join(changes)}. "
+                f"--model_dir: {self._model_dir} holds an unfinished run that differs in {changes}. "
                 "Undo that to resume it, or add --overwrite to start again."
             )
 
 
+def differences(earlier: dict[str, Any], recipe: dict[str, Any]) -> str:
+    """The flags in which a recipe differs from one that has been through JSON, or an empty string."""
+    return " and ".join(
+        f"the content of --{name}" if isinstance(new, dict) else f"--{name} ({shown(old)}, now {shown(new)})"
+        for name, new in json.loads(json.dumps(recipe)).items()
+        if (old := earlier.get(name)) != new
+    )
+
+
 @contextlib.contextmanager
-def open_workspace(model_dir: Path, recipe: dict[str, Any], *, overwrite: bool) -> Iterator[Workspace]:
+def open_workspace(
+    model_dir: Path, recipe: dict[str, Any], *, overwrite: bool, store: Callable[[], None] = lambda: None
+) -> Iterator[Workspace]:
     """Locks the folder for one run. After a `UserError`, nothing is left behind unless the run could be resumed.
 
     Args:
         model_dir: Made if it is missing.
         recipe: The `command`, and each flag that decides the result: its value, or a dict that describes its files.
         overwrite: Whether a finished model, or an unfinished run with another recipe, may be replaced.
+        store: Called whenever the folder holds something new that is worth keeping.
     """
     made = [path for path in (model_dir, *model_dir.parents) if not path.exists()]
     model_dir.mkdir(parents=True, exist_ok=True)
@@ -176,7 +190,7 @@ def open_workspace(model_dir: Path, recipe: dict[str, Any], *, overwrite: bool) 
         except BlockingIOError:
             raise UserError(f"--model_dir: another run is training in {model_dir}. Name another folder.") from None
         folder.check_destination(model_dir, overwrite=overwrite)
-        workspace = Workspace(model_dir)
+        workspace = Workspace(model_dir, store)
         workspace.begin(recipe, overwrite=overwrite)
         try:
             yield workspace

@@ -1,0 +1,166 @@
+"""Every strategy must end with the weights that one device does. `xla` is a TPU's path: static, and compiled whole."""
+
+import json
+import os
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfner
+from tests.helpers import TFNER, TINY, as_flags, snapshot, travel, write
+from tfner import UserError, folder
+from tfner.corpus.words import WORD_PATTERN
+from tfner.models.options import ModelOptions
+from tfner.pretrained.source import open_encoder
+from tfner.training import objectives
+from tfner.training.building import build_bilstm, build_transformer
+from tfner.training.devices import open_devices
+from tfner.training.episodes import Episodes
+from tfner.training.examples import Examples, sentences
+from tfner.training.options import TrainOptions
+from tfner.training.spread import SpreadStep
+from tfner.training.step import Step
+
+NO_DROPOUT = {"dropout": 0, "output_dropout": 0, "word_dropout": 0}
+SMALL = {"word_size": 8, "char_size": 4, "char_filters": 8, "lstm_size": 8}
+# 33 records in batches of 4 leave one for the last batch, so that one of two devices gets nothing.
+UNEVEN = TINY | NO_DROPOUT | {"join_rate": 0, "clip_norm": 1, "batch_size": 4, "min_count": 1}
+
+
+def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", **model):
+    """The weights before and after, and the losses. Batches have 5, 5 and 1 labelled rows."""
+    options = TrainOptions(batch_size=5, join_rate=0, clip_norm=1, min_count=1, optimizer=optimizer)
+    model = ModelOptions(str(encoder), **SMALL | NO_DROPOUT | model)
+    examples = Examples(travel(11), WORD_PATTERN, model.scheme, options)
+    with open_devices(strategy) as devices:
+        with devices.scope():
+            if model.is_transformer:
+                options = TrainOptions(**vars(options) | {"learning_rate": 1e-4, "word_learning_rate": 1e-4})
+                network = build_transformer(open_encoder(str(encoder)), examples.types, model, options)
+            else:
+                network = build_bilstm([], examples.types, examples.word_counts(), model, options)
+            if objective == "students":
+                unlabeled = sentences(travel(12, seed=1), WORD_PATTERN)
+                soft = [np.random.default_rng(0).dirichlet([1] * len(network.tags), len(e.words)) for e in unlabeled]
+                objective = objectives.SelfTraining(network, examples, unlabeled, soft, options, epochs=1)
+            elif model.head == "prototype":
+                objective = Episodes(network, lambda _: [examples], options)
+            else:
+                objective = objectives.Supervised(network, lambda _: [examples], seed=0)
+            step = Step(objective, options) if strategy == "single" else SpreadStep(objective, options, devices)
+        before, batches = [weight.numpy() for weight in step.weights], objective.batches(0)
+        losses = list(step.run(batches, [1.0] * len(batches)))
+    for weight in step.weights if strategy == "mirrored" else ():
+        np.testing.assert_array_equal(*weight.values)
+    return before, [weight.numpy() for weight in step.weights], losses
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "strategies"),
+    [
+        ("bilstm", {"decoder": "constrained", "objective": "students"}, ["mirrored", "xla"]),
+        ("bilstm", {"decoder": "crf"}, ["mirrored", "xla"]),
+        ("bilstm", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
+        ("bilstm", {"decoder": "greedy", "head": "prototype"}, ["xla"]),
+        ("transformer", {"decoder": "constrained", "head": "prototype"}, ["mirrored", "xla"]),
+        ("transformer", {"decoder": "crf"}, ["mirrored", "xla"]),
+        ("transformer", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
+        ("transformer", {"decoder": "greedy", "objective": "students"}, ["xla"]),
+    ],
+)
+def test_steps_equal_those_of_one_device(encoder, monkeypatch, kind, settings, strategies):
+    if settings["decoder"] == "crf":  # A transformer's batches then go through in parts.
+        monkeypatch.setattr(objectives, "_PIECES_AT_ONCE", 25)
+    encoder = encoder if kind == "transformer" else kind
+    before, expected, losses = after_an_epoch("single", encoder, **settings)
+    assert max(np.abs(new - old).max() for new, old in zip(expected, before, strict=True)) > 1e-4
+    for strategy in strategies:
+        _, weights, own_losses = after_an_epoch(strategy, encoder, **settings)
+        np.testing.assert_allclose(own_losses, losses, rtol=1e-4)
+        for ours, theirs in zip(weights, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5, rtol=0)
+
+
+def test_each_device_and_step_has_a_dropout_seed_of_its_own(monkeypatch):
+    seeds, real = [], objectives.Supervised.loss
+
+    def loss(objective, features, gold, notes, seed):
+        noted = tf.numpy_function(lambda seed: seeds.append(tuple(seed)) or seed, [seed], tf.int64)
+        return real(objective, features, gold, notes, tf.ensure_shape(noted, [2]))
+
+    monkeypatch.setattr(objectives.Supervised, "loss", loss)
+    after_an_epoch("mirrored", "bilstm", dropout=0.5)
+    assert len(seeds) == len(set(seeds)) == 6
+
+
+def assert_same_model(first, second):
+    first, second = folder.read_model(first), folder.read_model(second)
+    assert first.manifest["training"]["best_epoch"] == second.manifest["training"]["best_epoch"]
+    for name, weight in first.weights.items():
+        np.testing.assert_allclose(second.weights[name], weight, atol=1e-5, rtol=0, err_msg=name)
+
+
+def test_a_whole_run_on_two_devices(tmp_path):
+    for strategy in ("single", "mirrored"):
+        tfner.train(travel(33), dev=travel(9, 1), model_dir=tmp_path / strategy, strategy=strategy, **UNEVEN)
+    assert_same_model(tmp_path / "single", tmp_path / "mirrored")
+
+
+def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, command):
+    write(tmp_path / "train.jsonl", travel(33))
+    write(tmp_path / "dev.jsonl", travel(9, seed=1))
+    arguments = ["train", "--train=train.jsonl", "--dev=dev.jsonl", *as_flags(UNEVEN | {"patience": 8})]
+    assert command(*arguments, "--model_dir=single")[0] == 0
+
+    def start(*extra):
+        with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+            cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
+        return [
+            subprocess.Popen(
+                [*TFNER, *arguments, "--strategy=multi_worker", f"--model_dir=worker{index}", *extra[:index]],
+                env=os.environ | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})},
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+            for index, task in enumerate({"type": "worker", "index": index} for index in range(2))
+        ]
+
+    def finish(workers):
+        try:
+            return [(worker.communicate(timeout=200)[1], worker.returncode) for worker in workers]
+        finally:
+            for worker in workers:
+                worker.kill()
+
+    (_, first), (message, second) = finish(start("--seed=1"))
+    assert (first != 0, second != 0, "differs from the chief in --seed" in message) == (True, True, True)
+
+    chief, worker = start()
+    next(line for line in worker.stderr if line.startswith("epoch 3/"))
+    worker.kill()
+    (message, status), _ = finish([chief, worker])
+    assert (status != 0, "again on all of them to resume" in message, "Traceback" in message) == (True, True, False)
+
+    for message, status in finish(start()):
+        assert (status, "Resuming after epoch" in message, "epoch 1/" in message) == (0, True, False), message
+    assert not (tmp_path / "worker1").exists()
+    assert_same_model(tmp_path / "single", tmp_path / "worker0")
+
+
+@pytest.mark.parametrize(
+    "config", ["", "{", '{"cluster": {"worker": ["a:1"]}, "task": {"type": "worker", "index": 1}}']
+)
+def test_a_bad_cluster_is_refused(tmp_path, monkeypatch, config):
+    monkeypatch.setenv("TF_CONFIG", config)
+    with pytest.raises(UserError, match="TF_CONFIG is"):
+        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="multi_worker")
+
+
+def test_a_missing_tpu_is_said_and_leaves_nothing(tmp_path):
+    with pytest.raises(UserError, match="finds no TPU"):
+        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="tpu")
+    assert snapshot(tmp_path) == {}

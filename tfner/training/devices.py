@@ -1,0 +1,113 @@
+"""The devices that a run trains on, and how its machines agree."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+from tfner.messages import UserError, counted, log
+from tfner.training import cluster
+from tfner.training.workspace import differences
+
+_Result = TypeVar("_Result")
+_LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError, tf.errors.DeadlineExceededError)
+
+
+@dataclasses.dataclass(frozen=True)
+class Devices:
+    """`name` is the value of `--strategy`."""
+
+    name: str = "single"
+    strategy: tf.distribute.Strategy = dataclasses.field(default_factory=tf.distribute.get_strategy)
+    is_chief: bool = True
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether XLA compiles the whole step, which then needs static shapes."""
+        return self.name in ("tpu", "xla")
+
+    def scope(self) -> contextlib.AbstractContextManager:
+        """Variables that a step uses are made in this."""
+        return contextlib.nullcontext() if self.name == "single" else self.strategy.scope()
+
+    def on_chief(self, function: Callable[[], _Result]) -> _Result:
+        """Calls `function` on the chief alone. Every machine waits for it, and gets its result: JSON or an array.
+
+        So the machines need no shared disk, and they cannot disagree on when to stop.
+        """
+        if self.name != "multi_worker":
+            return function()
+        data = b""
+        if self.is_chief:
+            result, buffer = function(), io.BytesIO()
+            if isinstance(result, np.ndarray):
+                np.save(buffer, result)
+            data = buffer.getvalue() or json.dumps(result).encode()
+        (size,) = self._sum(np.array([len(data)]))
+        data = self._sum(np.frombuffer(data.ljust(size + -size % 8, b"\0"), np.int64)).tobytes()[:size]
+        return np.load(io.BytesIO(data)) if data.startswith(np.lib.format.MAGIC_PREFIX) else json.loads(data)
+
+    def copy_from_chief(self, variables: list[tf.Variable]) -> None:
+        for variable in variables if self.name == "multi_worker" else ():
+            variable.assign(self.on_chief(lambda variable=variable: np.asarray(variable.numpy())))  # type: ignore[misc]
+
+    def check_same(self, recipe: dict[str, Any]) -> None:
+        """Machines with other data or settings would learn nonsense together, or wait for each other for ever."""
+        if self.name == "multi_worker":
+            changes = differences(self.on_chief(lambda: recipe), recipe)
+            if self._sum(np.array([len(changes)]))[0]:
+                found = f"this worker differs from the chief in {changes}" if changes else "a worker's run differs"
+                raise UserError(f"--strategy: {found}. Give every machine the same flags and files.")
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
+        """Over the machines. Integers pass through exactly."""
+        own = tf.constant(values, tf.int64)
+        local = iter([own])  # Only the first of a machine's devices counts.
+        spread = self.strategy.experimental_distribute_values_from_function(lambda _: next(local, own * 0))
+        return self.strategy.reduce("SUM", spread, axis=None).numpy()
+
+
+@contextlib.contextmanager
+def open_devices(name: str) -> Iterator[Devices]:
+    """For several machines, this must come before any other use of TensorFlow in the process."""
+    try:
+        devices = Devices() if name == "single" else Devices(name, _strategy(name), cluster.is_chief(name))
+        if name != "single":
+            log.info(f"Strategy {name}: {counted(devices.strategy.num_replicas_in_sync, 'device')}.")
+        yield devices
+    except tf.errors.OpError as error:
+        if name not in ("multi_worker", "tpu") or not (isinstance(error, _LOST) or "ollective" in error.message):
+            raise
+        raise UserError(
+            f"--strategy: a machine of this run has stopped or cannot be reached ({type(error).__name__}). "
+            "Run the same command again on all of them to resume."
+        ) from None
+
+
+@functools.cache  # A second strategy in a process would reuse the keys of the first one's collective operations.
+def _strategy(name: str) -> tf.distribute.Strategy:
+    if name == "multi_worker":
+        log.info("Waiting for all the machines in TF_CONFIG.")
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        except RuntimeError:
+            raise UserError("--strategy=multi_worker needs a process in which TensorFlow has run nothing.") from None
+    if name == "tpu":
+        return _tpu_strategy()
+    local = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy(local) if name == "mirrored" else tf.distribute.OneDeviceStrategy(local[0])
+
+
+def _tpu_strategy() -> tf.distribute.Strategy:
+    """The TPU of this machine. Nothing is asked of a cloud's metadata service."""
+    if not tf.config.list_physical_devices("TPU"):
+        raise UserError("--strategy is 'tpu', but TensorFlow finds no TPU on this machine. Run on a TPU VM.")
+    resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
+    tf.tpu.experimental.initialize_tpu_system(resolver)
+    return tf.distribute.TPUStrategy(resolver)
