@@ -33,7 +33,14 @@ setup(
         "urllib3>=2.3",
     ],
     extras_require={
-        "dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "pytest-xdist>=3.5", "ruff>=0.17,<0.18"]
+        "dev": [
+            "hypothesis>=6.100",
+            "mypy>=2.5,<2.6",
+            "pytest>=8",
+            "pytest-xdist>=3.5",
+            "pyyaml>=6",
+            "ruff>=0.17,<0.18",
+        ]
     },
     entry_points={"console_scripts": ["tfner = tfner.cli.main:main"]},
 )

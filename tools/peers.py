@@ -12,11 +12,13 @@ from typing import Any
 
 _PACKAGES = {
     "chain": ["tensorflow-cpu==2.15.1", "tensorflow-addons==0.23.0", "torch==2.13.0", "pytorch-crf==0.7.2"],
+    "serving": ["tensorflow==2.20.0", "tensorflow-text==2.20.1", "tensorflow-serving-api==2.20.0"],
+    "spacy": ["spacy==3.8.21"],
     "transformers": ["torch==2.13.0", "transformers==5.27.1"],
 }
 
 
-def _python(name: str) -> Path:
+def python_of(name: str) -> Path:
     """The peers' interpreter, installed on first use."""
     environment = Path(__file__).parent.parent / ".peers" / name
     python, installed = environment / "bin" / "python", environment / "installed"
@@ -33,7 +35,7 @@ def _python(name: str) -> Path:
 @contextlib.contextmanager
 def peers(name: str) -> Iterator[Callable[..., Any]]:
     """Gives `ask(function, *arguments)`, which calls a function of `peer_NAME.py` and returns its result."""
-    command = [_python(name), Path(__file__).with_name(f"peer_{name}.py")]
+    command = [python_of(name), Path(__file__).with_name(f"peer_{name}.py")]
     environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONWARNINGS": "ignore"}
     environment |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as worker:

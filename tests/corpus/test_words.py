@@ -1,11 +1,12 @@
+import itertools
 import random
 import sys
 
 import pytest
 import tensorflow as tf
-import tensorflow_text
 
 from tfner.corpus.words import CHARACTER_PATTERN, WORD_PATTERN, split_words
+from tfner.text.splitting import is_utf8, split_texts
 
 
 def words(text, pattern=WORD_PATTERN):
@@ -40,11 +41,11 @@ def test_python_and_the_graph_split_alike_and_lose_only_white_space(pattern):
     pick = random.Random(0).choices
     texts += ["".join(pick(pieces, k=12)) for _ in range(5000)]
 
-    texts = [text.replace("\0", "\1") for text in texts]  # regex_split stops at a NUL, so a graph must swap it first.
-
-    split = tensorflow_text.regex_split(texts, pattern, pattern)
-    kept = tf.ragged.boolean_mask(split, tf.strings.regex_full_match(split, pattern))
-    for text, in_graph in zip(texts, kept.to_list(), strict=True):
+    split = split_texts(tf.constant(texts), pattern)
+    in_graph = zip(*(column.numpy().tolist() for column in split[:3]), strict=True)
+    assert all(is_utf8(texts))
+    for text, length in zip(texts, split.lengths.numpy(), strict=True):
         in_python = words(text, pattern)
-        assert in_python == [word.decode() for word in in_graph]
+        expected = [(text[start:end].encode(), start, end) for start, end in split_words(text, pattern)]
+        assert list(itertools.islice(in_graph, length)) == expected
         assert "".join(in_python) == "".join(text.split())

@@ -78,5 +78,5 @@ def _is_same(first: Any, second: Any) -> bool:
 
 def _described(found: Entity | str | None) -> str:
     if isinstance(found, Entity):
-        return f"{shown(found.text)} at {found.start} as {shown(found.label)} ({found.score:.5f})"
+        return f"{shown(found.text)} at {found.start} as {shown(found.label)} ({found.score or 0:.5f})"
     return found or "nothing more"

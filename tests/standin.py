@@ -1,0 +1,81 @@
+"""A loopback stand-in for TF Serving's REST API, and its merging of requests, both after its source at 2.20.0."""
+
+import base64
+import contextlib
+import http.server
+import json
+import re
+import threading
+
+# model_servers/http_rest_api_util.cc
+_PREDICT = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?:predict", re.IGNORECASE)
+_MAX_BATCH_SIZE = 256  # That of our batching.config.
+
+
+@contextlib.contextmanager
+def listening(answer):
+    """Serves `answer(handler, body)`, which gives a status and JSON, or nothing if it has answered by itself."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            if result := answer(self, json.loads(self.rfile.read(int(self.headers["Content-Length"])))):
+                data = json.dumps(result[1], ensure_ascii=False, indent=4).encode()
+                self.send_response(result[0])
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(data)))
+                self.end_headers()
+                self.wfile.write(data)
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1/models/tfner"
+        finally:
+            server.shutdown()
+
+
+def rest_api(session):
+    """The row and the column format of util/json_tensor.cc, with the statuses of model_servers/http_server.cc."""
+    lock = threading.Lock()
+
+    def answer(handler, body):
+        match = _PREDICT.fullmatch(handler.path)
+        if not match:
+            return 400, {"error": f"Malformed request: POST {handler.path}"}
+        if match[1] != "tfner":
+            return 404, {"error": f"Servable not found for request: Latest({match[1]})"}
+        inputs = body["inputs"] if "inputs" in body else {"text": [_decoded(text) for text in body["instances"]]}
+        if not 0 < len(next(iter(inputs.values()))) <= _MAX_BATCH_SIZE:
+            return 400, {"error": "The request is empty, or larger than the maximum input batch size"}
+        with lock:
+            result = session.ask({"signature_name": body.get("signature_name", "serving_default"), "inputs": inputs})
+        if "error" in result or "inputs" in body:
+            return 400 if "error" in result else 200, result
+        outputs = result["outputs"]
+        return 200, {
+            "predictions": [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
+        }
+
+    return answer
+
+
+def _decoded(text):
+    return base64.b64decode(text["b64"]).decode(errors="surrogateescape") if isinstance(text, dict) else text
+
+
+def ask_merged(session, requests):
+    """Each request's outputs, after batching/batching_session.cc: padding repeats a tensor's first element."""
+    inputs = {}
+    for name, example in requests[0]["inputs"].items():
+        tensors = [request["inputs"][name] for request in requests]
+        if isinstance(example[0], list):
+            width = max(len(tensor[0]) for tensor in tensors)
+            tensors = [[row + [tensor[0][0]] * (width - len(row)) for row in tensor] for tensor in tensors]
+        inputs[name] = [row for tensor in tensors for row in tensor]
+    outputs = session.ask({"signature_name": requests[0]["signature_name"], "inputs": inputs})["outputs"]
+    assert {len(column) for column in outputs.values()} == {len(inputs[name])}
+    rows = {key: iter(column) for key, column in outputs.items()}
+    return [{key: [next(rows[key]) for _ in tensor] for key in rows} for tensor in tensors]

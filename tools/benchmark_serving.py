@@ -1,0 +1,65 @@
+"""Times exports in the session loader beside spaCy's default NER pipeline, in turns, from raw text to entities.
+
+    python tools/benchmark_serving.py FILE EXPORT_DIR/VERSION ... [--texts=N]
+
+FILE is labelled sentences. spaCy trains on its first 2,000, and every side tags a seeded sample in its own order. The
+time of an export includes the JSON to and from its process, but no HTTP.
+"""
+
+import argparse
+import contextlib
+import functools
+import random
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from peers import peers
+
+import tfner
+from tfner.serving.checking import SessionTagger
+
+_ROUNDS, _LATENCY_TEXTS = 3, 50
+Run = Callable[[list[str]], float]
+
+
+def our_seconds(session: SessionTagger, texts: list[str]) -> float:
+    start = time.perf_counter()
+    session.tag(texts)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("versions", nargs="+", type=Path)
+    parser.add_argument("--texts", type=int, default=3000)
+    flags = parser.parse_args()
+    records = tfner.read(flags.file)
+    texts = [record.text for record in random.Random(0).sample(records, flags.texts)]
+    words = sum(len(text.split()) for text in texts)
+
+    with peers("spacy") as ask, contextlib.ExitStack() as stack:
+        ask("train", [(r.text, [(e.start, e.end, e.label) for e in r.entities]) for r in records[:2000]])
+        tried = {(size, count): ask("seconds", texts, size, count) for size in (64, 256, 1000) for count in (1, 2)}
+        size, count = min(tried, key=tried.__getitem__)
+        peer = f"spaCy, batch {size}, processes {count}"
+        runs: dict[str, Run] = {peer: lambda texts: ask("seconds", texts, size, count if len(texts) > 1 else 1)}
+        for version in flags.versions:
+            session = stack.enter_context(contextlib.closing(SessionTagger(version)))
+            runs[str(version)] = functools.partial(our_seconds, session)
+            session.tag(texts)  # An export with XLA compiles now.
+
+        rounds = [{label: run(texts) for label, run in runs.items()} for _ in range(_ROUNDS)]
+        speeds = {label: words / statistics.median(times[label] for times in rounds) for label in runs}
+        for label, run in runs.items():
+            latency = statistics.median(run([text]) for text in texts[:_LATENCY_TEXTS])
+            ratio = speeds[label] / speeds[peer]
+            print(
+                f"{label}: {speeds[label]:,.0f} words a second ({ratio:.2f} times spaCy), {1000 * latency:.1f} ms alone"
+            )
+
+
+if __name__ == "__main__":
+    main()
