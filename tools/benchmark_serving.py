@@ -20,7 +20,7 @@ from peers import peers
 import tfner
 from tfner.serving.checking import SessionTagger
 
-_ROUNDS, _LATENCY_TEXTS = 3, 50
+_ROUNDS, _LATENCY_TEXTS, _DOCUMENT_WORDS = 3, 50, 2000
 Run = Callable[[list[str]], float]
 
 
@@ -39,6 +39,7 @@ def main() -> None:
     records = tfner.read(flags.file)
     texts = [record.text for record in random.Random(0).sample(records, flags.texts)]
     words = sum(len(text.split()) for text in texts)
+    document = " ".join(" ".join(texts).split()[:_DOCUMENT_WORDS])
 
     with peers("spacy") as ask, contextlib.ExitStack() as stack:
         ask("train", [(r.text, [(e.start, e.end, e.label) for e in r.entities]) for r in records[:2000]])
@@ -49,7 +50,7 @@ def main() -> None:
         for version in flags.versions:
             session = stack.enter_context(contextlib.closing(SessionTagger(version)))
             runs[str(version)] = functools.partial(our_seconds, session)
-            session.tag(texts)  # An export with XLA compiles now.
+            session.tag([*texts, document])  # An export with XLA compiles now.
 
         rounds = [{label: run(texts) for label, run in runs.items()} for _ in range(_ROUNDS)]
         speeds = {label: words / statistics.median(times[label] for times in rounds) for label in runs}
@@ -57,7 +58,8 @@ def main() -> None:
             latency = statistics.median(run([text]) for text in texts[:_LATENCY_TEXTS])
             ratio = speeds[label] / speeds[peer]
             print(
-                f"{label}: {speeds[label]:,.0f} words a second ({ratio:.2f} times spaCy), {1000 * latency:.1f} ms alone"
+                f"{label}: {speeds[label]:,.0f} words a second ({ratio:.2f} times spaCy), "
+                f"one sentence {1000 * latency:.1f} ms, one document {1000 * run([document]):,.0f} ms"
             )
 
 

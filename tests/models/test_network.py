@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.helpers import NO_DROPOUT
 from tfner.models.bilstm import BiLstmEncoder
 from tfner.models.lstm import BidirectionalLstm
 from tfner.models.network import Network
@@ -25,17 +26,27 @@ def test_the_fused_lstm_equals_keras_in_outputs_and_gradients():
         np.testing.assert_allclose(fused, portable, atol=1e-5)
 
 
+def test_tagging_equals_keras_on_rows_of_any_length():
+    lstm, table = BidirectionalLstm(5, 8, seed=0), tf.random.stateless_normal([6, 5], [0, 0])
+    ids, lengths = tf.random.stateless_uniform([5, 7], [0, 1], 0, 6, tf.int32), tf.constant([1, 7, 0, 4, 7])
+    lstm.fused = False
+    ours, theirs = lstm.look_up(table, ids, lengths), lstm(tf.gather(table, ids), lengths)
+    is_word = tf.sequence_mask(lengths)
+    np.testing.assert_allclose(ours[is_word], theirs[is_word], atol=1e-5)
+
+
 @pytest.mark.parametrize("char_width", [2, 3])
 def test_a_row_is_the_same_whatever_shares_its_batch(char_width):
-    options = ModelOptions(word_size=4, lstm_size=8, lstm_layers=2, char_width=char_width)
+    options = ModelOptions(word_size=4, lstm_size=8, lstm_layers=2, char_width=char_width, **NO_DROPOUT)
     network = Network(options, ["X"], BiLstmEncoder(options, Vocabulary(["oslo", "in"], "Oslinx"), tuned=1, seed=0))
     assert {id(weight) for weight in network.named_weights().values()} == {id(weight) for weight in network.weights}
     for weight in network.weights:
         weight.assign(np.random.default_rng(0).normal(0, 0.3, weight.shape))
 
-    def logits(*rows):
+    def logits(*rows, seed=None):
         words, lengths = tf.constant([word for row in rows for word in row]), tf.constant([len(row) for row in rows])
-        return network(network.vocabulary.encode(words, lengths)).numpy()
+        return network(network.vocabulary.encode(words, lengths), seed=seed).numpy()
 
     beside = logits(["x" * 30] * 9, ["in", "Oslo"], [])
     np.testing.assert_allclose(beside[1, :2], logits(["in", "Oslo"])[0], atol=1e-5)
+    np.testing.assert_allclose(beside[1, :2], logits(["in", "Oslo"], seed=tf.constant([0, 0], tf.int64))[0], atol=1e-5)

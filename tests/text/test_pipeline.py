@@ -11,8 +11,8 @@ def test_every_word_gets_ids():
     vocabulary = Vocabulary(["zoë", "'s"], "Zoë")
     words = ["Zoë", "Zoe\u0308", "ZOË", "’s", "\u200b", "\u0301", "\0", "😀", "<pad>", "o" * 100_000]
     features = vocabulary.encode(tf.constant(words), tf.constant([len(words)]))
-    assert features.word_ids.numpy().tolist() == [[1, 1, 1, 2, 0, 0, 0, 0, 0, 0]]
-    spellings = tf.gather(features.spellings, features.spelling_ids[0]).numpy()
+    assert tf.gather(features.word_ids, features.places).numpy().tolist() == [[1, 1, 1, 2, 0, 0, 0, 0, 0, 0]]
+    spellings = tf.gather(features.spellings, features.places[0]).numpy()
     assert spellings[:3, :4].tolist() == [[2, 3, 4, 0], [2, 3, 4, 0], [2, 1, 1, 0]]
     assert spellings.shape == (10, 24)
     assert (spellings[:, 0] > 0).all()

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfner
-from tests.helpers import TFNER, TINY, as_flags, snapshot, travel, write
+from tests.helpers import NO_DROPOUT, TFNER, TINY, as_flags, snapshot, travel, write
 from tfner import UserError, folder
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models.options import ModelOptions
@@ -24,7 +24,6 @@ from tfner.training.options import TrainOptions
 from tfner.training.spread import SpreadStep
 from tfner.training.step import Step
 
-NO_DROPOUT = {"dropout": 0, "output_dropout": 0, "word_dropout": 0}
 SMALL = {"word_size": 8, "char_size": 4, "char_filters": 8, "lstm_size": 8}
 # 33 records in batches of 4 leave one for the last batch, so that one of two devices gets nothing.
 UNEVEN = TINY | NO_DROPOUT | {"join_rate": 0, "clip_norm": 1, "batch_size": 4, "min_count": 1}

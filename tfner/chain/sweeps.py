@@ -64,6 +64,7 @@ def masked_sweep(logits: tf.Tensor, lengths: tf.Tensor, tags: TagSet, *, reverse
         free = tf.reduce_logsumexp(scores + leave, axis=1, keepdims=True) + enter
         by_prefix = tf.reshape((scores + stay_from)[:, 1:], [-1, len(tags.prefixes), len(tags.types)])
         within = tf.gather(tf.reduce_logsumexp(by_prefix, axis=1), type_ids, axis=1) + stay_to
-        return tf.maximum(free, within) + tf.math.log1p(tf.exp(-tf.abs(free - within)))
+        larger = tf.maximum(free, within)
+        return larger + tf.math.log(1 + tf.exp(tf.minimum(free, within) - larger))  # log1p is far slower.
 
     return sweep(logits, lengths, move, reverse=reverse)

@@ -55,20 +55,25 @@ class BiLstmEncoder(keras.layers.Layer):
 
     def call(self, features: Features, seed: tf.Tensor | None = None) -> tf.Tensor:
         """`seed` is int64[2] in training, where it alone decides what is dropped, and None in tagging."""
-        options = self.options
-        seeds = iter([] if seed is None else tf.unstack(tf.random.split(seed, 2 + options.lstm_layers)))
+        if seed is None:
+            return self._tag(features)
+        options, dropout = self.options, tf.nn.experimental.stateless_dropout
+        first, *seeds, last = tf.unstack(tf.random.split(seed, 2 + options.lstm_layers))
+        ids = tf.gather(features.word_ids, features.places)
+        ids = tf.where(tf.random.stateless_uniform(tf.shape(ids), first) < options.word_dropout, UNKNOWN_WORD, ids)
+        hidden = tf.concat([self._look_up(ids), tf.gather(self._spell(features.spellings), features.places)], axis=2)
+        for lstm, own in zip(self.lstms, seeds, strict=True):
+            hidden = lstm(dropout(hidden, options.dropout, own), features.lengths)
+        return dropout(hidden, options.output_dropout, last)
 
-        def dropout(values: tf.Tensor, rate: float) -> tf.Tensor:
-            return values if seed is None else tf.nn.experimental.stateless_dropout(values, rate, next(seeds))
-
-        ids = features.word_ids
-        if seed is not None:
-            dropped = tf.random.stateless_uniform(tf.shape(ids), next(seeds)) < options.word_dropout
-            ids = tf.where(dropped, UNKNOWN_WORD, ids)
-        hidden = tf.concat([self._look_up(ids), tf.gather(self._spell(features.spellings), features.spelling_ids)], 2)
-        for lstm in self.lstms:
-            hidden = lstm(dropout(hidden, options.dropout), features.lengths)
-        return dropout(hidden, options.output_dropout)
+    def _tag(self, features: Features) -> tf.Tensor:
+        """With no dropout, every use of a word gives the first layer the same input."""
+        table = tf.concat([self._look_up(features.word_ids), self._spell(features.spellings)], axis=1)
+        hidden = self.lstms[0].look_up(table, features.places, features.lengths)
+        for lstm in self.lstms[1:]:
+            places = tf.reshape(tf.range(tf.size(features.places)), tf.shape(features.places))
+            hidden = lstm.look_up(tf.reshape(hidden, [-1, self.size]), places, features.lengths)
+        return hidden
 
     def _look_up(self, ids: tf.Tensor) -> tf.Tensor:
         first_frozen = self.tuned_words.shape[0]
@@ -76,16 +81,19 @@ class BiLstmEncoder(keras.layers.Layer):
         if not self.frozen_words.shape[0]:
             return tuned
         frozen = tf.gather(self.frozen_words.value, tf.maximum(ids - first_frozen, 0))
-        return tf.where((ids < first_frozen)[:, :, None], tuned, frozen)
+        return tf.where((ids < first_frozen)[..., None], tuned, frozen)
 
     def _spell(self, spellings: tf.Tensor) -> tf.Tensor:
         """float32[words, filters], whatever the padding's width."""
-        is_character = (spellings != PADDING_CHARACTER)[:, :, None]
-        vectors = tf.where(is_character, tf.gather(self.characters.value, spellings), 0.0)
+        width, words, length = self.options.char_width, tf.shape(spellings)[0], tf.shape(spellings)[1]
+        padded = tf.pad(spellings, [[0, 0], [width // 2, width // 2]])
+        patches = tf.reshape(tf.stack([padded[:, at : at + length] for at in range(width)], axis=2), [-1, width])
+        owners = tf.reshape(tf.where(spellings != PADDING_CHARACTER, tf.range(words)[:, None], -1), [-1])
+        if not spellings.shape.is_fully_defined():  # Most of it is padding, which only static shapes must keep.
+            patches, owners = tf.boolean_mask(patches, owners >= 0), tf.boolean_mask(owners, owners >= 0)
         # A convolution, as one matrix product: that needs no kernel set-up for each new shape.
-        width, length = self.options.char_width, tf.shape(spellings)[1]
-        padded = tf.pad(vectors, [[0, 0], [width // 2, width // 2], [0, 0]])
-        patches = tf.concat([padded[:, offset : offset + length] for offset in range(width)], axis=2)
-        responses = tf.tensordot(patches, tf.reshape(self.char_kernel, [-1, self.options.char_filters]), 1)
-        pooled = tf.tanh(tf.reduce_max(tf.where(is_character, responses, -1e4), axis=1) + self.char_bias)
+        vectors = tf.gather(tf.pad(self.characters.value[1:], [[1, 0], [0, 0]]), patches)  # The padding's is zero.
+        kernel = tf.reshape(self.char_kernel, [-1, self.options.char_filters])
+        responses = tf.reshape(vectors, [-1, kernel.shape[0]]) @ kernel
+        pooled = tf.tanh(tf.maximum(tf.math.unsorted_segment_max(responses, owners, words), -1e4) + self.char_bias)
         return pooled + tf.nn.relu(pooled @ self.skip_kernel + self.skip_bias)

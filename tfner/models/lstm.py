@@ -1,4 +1,4 @@
-"""A bidirectional LSTM whose weights run through a fused CPU kernel or through Keras."""
+"""A bidirectional LSTM whose weights train through a fused CPU kernel or through Keras, and tag through plain ops."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ class BidirectionalLstm(keras.layers.Layer):
     """float32[batch, time, inputs] to [batch, time, size]. Rows are padded on the right; the padding's output is junk.
 
     Attributes:
-        fused: Whether to use `BlockLSTMV2`, the fastest on a CPU. XLA cannot compile it, and a GPU has cuDNN.
+        fused: Whether training uses `BlockLSTMV2`, the fastest on a CPU. XLA cannot compile it, and a GPU has cuDNN.
     """
 
     def __init__(self, inputs: int, size: int, seed: int) -> None:
@@ -43,12 +43,49 @@ class BidirectionalLstm(keras.layers.Layer):
         forward, backward = self.directions
         return tf.concat([self._run(forward, inputs), reverse(self._run(backward, reverse(inputs)))], axis=2)
 
+    def look_up(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """As `call` on `gather(table, ids)`, with half the work: each row of the table is read once, and no padding.
+
+        With the longest row first, the rows that are still running at each step are the first so many.
+        """
+        order, positions = tf.argsort(lengths, direction="DESCENDING"), tf.range(tf.shape(ids)[1])
+        is_running = positions[:, None] < tf.gather(lengths, order)  # [time, rank]
+        counts = tf.reduce_sum(tf.cast(is_running, tf.int32), axis=1)
+        starts, ranks = tf.cumsum(counts, exclusive=True), tf.math.invert_permutation(order)[:, None]
+        is_word, outputs = positions < lengths[:, None], []
+        for lstm, steps in zip(self.directions, (positions, lengths[:, None] - 1 - positions), strict=True):
+            steps = tf.where(is_word, steps, 0)  # [batch, time]: a position's step, and so too a step's position.
+            by_step = tf.transpose(tf.gather(tf.gather(ids, steps, batch_dims=1), order))
+            states = _packed_lstm(lstm.cell, table, tf.boolean_mask(by_step, is_running), starts, counts)
+            outputs.append(tf.gather(states, tf.where(is_word, tf.gather(starts, steps) + ranks, 0)))
+        return tf.concat(outputs, axis=2)
+
     def _run(self, lstm: keras.layers.LSTM, inputs: tf.Tensor) -> tf.Tensor:
         if not self.fused:
             return lstm(inputs)
         kernel = tf.concat([lstm.cell.kernel, lstm.cell.recurrent_kernel], axis=0)
         outputs = _fused_lstm(tf.transpose(inputs, [1, 0, 2]), kernel, tf.convert_to_tensor(lstm.cell.bias))
         return tf.transpose(outputs, [1, 0, 2])
+
+
+def _packed_lstm(
+    cell: keras.layers.LSTMCell, table: tf.Tensor, ids: tf.Tensor, starts: tf.Tensor, counts: tf.Tensor
+) -> tf.Tensor:
+    """float32[words, units], for ids that lie step after step: `counts` of them at each, from `starts` on."""
+    projected, recurrent = table @ cell.kernel.value + cell.bias.value, tf.convert_to_tensor(cell.recurrent_kernel)
+
+    def step(time: tf.Tensor, output: tf.Tensor, memory: tf.Tensor, results: tf.TensorArray) -> tuple:
+        count = tf.gather(counts, [time])
+        gates = tf.gather(projected, tf.slice(ids, tf.gather(starts, [time]), count)) + output[: count[0]] @ recurrent
+        read, kept, new, shown = tf.split(gates, 4, axis=1)
+        memory = tf.sigmoid(kept) * memory[: count[0]] + tf.sigmoid(read) * tf.tanh(new)
+        output = tf.sigmoid(shown) * tf.tanh(memory)
+        return time + 1, output, memory, results.write(time, output)
+
+    state, rows = tf.zeros([counts[0], cell.units]), tf.TensorShape([None, cell.units])
+    results = tf.TensorArray(tf.float32, tf.size(counts), infer_shape=False, element_shape=rows)
+    shapes = (tf.TensorShape([]), rows, rows, tf.TensorShape(None))
+    return tf.while_loop(lambda time, *_: time < tf.size(counts), step, (0, state, state, results), shapes)[3].concat()
 
 
 @tf.custom_gradient

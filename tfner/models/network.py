@@ -48,10 +48,10 @@ class Network(keras.Model):
         parts = {"encoder": self.encoder, "head": self.head, "decoder": self.decoder}
         return {f"{key}/{name}": weight for key, part in parts.items() for name, weight in part.named_weights().items()}
 
-    def use_fused_kernels(self, is_wanted: bool) -> None:
-        """For what is traced from now on. They are the fastest on a CPU, and XLA cannot compile them."""
+    def make_compilable(self) -> None:
+        """From now on, training uses no kernel that XLA lacks."""
         for lstm in self.encoder.lstms if isinstance(self.encoder, BiLstmEncoder) else ():
-            lstm.fused = is_wanted
+            lstm.fused = False
 
     def call(self, features: Any, seed: tf.Tensor | None = None) -> tf.Tensor:
         hidden = self.encoder(features, seed=seed)

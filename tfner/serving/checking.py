@@ -20,7 +20,7 @@ _TOLERANCE = 1e-4  # Of a score.
 class SessionTagger(ServedTagger):
     """An export behind `session.py`, which starts loading at once. Close it after use."""
 
-    def __init__(self, path: Path, python: str = sys.executable, batch_size: int = 64) -> None:
+    def __init__(self, path: Path, python: str = sys.executable, batch_size: int = 256) -> None:
         super().__init__(batch_size)
         self._log = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._process: Any = subprocess.Popen(

@@ -29,7 +29,7 @@ class ServerError(UserError):
 class ClientOptions(Options):
     timeout: float = option(60.0, "Seconds to wait for each of the server's answers.", least=0.001, most=86_400)
     retries: int = option(3, "Further tries after a lost connection or a busy server.", least=0, most=100)
-    batch_size: int = option(64, "Most texts in one request to the server.", least=1)
+    batch_size: int = option(256, "Most texts in one request to the server.", least=1)
 
 
 class Client(ServedTagger):

@@ -22,7 +22,6 @@ _INPUTS = {
 def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     """`xla` keeps the decoder compiled, which a server refuses unless it has been told to allow that."""
     network = tagger.network
-    network.use_fused_kernels(True)  # On a machine with a GPU, the other path would be cuDNN.
     module = tf.Module()
     # A module does not track what a Keras 3 model holds. Python's loader gets by without that, and a session does not.
     module.weights = [weight.value for weight in network.named_weights().values()]

@@ -16,10 +16,10 @@ _SPELLING_LENGTH = 24
 
 
 class Features(NamedTuple):
-    """A padded batch. Each distinct word is spelled once."""
+    """A padded batch. Each distinct word is looked up and spelled once."""
 
-    word_ids: tf.Tensor  # int32[batch, time]
-    spelling_ids: tf.Tensor  # int32[batch, time]: rows of `spellings`
+    places: tf.Tensor  # int32[batch, time]: which distinct word stands there
+    word_ids: tf.Tensor  # int32[distinct words]
     spellings: tf.Tensor  # int32[distinct words, characters]
     lengths: tf.Tensor  # int32[batch]
 
@@ -53,11 +53,10 @@ class Vocabulary:
         """The features of string[words], which are the rows of a batch end to end, `lengths` to a row."""
         distinct, rows = tf.unique(words)
         distinct = _normalise(distinct)
-        spelling_ids = pad_rows(rows, lengths)
         code_points = tf.strings.unicode_decode(beginning(distinct, _SPELLING_LENGTH), "UTF-8")
         spellings = code_points.with_flat_values(self._character_ids.lookup(code_points.flat_values))
         word_ids = self._word_ids.lookup(tf.strings.lower(distinct, "utf-8"))
-        return Features(tf.gather(word_ids, spelling_ids), spelling_ids, spellings.to_tensor(), lengths)
+        return Features(pad_rows(rows, lengths), word_ids, spellings.to_tensor(), lengths)
 
 
 def lookup_forms(words: Sequence[str]) -> list[str]:

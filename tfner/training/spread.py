@@ -22,7 +22,7 @@ class SpreadStep(Step):
         self._shapes: list[np.ndarray] = []  # The largest so far, of each tensor of a batch.
         self._traced_pass = tf.function(self._pass, autograph=False)
         if devices.is_compiled:
-            objective.network.use_fused_kernels(False)
+            objective.network.make_compilable()
 
     def run(self, batches: Sequence[Batch], schedules: Sequence[float]) -> Iterator[float]:
         parts = [self._objective.parts(batch, self._replicas) for batch in batches]
