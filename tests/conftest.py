@@ -12,6 +12,7 @@ from tfner.runtime import start_tensorflow
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # Tiny models gain nothing from more, and tests run in parallel.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # They compile far longer than they run.
 start_tensorflow(is_transformer=False)
 use_two_devices()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)

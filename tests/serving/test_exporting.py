@@ -50,7 +50,7 @@ def url(session):
 def test_a_second_export_is_the_next_version_and_keeps_the_users_files(command, model_dir, export_dir, url):
     target = shutil.copytree(export_dir, Path("my export"))
     (target / "1").rename(target / "9")
-    (target / "compose.yaml").write_text("mine")
+    (target / "compose.yaml").write_text("# - --xla_cpu_compilation_enabled=true")
     (target / "batching.config").unlink()
     before = snapshot(target)
     Path("own.txt").write_text("Mira visits Oslo.\n" * 1000)

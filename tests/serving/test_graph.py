@@ -33,7 +33,8 @@ ODD = [
     "Mira\r\nvisits\r\n\r\nNew York\r\n",
     "\ufeffZoe\u0308",
 ]
-ODD += ["x" * 3000, "<s> Mira </s> [SEP]", " ".join(SENTENCES)]
+ODD += ["x" * 3000, "<s> Mira </s> [SEP]"]
+LONG = " ".join(" ".join(SENTENCES).split()[:5000])
 
 
 @contextlib.contextmanager
@@ -66,21 +67,25 @@ def export(request, tmp_path_factory):
         yield tagger, session, path
 
 
-def test_it_equals_the_tagger_alone_and_merged(export):
+def check_alone_and_merged(tagger, session, records):
+    expected = list(tagger.tag_records(records))
+    assert any(record.entities for record in expected)
+    requests = [request_for([record]) for record in records]
+    alone = [session.ask(request)["outputs"] for request in requests]
+    for outputs in (alone, ask_merged(session, requests)):
+        check_equal(expected, [read_outputs([record], own)[0] for record, own in zip(records, outputs, strict=True)])
+
+
+def test_it_equals_the_tagger_on_odd_texts(export):
     tagger, session, _ = export
-    for records in samples.in_both_forms([*ODD, *SENTENCES[:10]], tagger.word_pattern):
-        expected = list(tagger.tag_records(records))
-        assert sum(len(record.entities) for record in expected) > 100
-        requests = [request_for([record]) for record in records]
-        alone = [session.ask(request)["outputs"] for request in requests]
-        for outputs in (alone, ask_merged(session, requests)):
-            check_equal(expected, [read_outputs([r], own)[0] for r, own in zip(records, outputs, strict=True)])
+    raw, tokenised = samples.in_both_forms([*ODD, *SENTENCES[:10]], tagger.word_pattern)
+    check_alone_and_merged(tagger, session, [*raw, Record(LONG)])
+    check_alone_and_merged(tagger, session, tokenised)
 
 
 def test_it_equals_the_tagger_on_real_texts(export, data):
-    tagger, session, _ = export
     records = [Record(record.text) for record in tfner.read(data / "wnut17/emerging.dev.conll")]
-    check_equal(list(tagger.tag_records(records)), list(session.tag_records(records)))
+    check_alone_and_merged(*export[:2], records)
 
 
 def test_bad_texts_are_refused_and_change_no_other(export):

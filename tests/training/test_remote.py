@@ -1,10 +1,14 @@
 """file:// goes through `tf.io.gfile` as gs:// does."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
+import tensorflow as tf
 
 import tfner
 from tests.helpers import TINY, as_flags, snapshot, travel, write
-from tfner import UserError
+from tfner import UserError, folder
 from tfner.training.progress import Progress
 
 
@@ -22,7 +26,7 @@ def test_a_run_between_urls_resumes_and_equals_a_local_one(tmp_path, command, mo
         assert command(*arguments)[0] == 130
     status, _, error = command(*arguments)
     assert (status, "Resuming after" in error) == (0, True)
-    stored, local = ({path.name for path in folder.iterdir()} for folder in (tmp_path / "model", model_dir))
+    stored, local = ({path.name for path in root.iterdir()} for root in (tmp_path / "model", model_dir))
     assert stored == local  # The names hold checksums.
     assert f"{url}/model holds a finished model" in command(*arguments)[2]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "train.jsonl"]
@@ -42,3 +46,23 @@ def test_mistakes_name_the_url_and_change_nothing(tmp_path, command):
             tfner.train(train, model_dir=model_dir)
     assert "only train and pretrain take URLs" in command("export", "--model_dir=m", f"--export_dir={url}/e")[2]
     assert snapshot(tmp_path) == before
+
+
+def test_a_model_that_cannot_be_stored_is_kept(tmp_path, monkeypatch):
+    def refuse_weights(source, target, overwrite=False):
+        if source.endswith(".safetensors"):
+            raise tf.errors.PermissionDeniedError(None, None, "Denied")
+        copy(source, target, overwrite)
+
+    copy = tf.io.gfile.copy
+    monkeypatch.setattr(tf.io.gfile, "copy", refuse_weights)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(UserError, match=r"Denied\. The model is in") as caught:
+        tfner.train(travel(300), model_dir=f"file://{tmp_path}/model", **TINY | {"epochs": 3})
+    assert folder.read_model(Path(str(caught.value).split(" is in ")[1].rstrip("."))).weights
+    assert not folder.holds_model(tmp_path / "model")
+
+
+def test_another_spelling_does_not_let_an_input_be_replaced(model_dir):
+    with pytest.raises(UserError, match="is an input"):
+        tfner.train(travel(5), unlabeled=["a"], teacher=f"file://{model_dir}", model_dir=model_dir, overwrite=True)

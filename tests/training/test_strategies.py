@@ -15,7 +15,7 @@ from tfner import UserError, folder
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import open_encoder
-from tfner.training import objectives
+from tfner.training import cluster, objectives, spread
 from tfner.training.building import build_bilstm, build_transformer
 from tfner.training.devices import open_devices
 from tfner.training.episodes import Episodes
@@ -61,17 +61,19 @@ def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", 
     ("kind", "settings", "strategies"),
     [
         ("bilstm", {"decoder": "constrained", "objective": "students"}, ["mirrored", "xla"]),
-        ("bilstm", {"decoder": "crf"}, ["mirrored", "xla"]),
+        ("bilstm", {"decoder": "crf"}, ["xla"]),
         ("bilstm", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
         ("bilstm", {"decoder": "greedy", "head": "prototype"}, ["xla"]),
         ("transformer", {"decoder": "constrained", "head": "prototype"}, ["mirrored", "xla"]),
-        ("transformer", {"decoder": "crf"}, ["mirrored", "xla"]),
+        ("transformer", {"decoder": "constrained"}, ["mirrored"]),
+        ("transformer", {"decoder": "crf"}, ["xla"]),
         ("transformer", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
         ("transformer", {"decoder": "greedy", "objective": "students"}, ["xla"]),
     ],
 )
 def test_steps_equal_those_of_one_device(encoder, monkeypatch, kind, settings, strategies):
-    if settings["decoder"] == "crf":  # A transformer's batches then go through in parts.
+    monkeypatch.setattr(spread, "_STEPS_AHEAD", 2)
+    if (kind, strategies) == ("transformer", ["mirrored"]):  # Its batches then go through in parts.
         monkeypatch.setattr(objectives, "_PIECES_AT_ONCE", 25)
     encoder = encoder if kind == "transformer" else kind
     before, expected, losses = after_an_epoch("single", encoder, **settings)
@@ -104,7 +106,8 @@ def assert_same_model(first, second):
 
 def test_a_whole_run_on_two_devices(tmp_path):
     for strategy in ("single", "mirrored"):
-        tfner.train(travel(33), dev=travel(9, 1), model_dir=tmp_path / strategy, strategy=strategy, **UNEVEN)
+        settings = UNEVEN | {"strategy": strategy, "decoder": "crf"}
+        tfner.train(travel(33), dev=travel(9, 1), model_dir=tmp_path / strategy, **settings)
     assert_same_model(tmp_path / "single", tmp_path / "mirrored")
 
 
@@ -116,11 +119,11 @@ def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, com
 
     def start(*extra):
         with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-            cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
+            jobs = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (first, second)]}
         return [
             subprocess.Popen(
                 [*TFNER, *arguments, "--strategy=multi_worker", f"--model_dir=worker{index}", *extra[:index]],
-                env=os.environ | {"TF_CONFIG": json.dumps({"cluster": cluster, "task": task})},
+                env=os.environ | {"TF_CONFIG": json.dumps({"cluster": jobs, "task": task})},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 text=True,
@@ -135,8 +138,9 @@ def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, com
             for worker in workers:
                 worker.kill()
 
-    (_, first), (message, second) = finish(start("--seed=1"))
-    assert (first != 0, second != 0, "differs from the chief in --seed" in message) == (True, True, True)
+    (first, first_status), (second, second_status) = finish(start("--seed=1"))
+    assert first_status != 0 != second_status
+    assert "a worker's run differs" in first and "differs from the chief in --seed" in second
 
     chief, worker = start()
     next(line for line in worker.stderr if line.startswith("epoch 3/"))
@@ -157,6 +161,17 @@ def test_a_bad_cluster_is_refused(tmp_path, monkeypatch, config):
     monkeypatch.setenv("TF_CONFIG", config)
     with pytest.raises(UserError, match="TF_CONFIG is"):
         tfner.train(travel(5), model_dir=tmp_path / "model", strategy="multi_worker")
+
+
+@pytest.mark.parametrize(("index", "message"), [(0, "127.0.0.1:1 has not joined"), (1, "the chief, .* has not begun")])
+def test_a_machine_does_not_wait_for_ever(tmp_path, monkeypatch, index, message):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        jobs = {"worker": [f"127.0.0.1:{server.getsockname()[1]}", "127.0.0.1:1"]}
+    monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": jobs, "task": {"type": "worker", "index": index}}))
+    monkeypatch.setattr(cluster, "_JOIN_SECONDS", 0.3)
+    with pytest.raises(UserError, match=message):
+        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="multi_worker")
+    assert snapshot(tmp_path) == {}
 
 
 def test_a_missing_tpu_is_said_and_leaves_nothing(tmp_path):

@@ -11,7 +11,6 @@ from absl import flags
 from tfner.cli import parsing
 from tfner.corpus.options import TextOptions
 from tfner.corpus.texts import read_texts
-from tfner.models.options import PrecisionOptions
 from tfner.serving import deployment
 from tfner.serving.exporting import export
 
@@ -24,17 +23,13 @@ def define_flags(values: flags.FlagValues) -> None:
         check="Your own texts to compare the export with the model on, in any form that `tfner tag` reads.",
     )
     flags.DEFINE_bool("xla", False, "Keep the decoder compiled. The server must allow XLA.", flag_values=values)
-    parsing.define_options(values, PrecisionOptions, TextOptions)
+    parsing.define_options(values, TextOptions)
 
 
 def run(values: flags.FlagValues) -> None:
     model_dir, export_dir = parsing.required_path(values, "model_dir"), parsing.required_path(values, "export_dir")
     texts, options = parsing.optional_path(values, "check"), TextOptions(**parsing.keywords(values, TextOptions))
     version = export(
-        model_dir,
-        export_dir=export_dir,
-        check=read_texts(texts, options) if texts else (),
-        xla=values.xla,
-        **parsing.keywords(values, PrecisionOptions),
+        model_dir, export_dir=export_dir, check=read_texts(texts, options) if texts else (), xla=values.xla
     )
     print(f"Exported {version}.\n{deployment.commands(export_dir)}")

@@ -1,5 +1,7 @@
 """Which type a transformer's matrix products get."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -17,6 +19,17 @@ def training_dtype(precision: str) -> tf.DType:
 def tagging_dtype(precision: str) -> tf.DType:
     """`auto` is float32, so that a model gives the same entities on every machine."""
     return tf.float32 if precision == "auto" else tf.as_dtype(precision)
+
+
+@contextlib.contextmanager
+def full_float32() -> Iterator[None]:
+    """Newer GPUs round the inputs of a float32 product to ten bits, unless they are told not to."""
+    was_enabled = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
 
 
 def _has_bfloat16() -> bool:

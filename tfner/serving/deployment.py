@@ -1,6 +1,7 @@
 """The files and the commands that start TF Serving on an export."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -47,7 +48,7 @@ enable_large_batch_splitting { value: false }
 def check_allows_xla(export_dir: Path) -> None:
     """A server that is started by an earlier export's file would refuse a compiled version."""
     compose = export_dir / COMPOSE
-    if compose.is_file() and _XLA_FLAG.encode() not in compose.read_bytes():
+    if compose.is_file() and not re.search(rf"(?m)^[^#\n]*{_XLA_FLAG}(?!=false|=0)".encode(), compose.read_bytes()):
         raise UserError(
             f"--xla: {compose} starts the server without XLA. Add `- {_XLA_FLAG}=true` to its command and restart "
             "the server, or name another --export_dir."

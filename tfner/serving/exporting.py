@@ -29,7 +29,6 @@ def export(
     *,
     export_dir: PathLike,
     check: Iterable[str | Record] = (),
-    precision: str = "auto",
     xla: bool = False,
 ) -> Path:
     """Exports a model as the next version in `export_dir`, and returns that version's folder.
@@ -40,7 +39,6 @@ def export(
         model_dir: A trained model.
         export_dir: A new or empty folder, or one with earlier exports.
         check: Texts to compare the two on, besides the made-up ones. They are not stored.
-        precision: A transformer computes in float32 unless this is "bfloat16".
         xla: Whether to keep the decoder compiled, for a server that allows XLA.
     """
     target = Path(export_dir)
@@ -51,7 +49,7 @@ def export(
         raise UserError("check takes a list of texts. For one text, write check=[text].")
     own = [item if isinstance(item, Record) else Record(item) for item in check]
     saved = folder.read_model(Path(model_dir))
-    tagger = open_tagger(saved, precision)
+    tagger = open_tagger(saved)
     description = {"types": tagger.types, "weights": saved.manifest["files"]["weights"], "xla": xla}
     words = [*tagger.types, *saved.vocabulary.get("tuned", ())[:2000], *" ".join(samples.SENTENCES).split()]
     del saved
@@ -89,8 +87,11 @@ def _check_destination(target: Path) -> None:
 
 
 def _compare(tagger: "Tagger", path: Path, records: Sequence[Record]) -> None:
+    from tfner.models.precision import full_float32
+
     with contextlib.closing(SessionTagger(path)) as session:
-        expected = list(tagger.tag_records(records))
+        with full_float32():
+            expected = list(tagger.tag_records(records))
         try:
             check_equal(expected, list(session.tag_records(records)))
         except UserError as error:

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.messages import UserError, counted, log
-from tfner.training import cluster
+from tfner.training.cluster import is_chief, read_cluster
 from tfner.training.workspace import differences
 
 _Result = TypeVar("_Result")
@@ -77,7 +77,7 @@ class Devices:
 def open_devices(name: str) -> Iterator[Devices]:
     """For several machines, this must come before any other use of TensorFlow in the process."""
     try:
-        devices = Devices() if name == "single" else Devices(name, _strategy(name), cluster.is_chief(name))
+        devices = Devices() if name == "single" else Devices(name, _strategy(name), is_chief(name))
         if name != "single":
             log.info(f"Strategy {name}: {counted(devices.strategy.num_replicas_in_sync, 'device')}.")
         yield devices
@@ -93,15 +93,22 @@ def open_devices(name: str) -> Iterator[Devices]:
 @functools.cache  # A second strategy in a process would reuse the keys of the first one's collective operations.
 def _strategy(name: str) -> tf.distribute.Strategy:
     if name == "multi_worker":
-        log.info("Waiting for all the machines in TF_CONFIG.")
-        try:
-            return tf.distribute.MultiWorkerMirroredStrategy()
-        except RuntimeError:
-            raise UserError("--strategy=multi_worker needs a process in which TensorFlow has run nothing.") from None
+        return _multi_worker_strategy()
     if name == "tpu":
         return _tpu_strategy()
     local = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy(local) if name == "mirrored" else tf.distribute.OneDeviceStrategy(local[0])
+
+
+def _multi_worker_strategy() -> tf.distribute.Strategy:
+    read_cluster().meet()
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except RuntimeError:
+        raise UserError("--strategy=multi_worker needs a process in which TensorFlow has run nothing.") from None
+    except tf.errors.OpError as error:
+        cause = error.message.splitlines()[0].rstrip(".")
+        raise UserError(f"--strategy: cannot join ({cause}). Check each HOST:PORT in TF_CONFIG.") from None
 
 
 def _tpu_strategy() -> tf.distribute.Strategy:

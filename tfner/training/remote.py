@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from tfner import folder
 from tfner.files import is_url
-from tfner.messages import UserError
+from tfner.messages import UserError, listed
 from tfner.runtime import start_tensorflow
 
 _PARTIAL = ".tfner-partial"
@@ -51,22 +52,31 @@ class Copies:
         return local
 
     def store(self) -> None:
-        """Each file appears whole, the manifest comes after what it names, and only then is anything removed."""
+        """A finished model that cannot be stored outlives the other copies."""
         if self._model is None:
             return
-        url, files = self.urls[self._model], _files(self._model)
+        try:
+            self._send(self._model)
+        except UserError as error:
+            if (self._model / folder.UNFINISHED).exists() or not folder.holds_model(self._model):
+                raise
+            raise UserError(f"{error} The model is in {shutil.move(self._model, tempfile.mkdtemp())}.") from None
+
+    def _send(self, model: Path) -> None:
+        """Each file appears whole, the manifest comes after what it names, and only then is anything removed."""
+        url, files = self.urls[model], _files(model)
         partial = f"{url}/{folder.UNFINISHED}/{_PARTIAL}"
         with self._using(url) as gfile:
             gfile.makedirs(f"{url}/{folder.UNFINISHED}")
             for name in sorted(files, key=lambda name: (name == folder.MANIFEST, name.endswith(".npz"))):
                 if files[name] != self._stored.get(name):
                     gfile.makedirs(f"{url}/{name}".rpartition("/")[0])
-                    gfile.copy(str(self._model / name), partial, overwrite=True)
+                    gfile.copy(str(model / name), partial, overwrite=True)
                     gfile.rename(partial, f"{url}/{name}", overwrite=True)
             for name in self._stored.keys() - files.keys():
                 if gfile.exists(f"{url}/{name}"):
                     gfile.remove(f"{url}/{name}")
-            if not (self._model / folder.UNFINISHED).exists():
+            if not (model / folder.UNFINISHED).exists():
                 gfile.rmtree(f"{url}/{folder.UNFINISHED}")
         self._stored = files
 
@@ -84,9 +94,8 @@ class Copies:
         try:
             yield tf.io.gfile
         except tf.errors.UnimplementedError:
-            raise UserError(
-                f"{url}: TensorFlow has no file system for this. For gs://, install tensorflow-io-gcs-filesystem."
-            ) from None
+            schemes = listed(filter(None, tf.io.gfile.get_registered_schemes()))
+            raise UserError(f"{url}: TensorFlow has no file system for this. It has these: {schemes}.") from None
         except tf.errors.OpError as error:
             raise UserError(f"{url}: {error.message.splitlines()[0].rstrip('.')}.") from None
 

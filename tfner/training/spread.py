@@ -1,6 +1,6 @@
 """The step under a `tf.distribute` strategy: each batch's rows are dealt to the devices, and `tf.data` encodes them."""
 
-import itertools
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,6 +11,8 @@ from tfner.training.devices import Devices
 from tfner.training.objectives import Batch, Objective
 from tfner.training.options import LoopOptions
 from tfner.training.step import Step
+
+_STEPS_AHEAD = 500  # In one dataset, which is held in memory and takes a moment to start.
 
 
 class SpreadStep(Step):
@@ -25,9 +27,13 @@ class SpreadStep(Step):
             objective.network.make_compilable()
 
     def run(self, batches: Sequence[Batch], schedules: Sequence[float]) -> Iterator[float]:
+        for first in range(0, len(batches), _STEPS_AHEAD):
+            yield from self._run_some(batches[first : first + _STEPS_AHEAD], schedules[first : first + _STEPS_AHEAD])
+
+    def _run_some(self, batches: Sequence[Batch], schedules: Sequence[float]) -> Iterator[float]:
         parts = [self._objective.parts(batch, self._replicas) for batch in batches]
-        shares = [self._share(part, index) for own in parts for part in own for index in range(self._replicas)]
-        feed = iter(self._devices.strategy.distribute_datasets_from_function(self._dataset_of(shares)))
+        dataset = functools.partial(self._dataset, [part for own in parts for part in own])
+        feed = iter(self._devices.strategy.distribute_datasets_from_function(dataset))
         for own, schedule in zip(parts, schedules, strict=True):
             total, summed = 0.0, None
             for part in own:
@@ -58,8 +64,8 @@ class SpreadStep(Step):
         tensors = self._objective.inputs(own if own.examples else batch.select(slice(1)))
         return [tf.io.serialize_tensor(tensor).numpy() for tensor in (*tensors, tf.constant(min(len(own.examples), 1)))]
 
-    def _dataset_of(self, shares: Sequence[list[bytes]]) -> Any:
-        """The function that gives each machine the shares of its own devices, in turn."""
+    def _dataset(self, parts: Sequence[Batch], context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """The shares of one machine's devices, in turn."""
         specs = [*self._objective.input_specs, tf.TensorSpec([], tf.int32)]
 
         def encode(share: tf.Tensor) -> tuple:
@@ -69,14 +75,11 @@ class SpreadStep(Step):
             features = features._replace(lengths=features.lengths * counts)
             return features.paddable() if self._devices.is_compiled else features, *others
 
-        def dataset(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            machines = np.repeat(range(context.num_input_pipelines), self._replicas // context.num_input_pipelines)
-            own = list(itertools.compress(shares, itertools.cycle(machines == context.input_pipeline_id)))
-            batches = tf.data.Dataset.from_tensor_slices(tf.constant(own)).map(encode)
-            # The loop counts the steps. Without an end, the machines need not ask each other whether it has come.
-            return (self._static(batches) if self._devices.is_compiled else batches).repeat()
-
-        return dataset
+        devices = np.split(np.arange(self._replicas), context.num_input_pipelines)[context.input_pipeline_id]
+        shares = tf.constant([self._share(part, index) for part in parts for index in devices])
+        batches = tf.data.Dataset.from_tensor_slices(shares).map(encode)
+        # The loop counts the steps. Without an end, the machines need not ask each other whether it has come.
+        return (self._static(batches) if self._devices.is_compiled else batches).repeat()
 
     def _static(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Pads each open axis to a power of two that holds every batch so far, so that a run compiles about once."""

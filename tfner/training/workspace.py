@@ -195,7 +195,8 @@ def open_workspace(
         try:
             yield workspace
         except UserError as error:
-            if workspace.has_progress and not isinstance(error, TrainingFailed):
+            is_finished = not (model_dir / folder.UNFINISHED).exists()
+            if is_finished or (workspace.has_progress and not isinstance(error, TrainingFailed)):
                 raise
             workspace.discard()
             for path in made:
