@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfner.corpus.inspection import inspect
+    from tfner.corpus.marking import show
     from tfner.corpus.reading import read
     from tfner.corpus.records import Entity, Record
     from tfner.loading import load
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from tfner.training.adapting import adapt
     from tfner.training.pretraining import pretrain
     from tfner.training.run import train
+    from tfner.training.suggesting import suggest
 
 __all__ = [
     "Client",
@@ -25,10 +28,13 @@ __all__ = [
     "UserError",
     "adapt",
     "export",
+    "inspect",
     "load",
     "pretrain",
     "read",
     "score",
+    "show",
+    "suggest",
     "train",
 ]
 
@@ -41,10 +47,13 @@ _HOMES = {
     "UserError": "tfner.messages",
     "adapt": "tfner.training.adapting",
     "export": "tfner.serving.exporting",
+    "inspect": "tfner.corpus.inspection",
     "load": "tfner.loading",
     "pretrain": "tfner.training.pretraining",
     "read": "tfner.corpus.reading",
     "score": "tfner.scoring.f1",
+    "show": "tfner.corpus.marking",
+    "suggest": "tfner.training.suggesting",
     "train": "tfner.training.run",
 }
 

@@ -2,16 +2,19 @@
 
 import contextlib
 import hashlib
+import io
 import os
 import re
 import shutil
 import sys
+import tempfile
 import uuid
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from tfner.messages import UserError
+from tfner.messages import UserError, harmless
 
 PathLike = str | os.PathLike[str]
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -26,13 +29,13 @@ def is_url(name: object) -> bool:
     return isinstance(name, str) and re.match(r"[a-z][a-z0-9+.-]+://", name) is not None
 
 
-def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
+def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None. LF, CRLF and CR end a line; a BOM is dropped."""
     name, number = path or "standard input", 0
     advice = "Save it as UTF-8, or name its encoding, as in --encoding=latin-1 or --encoding=utf-16."
-    source = sys.stdin.fileno() if path is None else path
+    settings: dict[str, Any] = {"encoding": encoding, "errors": "surrogateescape", "newline": ""}
     try:
-        with open(source, encoding=encoding, errors="surrogateescape", newline="", closefd=path is not None) as file:
+        with open(sys.stdin.fileno(), closefd=False, **settings) if path is None else path.open(**settings) as file:
             for number, line in enumerate(file, 1):
                 if SURROGATE.search(line):
                     raise UnicodeError
@@ -42,6 +45,29 @@ def read_lines(path: Path | None, encoding: str = "utf-8", *, keep_ends: bool = 
         raise UserError(f"{name}:{number or 1}: this is not {encoding} text. {advice}") from None
     except OSError as error:
         raise UserError(f"{name}: cannot read it: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """A pipe can be read only once, so it gets a temporary copy."""
+    if path.is_file() or path.is_dir() or not path.exists():
+        yield path
+        return
+    with tempfile.NamedTemporaryFile() as copy, path.open("rb") as pipe:
+        shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        yield Path(copy.name)
+
+
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder. Check the name.")
+
+
+def files_in(folder: Path, *suffixes: str) -> list[Path]:
+    """At any depth, in order, and without hidden ones."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes and not file.name.startswith("."))
+    return sorted(filter(Path.is_file, files))
 
 
 def checksum(path: Path) -> str:
@@ -89,11 +115,18 @@ def check_output(path: Path | None, *, overwrite: bool, inputs: Iterable[Path], 
         raise UserError(f"{flag}: {path} exists. Name another file, or add --overwrite.")
 
 
+class _Terminal(io.TextIOBase):
+    """Standard output, where a column file or CSV would hand a text's escape sequences straight to the terminal."""
+
+    def write(self, text: str) -> int:
+        return sys.stdout.write(harmless(text))
+
+
 @contextlib.contextmanager
 def open_output(path: Path | None) -> Iterator[IO[str]]:
     """Standard output for None, a device or pipe as it is, and otherwise an atomic write that follows links."""
     if path is None:
-        yield sys.stdout
+        yield _Terminal() if sys.stdout.isatty() else sys.stdout  # type: ignore[misc]
     elif path.exists() and not path.is_file():
         with path.open("w", encoding="utf-8") as device:
             yield device

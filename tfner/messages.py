@@ -1,8 +1,11 @@
 """What tfner tells its user: one kind of error, and notices on standard error."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable
+
+_ACTED_ON = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class UserError(ValueError):
@@ -13,7 +16,7 @@ class _StandardError(logging.Handler):
     """Looks `sys.stderr` up for each message, because a progress bar swaps it while it runs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        print(harmless(self.format(record)), file=sys.stderr, flush=True)
 
 
 log = logging.getLogger("tfner")
@@ -31,6 +34,11 @@ def shown(value: object) -> str:
 def printable(text: str) -> str:
     """`text` with anything that a terminal would act on escaped."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def harmless(text: str) -> str:
+    """As `printable`, for running text: line breaks, tabs, joiners and unusual spaces stay."""
+    return _ACTED_ON.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

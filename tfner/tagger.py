@@ -93,11 +93,12 @@ class Tagger(BaseTagger):
 
         return decode
 
-    def marginals(self, rows: Sequence[Sequence[str]]) -> list[np.ndarray]:
-        """For each row of words, float32[words, tags]: the probability of each tag, before the temperature."""
+    def marginals(self, rows: Sequence[Sequence[str]], temperature: float = 1.0) -> list[np.ndarray]:
+        """For each row of words, float32[words, tags]: the probability of each tag."""
         results = [np.zeros((0, len(self.network.tags)), np.float32)] * len(rows)
         for indices, words, lengths in in_batches(rows):
-            padded = self.network.decoder.marginals(pad_rows(self._logits(words, lengths), lengths), lengths).numpy()
+            logits = pad_rows(self._logits(words, lengths), lengths)
+            padded = self.network.decoder.marginals(logits, lengths, temperature).numpy()
             for index, row in zip(indices, padded, strict=True):
                 results[index] = row[: len(rows[index])]
         return results

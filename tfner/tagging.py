@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from tfner.corpus.marking import Tagged
 from tfner.corpus.records import Entity, Record
 from tfner.files import SURROGATE
 from tfner.messages import UserError, shown
@@ -25,7 +26,7 @@ class BaseTagger:
         _raise_first(map(refusal, records))
         tagged = list(self.tag_records(records))
         _raise_first(record.error for record in tagged)
-        return [list(record.entities or ()) for record in tagged]
+        return Tagged(tagged)
 
     def tag_records(
         self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True

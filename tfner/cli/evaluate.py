@@ -1,22 +1,25 @@
 """Score a model, or a file of predictions, against labelled data.
 
-usage: tfner evaluate (--model_dir=D | --server=URL | --predictions=F) --data=F [--json]
+usage: tfner evaluate (--model_dir=D | --server=URL | --predictions=F) --data=F [--json] [--report=F.html]
 
-An entity is right if its start, end and type all are.
+An entity is right if its start, end and type all are. The report shows each error in its text.
 """
 
 import dataclasses
-import json
 from pathlib import Path
 
 from absl import flags
 
 from tfner.cli import parsing, taggers
-from tfner.cli.printing import print_scores
+from tfner.cli.printing import print_json, print_scores
+from tfner.corpus.archives import objects_at
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.reading import read_labelled, read_records
+from tfner.corpus.reading import files_of, read_labelled, read_records
+from tfner.corpus.recognising import recognise
+from tfner.files import check_output, open_output
 from tfner.messages import log
-from tfner.scoring.f1 import score
+from tfner.scoring.errors import count_kinds
+from tfner.scoring.f1 import compare
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -24,10 +27,12 @@ def define_flags(values: flags.FlagValues) -> None:
         values,
         data="Name the labelled data to score against.",
         predictions="Predictions for the same texts in the same order, in any labelled format.",
+        report="HTML file for a report: intervals, confusion, thresholds, and the errors in their texts.",
     )
     taggers.define_flags(values)
     flags.DEFINE_integer("predictions_column", None, "Column of the predicted tags, from 1.", 1, flag_values=values)
     flags.DEFINE_bool("json", False, "Print JSON, with rates from 0 to 1.", flag_values=values)
+    flags.DEFINE_bool("overwrite", False, "Replace an existing --report.", flag_values=values)
     parsing.define_options(values, ReadOptions)
 
 
@@ -36,23 +41,43 @@ def run(values: flags.FlagValues) -> None:
     taggers.check_one_of(values, "model_dir", "server", "predictions")
     predictions = parsing.optional_path(values, "predictions")
     options = ReadOptions(**parsing.keywords(values, ReadOptions))
+    report = parsing.optional_path(values, "report")
+    inputs = [*files_of(data), *(files_of(predictions) if predictions else taggers.model_files(values))]
+    check_output(report, overwrite=values.overwrite, inputs=inputs, flag="--report")
     if predictions is None:
         gold = read_labelled(data, options, "--data")
-        scores = taggers.prepare(values)().evaluate(gold)
+        predicted = list(taggers.prepare(values)().tag_records(gold))
     else:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))
         if predictions.samefile(data) and gold == predicted:
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
-        scores = score(gold, predicted)
+    comparison = compare(gold, predicted)
+    scores, errors = dataclasses.asdict(comparison.scores), count_kinds(comparison.matches)
+    if report:
+        from tfner.scoring.report import render_report  # Loads Jinja and SciPy.
+
+        with open_output(report) as file:
+            file.write(render_report(comparison, f"Entities in {data.resolve().name}"))
+        log.info(f"Wrote the report to {report}.")
     if values.json:
-        print(json.dumps(dataclasses.asdict(scores), ensure_ascii=False))
+        print_json(scores | {"errors": errors})
     else:
-        print_scores(dataclasses.asdict(scores))
+        print_scores(scores)
+        print("\nErrors: " + ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in errors.items()) + ".")
 
 
 def _prediction_options(path: Path, options: ReadOptions, column: int | None) -> ReadOptions:
     """The reading flags fit a file made from the gold one, except for its tag column. `tfner tag` writes UTF-8."""
-    if path.suffix.lower() == ".jsonl":
-        return ReadOptions()
-    return dataclasses.replace(options, format="auto", tag_column=column)
+    is_jsonl = path.suffix.lower() == ".jsonl"
+    own = (
+        ReadOptions(labels=options.labels)
+        if is_jsonl
+        else dataclasses.replace(options, format="auto", tag_column=column)
+    )
+    if path.is_file() and recognise(path, own) == "label_studio":
+        tasks = objects_at(path, own.encoding)
+        if any(task.get("predictions") for _, task in tasks):
+            log.info(f"{path}: scoring the tasks' predictions, and not their annotations.")
+            return dataclasses.replace(own, format="label_studio_predictions")
+    return own

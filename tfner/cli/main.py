@@ -11,9 +11,21 @@ from collections.abc import Sequence
 from absl import flags
 
 from tfner.cli import parsing
-from tfner.messages import UserError, shown
+from tfner.messages import UserError, harmless, shown
 
-COMMANDS = ("demo", "train", "pretrain", "adapt", "tag", "evaluate", "export", "convert", "sample")
+COMMANDS = (
+    "demo",
+    "train",
+    "pretrain",
+    "adapt",
+    "tag",
+    "evaluate",
+    "export",
+    "inspect",
+    "convert",
+    "sample",
+    "suggest",
+)
 
 
 def main() -> None:
@@ -35,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (UserError, OSError) as error:
-        print(f"tfner: {error}", file=sys.stderr)
+        print(harmless(f"tfner: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("tfner: interrupted.", file=sys.stderr)

@@ -1,24 +1,59 @@
-"""Scores as a table."""
+"""Results for a person or a program: tables, JSON, and tagged texts."""
 
-from collections.abc import Mapping
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from tfner.messages import printable
+from tfner.corpus.marking import Marker
+from tfner.corpus.options import WriteOptions
+from tfner.corpus.records import Record
+from tfner.corpus.writing import write_records
+from tfner.files import open_output
+from tfner.messages import harmless, printable
 
 
-def print_scores(scores: Mapping[str, Any]) -> None:
-    """Prints `Scores`, given as a dict: a row for each type and one for all, in per cent."""
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The first column has names, the others numbers, and the last row is the total."""
     import rich.box  # Only the commands that print a table pay for rich.
     import rich.console
     import rich.table
     import rich.text
 
-    table = rich.table.Table("type", box=rich.box.SIMPLE_HEAD, show_edge=False)
-    for heading in ("precision", "recall", "F1", "support"):
+    table = rich.table.Table(headings[0], box=rich.box.SIMPLE_HEAD, show_edge=False)
+    for heading in headings[1:]:
         table.add_column(heading, justify="right")
-    for name, row in [*scores["types"].items(), ("(all)", scores)]:
-        rates = (f"{100 * row[key]:.2f}" for key in ("precision", "recall", "f1"))
-        table.add_row(
-            rich.text.Text(printable(name)), *rates, str(row["support"]), style="bold" if row is scores else ""
-        )
+    for row in rows:
+        table.add_row(rich.text.Text(printable(row[0])), *row[1:], style="bold" if row is rows[-1] else "")
     rich.console.Console(width=1000).print(table)
+
+
+def print_scores(scores: Mapping[str, Any]) -> None:
+    """Prints `Scores`, given as a dict: a row for each type and one for all, in per cent."""
+    rows = [
+        [name, *(f"{100 * row[key]:.2f}" for key in ("precision", "recall", "f1")), str(row["support"])]
+        for name, row in [*scores["types"].items(), ("(all)", scores)]
+    ]
+    print_table(["type", "precision", "recall", "F1", "support"], rows)
+
+
+def print_json(value: Any) -> None:
+    """Other scripts stay readable, and what a terminal would act on does not get through."""
+    text = json.dumps(value, ensure_ascii=False)
+    print(re.sub("[\x7f-\x9f\ud800-\udfff]", lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def write_tagged(records: Iterable[Record], output: Path | None, options: WriteOptions) -> None:
+    """On a terminal the entities are marked in their texts, unless a format has been asked for."""
+    if output or not sys.stdout.isatty() or options != WriteOptions():
+        with open_output(output) as file:
+            write_records(records, file, output, options)
+        return
+    marker, in_colour = Marker(), not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    for record in records:
+        text = marker.for_terminal(record.text, record.entities or (), in_colour=in_colour)
+        name = "" if record.id is None else harmless(f"{record.id}: ")
+        print(name + (f"(refused: {harmless(record.error)})" if record.error else text))

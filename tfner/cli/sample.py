@@ -10,10 +10,10 @@ import contextlib
 from absl import flags
 
 from tfner.cli import parsing
-from tfner.corpus.options import ReadOptions
+from tfner.corpus.options import ReadOptions, WriteOptions
 from tfner.corpus.reading import files_of, read_records
 from tfner.corpus.sampling import SampleOptions, sample
-from tfner.corpus.writing import is_named_for_columns, write_columns, write_jsonl, write_texts
+from tfner.corpus.writing import write_records, write_texts
 from tfner.files import check_output, open_output
 from tfner.messages import UserError, counted, log
 
@@ -39,13 +39,9 @@ def run(values: flags.FlagValues) -> None:
             raise UserError(f"{flag} is {path}, but that would be read as another format. Name it .jsonl.")
     drawn, others = sample(read_records(data, ReadOptions(**parsing.keywords(values, ReadOptions))), options)
     with contextlib.ExitStack() as files:  # Neither appears unless both are written.
-        if rest:
-            (write_texts if rest.suffix.lower() in (".txt", ".words") else write_jsonl)(
-                others, files.enter_context(open_output(rest))
-            )
-        file = files.enter_context(open_output(output))
-        if is_named_for_columns(output):
-            write_columns(drawn, file, "bio")
-        else:
-            write_jsonl(drawn, file)
+        if rest and rest.suffix.lower() in (".txt", ".words"):
+            write_texts(others, files.enter_context(open_output(rest)))
+        elif rest:
+            write_records(others, files.enter_context(open_output(rest)), rest, WriteOptions())
+        write_records(drawn, files.enter_context(open_output(output)), output, WriteOptions())
     log.info(f"Drew {counted(len(drawn), 'record')}, and left {len(others):,}.")

@@ -1,23 +1,25 @@
 """Find the entities in raw text.
 
-usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F]
+usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F] [--to=...]
 
-Writes one JSON record for each text, in order. A refused text gets an "error" in place of "entities"; the run goes on
-and exits with status 1.
+Writes one JSON record for each text, in order, or on a terminal the texts with their entities in colour. A refused text
+gets an "error" in place of "entities"; the run goes on and exits with status 1.
 """
 
 import select
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from absl import flags
 
 from tfner.cli import parsing, taggers
-from tfner.corpus.jsonl import to_json
-from tfner.corpus.options import TextOptions
+from tfner.cli.printing import write_tagged
+from tfner.corpus.options import TextOptions, WriteOptions
 from tfner.corpus.reading import begun, files_of
+from tfner.corpus.records import Record
 from tfner.corpus.texts import read_texts
-from tfner.files import check_output, open_output
+from tfner.files import check_output
 from tfner.messages import UserError, counted
 
 
@@ -27,27 +29,31 @@ def define_flags(values: flags.FlagValues) -> None:
         values, input="A text a line, CSV, JSONL, a folder of .txt files or labelled data. Default: standard input."
     )
     parsing.define_output(values)
-    parsing.define_options(values, TextOptions)
+    parsing.define_options(values, WriteOptions, TextOptions)
 
 
 def run(values: flags.FlagValues) -> None:
     taggers.check_one_of(values, "model_dir", "server")
     source, output = parsing.optional_path(values, "input"), parsing.optional_path(values, "output")
     options = TextOptions(**parsing.keywords(values, TextOptions))
-    inputs = files_of(source or Path("/dev/stdin"))
-    if model_dir := parsing.optional_path(values, "model_dir"):
-        inputs += [*model_dir.glob("*.json"), *model_dir.glob("*.safetensors")]
+    writing = WriteOptions(**parsing.keywords(values, WriteOptions))
+    inputs = [*files_of(source or Path("/dev/stdin")), *taggers.model_files(values)]
     check_output(output, overwrite=values.overwrite, inputs=inputs)
     open_tagger = taggers.prepare(values)
     records = read_texts(source, options) if source is None else begun(read_texts(source, options))
 
-    tagger = open_tagger()
     refused, first = 0, ""
-    with open_output(output) as file:
-        for record in tagger.tag_records(records, lambda: source is not None or _input_is_waiting()):
-            print(to_json(record), file=file, flush=source is None)
+
+    def tagged() -> Iterator[Record]:
+        nonlocal refused, first
+        for record in open_tagger().tag_records(records, lambda: source is not None or _input_is_waiting()):
+            yield record
+            if source is None:
+                sys.stdout.flush()
             if record.error:
                 refused, first = refused + 1, first or f"{record.where}: {record.error}"
+
+    write_tagged(tagged(), output, writing)
     if refused:
         raise UserError(f"{counted(refused, 'text')} got an error record. The first is {first}")
 

@@ -1,6 +1,7 @@
 """The flags that name a tagger: a model folder or a server."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from absl import flags
 
@@ -28,6 +29,12 @@ def check_one_of(values: flags.FlagValues, *names: str) -> None:
     for owner, options in (("model_dir", PrecisionOptions), ("server", ClientOptions)):
         for name in parsing.keywords(values, options) if values[owner].value is None else ():
             raise UserError(f"--{name} applies only with --{owner}. Leave it out.")
+
+
+def model_files(values: flags.FlagValues) -> list[Path]:
+    """What an output must spare."""
+    model_dir = parsing.optional_path(values, "model_dir")
+    return [*model_dir.glob("*.json"), *model_dir.glob("*.safetensors")] if model_dir else []
 
 
 def prepare(values: flags.FlagValues) -> Callable[[], BaseTagger]:

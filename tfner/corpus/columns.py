@@ -1,18 +1,19 @@
 """Column files: a word and its tag on each row, and a blank line between sentences."""
 
+import itertools
 import re
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
-from tfner.corpus.layout import Layout, find_layout
+from tfner.corpus.layout import IDENTIFIER, Layout, find_layout
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.records import Record
 from tfner.corpus.rows import Row, split_rows
 from tfner.corpus.tagged import Sentence, is_bare, is_integer, is_tag, to_records
 from tfner.messages import UserError, counted, log, shown
 
-_HEADER_WORD = re.compile(r"words?|tokens?|text|form", re.IGNORECASE)
-_HEADER_TAG = re.compile(r"(\w+[ _-])?(tags?|labels?|type|class)|ner?|bio|iob2?|entity", re.IGNORECASE)
+HEADER_WORD = re.compile(r"words?|tokens?|text|form", re.IGNORECASE)
+HEADER_TAG = re.compile(r"(\w+[ _-])?(tags?|labels?|type|class)|ner?|bio|iob2?|entity", re.IGNORECASE)
 
 
 def read_columns(lines: Iterable[str], path: Path, options: ReadOptions) -> list[Record]:
@@ -32,6 +33,8 @@ def read_part(
     if not certain:
         return [], None
     layout = find_layout(certain, path, options)
+    if len(blocks) == 1 or sum(map(len, blocks)) > 200 * len(blocks):
+        blocks = [part for block in blocks for part in _cut_by_id(block, layout)]
     known = {row.cells[layout.tag] for block in certain for row in block if len(row.cells) == layout.width}
     bare = is_bare(known)
     if spaced and layout.tag == layout.width - 1:
@@ -57,8 +60,23 @@ def read_part(
 
 
 def _is_header(row: Row) -> bool:
-    names = any(map(_HEADER_WORD.fullmatch, row.cells)) and any(map(_HEADER_TAG.fullmatch, row.cells))
+    names = any(map(HEADER_WORD.fullmatch, row.cells)) and any(map(HEADER_TAG.fullmatch, row.cells))
     return names and not any(map(is_tag, row.cells))
+
+
+def _cut_by_id(block: list[Row], layout: Layout) -> list[list[Row]]:
+    """Where blank lines are missing, a first column that names the sentences, or numbers their words, parts them."""
+    ids = [row.cells[0] for row in block]
+    if 0 in (layout.word, layout.tag) or not all(map(IDENTIFIER.fullmatch, ids)):
+        return [block]
+    if all(map(is_integer, ids)) and len(set(ids)) < len([*itertools.groupby(ids)]):
+        cuts = [index for index in range(1, len(ids)) if ids[index] == ids[0] != ids[index - 1]]
+    elif len(set(ids)) < len(ids):
+        named = [(index, name) for index, name in enumerate(ids) if name]
+        cuts = [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
+    else:
+        cuts = []
+    return [block[start:end] for start, end in itertools.pairwise([0, *cuts, len(block)])]
 
 
 def _leading_hashes(block: Sequence[Row]) -> int:

@@ -2,11 +2,12 @@
 
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tfner.corpus.objects import Objects
 from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.spans import mismatch, tidy
+from tfner.corpus.units import Ruler
 from tfner.files import SURROGATE
 from tfner.messages import UserError, shown
 
@@ -14,26 +15,9 @@ _EXAMPLE = '{"text": "Mira left.", "entities": [{"start": 0, "end": 4, "label": 
 _FOREIGN_KEYS = ("label", "labels", "spans", "annotations", "ner_tags", "tags", "Entities")
 
 
-def read_objects(lines: Iterable[str], name: object, first: int = 1) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Streams `file:line` and the object of each line that is not blank."""
-    for number, line in enumerate(lines, first):
-        if not line.strip():
-            continue
-        if line.strip() == "[" or line.lstrip().startswith("[{"):
-            raise UserError(f"{name}:{number}: this is a JSON array. Write one object a line, as `jq -c '.[]'` does.")
-        try:
-            value = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", "too large or too deep")
-            raise UserError(f"{name}:{number}: not valid JSON ({cause}). Write one whole object a line.") from None
-        if not isinstance(value, dict):
-            raise UserError(f"{name}:{number}: {shown(value)} is not a JSON object. Write one object a line.")
-        yield f"{name}:{number}", value
-
-
-def read_jsonl(lines: Iterable[str], name: object, first: int = 1) -> list[Record]:
+def read_jsonl(objects: Objects, name: object, unit: str = "auto") -> list[Record]:
     """The records of a file. Spans that had to be trimmed or rejected are listed."""
-    return tidy((_record(value, where) for where, value in read_objects(lines, name, first)), name)
+    return tidy((_record(value, where, unit) for where, value in objects), name)
 
 
 def from_json(line: str, where: str) -> Record:
@@ -59,10 +43,10 @@ def to_json(record: Record) -> str:
     return json.dumps(value) if SURROGATE.search(line) else line
 
 
-def _record(value: dict[str, Any], where: str) -> Record:
+def _record(value: dict[str, Any], where: str, unit: str = "auto") -> Record:
     text, spans, tokens = value.get("text"), value.get("entities"), value.get("tokens")
     if spans is None and (key := next((key for key in _FOREIGN_KEYS if isinstance(value.get(key), list)), None)):
-        raise UserError(f'{where}: the labels are under "{key}", which tfner does not read. Write {_EXAMPLE}.')
+        raise UserError(f'{where}: the labels are under "{key}", unlike those before. Write {_EXAMPLE}.')
     if not isinstance(text, str):
         raise UserError(f'{where}: "text" is {shown(text) if "text" in value else "missing"}. Write {_EXAMPLE}.')
     if spans is not None and not isinstance(spans, list):
@@ -70,9 +54,10 @@ def _record(value: dict[str, Any], where: str) -> Record:
     error = value.get("error") if spans is None and isinstance(value.get("error"), str) else None
     if error is None and SURROGATE.search(text):
         raise UserError(f"{where}: the text holds half of a UTF-16 surrogate pair. Mend or remove that character.")
+    ruler = Ruler(text, "codepoint" if unit == "auto" else unit)
     return Record(
         text,
-        None if spans is None else tuple(_entity(span, text, where) for span in spans),
+        None if spans is None else tuple(_entity(span, text, ruler, where) for span in spans),
         None if tokens is None else _tokens(tokens, text, where),
         value.get("id"),
         error,
@@ -80,33 +65,34 @@ def _record(value: dict[str, Any], where: str) -> Record:
     )
 
 
-def _is_range(start: Any, end: Any, text: str) -> bool:
+def _is_range(start: Any, end: Any, length: int) -> bool:
     whole = all(type(offset) is int or (type(offset) is float and offset.is_integer()) for offset in (start, end))
-    return whole and 0 <= start <= end <= len(text)
+    return whole and 0 <= start <= end <= length
 
 
-def _entity(span: Any, text: str, where: str) -> Entity:
+def _entity(span: Any, text: str, ruler: Ruler, where: str) -> Entity:
     label = span.get("label") if isinstance(span, dict) else None
     if not isinstance(label, str) or not label.strip() or SURROGATE.search(label):
         raise UserError(f'{where}: the entity {shown(span)} has no type name under "label". Write {_EXAMPLE}.')
     start, end, score = span.get("start"), span.get("end"), span.get("score")
-    if not _is_range(start, end, text):
+    if not _is_range(start, end, ruler.length):
         raise UserError(
             f'{where}: an entity has "start" {shown(start)} and "end" {shown(end)}. '
-            f"Give whole numbers, in order, from 0 to the text's length of {len(text)}."
+            f"Give whole numbers, in order, from 0 to the text's length of {ruler.length}."
         )
-    found = text[int(start) : int(end)]
+    first, last = ruler.to_code_points(int(start)), ruler.to_code_points(int(end))
+    found = text[first:last]
     stored = span.get("text")
     if stored is not None and str(stored).split() != found.split():
         raise UserError(mismatch(where, start, end, found, stored))
-    score = score if type(score) in (int, float) else None
-    return Entity(int(start), int(end), found, unicodedata.normalize("NFC", label.strip()), score)
+    score = score if type(score) in (int, float) and 0 <= score <= 1 else None
+    return Entity(first, last, found, unicodedata.normalize("NFC", label.strip()), score)
 
 
 def _tokens(tokens: Any, text: str, where: str) -> tuple[Offsets, ...]:
     end = 0
     for token in tokens if isinstance(tokens, list) else [tokens]:
-        if not (isinstance(token, list) and len(token) == 2 and _is_range(token[0], token[1], text)) or not (
+        if not (isinstance(token, list) and len(token) == 2 and _is_range(token[0], token[1], len(text))) or not (
             end <= token[0] < token[1]
         ):
             raise UserError(

@@ -13,7 +13,7 @@ from tfner.corpus.tagged import is_bare, is_integer, is_tag
 from tfner.messages import UserError, counted, log, shown
 
 _CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
-_IDENTIFIER = re.compile(r".*[0-9]|")  # 7, 1-12, s3, or a cell left empty below one of them.
+IDENTIFIER = re.compile(r".*[0-9]|")  # 7, 1-12, s3, or a cell left empty below one of them.
 
 
 class Layout(NamedTuple):
@@ -45,7 +45,7 @@ def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -
     def is_bookkeeping(index: int) -> bool:
         """Whether a column numbers the words, names the sentence or is a filler."""
         constant = all(len({row.cells[index] for row in block if len(row.cells) >= width}) < 2 for block in blocks)
-        return all(map(_IDENTIFIER.fullmatch, columns[index])) or (constant and len(rows) > len(blocks))
+        return all(map(IDENTIFIER.fullmatch, columns[index])) or (constant and len(rows) > len(blocks))
 
     others = [index for index in range(width) if index != tag]
     word = next((index for index in others if index not in candidates and not is_bookkeeping(index)), others[0])

@@ -2,54 +2,61 @@
 
 import itertools
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tfner.corpus import parallel, wifine
+from tfner.corpus import findings, parallel, token_table, wifine
+from tfner.corpus.archives import objects_at
 from tfner.corpus.columns import read_columns
+from tfner.corpus.conllu import read_conllu
+from tfner.corpus.exports import brat, doccano, entity_table, i2b2, label_studio, multiwoz, prodigy, typed
+from tfner.corpus.exports.drafts import Draft, settle
+from tfner.corpus.huggingface import read_huggingface
 from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
+from tfner.corpus.recognising import recognise
 from tfner.corpus.records import Record
 from tfner.corpus.spans import tidy
-from tfner.files import PathLike, read_lines
+from tfner.corpus.tables import Table, find_table
+from tfner.files import PathLike, read_lines, rereadable
 from tfner.messages import UserError, counted, log
 from tfner.options import from_keywords
 
 Data = PathLike | Iterable[Record]
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*(["\'][^\t]*:|\}?\s*$)')
 
 
 def read(path: PathLike, **options: Any) -> list[Record]:
-    """The records of a column file, parallel files or JSONL. The keywords are those of `ReadOptions`."""
+    """The records of labelled data in any format. The keywords are those of `ReadOptions`."""
     return read_records(Path(path), *from_keywords(options, ReadOptions))
 
 
-def read_records(path: Path, options: ReadOptions) -> list[Record]:
-    """All the records at `path`, which must have some."""
-    check_exists(path)
-    if wifine.is_wifine(path):
-        records = list(wifine.read_wifine(path, options.encoding))
-    elif is_parallel(path, options):
-        records = parallel.read_parallel(path, options)
-    else:
-        lines = list(read_lines(path, options.encoding))
-        if is_jsonl(path, next((line for line in lines if line.strip()), ""), options):
-            records = read_jsonl(lines, path)
-        else:
-            records = read_columns(lines, path, options)
+def read_records(path: Path, options: ReadOptions, *, keep_skipped: bool = False) -> list[Record]:
+    """All the records at `path`, which must have some. Those that a tool skipped are listed, and left out."""
+    with rereadable(path) as source:
+        kind = findings.current().format = recognise(source, options)
+        records = _read_as(kind, source, options)
     if not records:
         raise UserError(f"{path}: the file is empty or has no rows of data. Check that it was saved whole.")
-    return records
+    if kind == "jsonl" or keep_skipped:  # There an error is that of `tfner tag`, and its record must stay.
+        return records
+    for record in records:
+        if record.error:
+            findings.note(findings.Problem("skipped", record.where, f"left out, as {record.error}."))
+    if kind in ("doccano", "brat") and (empty := sum(record.entities == () for record in records)):
+        log.info(
+            f"{path}: {counted(empty, 'text')} without a span will count as having no entity. "
+            f"{kind} writes untouched texts in the same way, so export only finished ones."
+        )
+    return [record for record in records if not record.error]
 
 
 def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities: bool = False) -> list[Record]:
     """The labelled records of a path or an iterable. Unlabelled ones are counted and left out."""
-    records = read_records(Path(data), options) if isinstance(data, str | os.PathLike) else tidy(data, flag)
+    records = read_data(data, options, flag)
     labelled = [record for record in records if record.entities is not None]
     if not labelled:
-        raise UserError(f'{flag} has no labelled record. Give each record an "entities" list.')
+        raise UserError(f'{flag} has no labelled record. Finish an annotation, or give records an "entities" list.')
     if unlabelled := [record for record in records if record.entities is None]:
         log.warning(f"{flag}: left out {counted(len(unlabelled), 'unlabelled record')}, first {unlabelled[0].where}.")
     if needs_entities and not any(record.entities for record in labelled):
@@ -57,30 +64,65 @@ def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities
     return labelled
 
 
+def read_data(data: Data, options: ReadOptions, flag: str) -> list[Record]:
+    return read_records(Path(data), options) if isinstance(data, str | os.PathLike) else tidy(data, flag)
+
+
 def begun(records: Iterator[Record]) -> Iterator[Record]:
     """Reads the first record now. Most faults of a file show at its start, and so before any slow work."""
     return itertools.chain(list(itertools.islice(records, 1)), records)
 
 
-def check_exists(path: Path) -> None:
-    if not path.exists():
-        raise UserError(f"{path}: no such file or folder. Check the name.")
-
-
-def is_parallel(path: Path, options: ReadOptions) -> bool:
-    return options.format == "parallel" or (options.format == "auto" and (path.is_dir() or parallel.is_word_file(path)))
-
-
-def is_jsonl(path: Path, first_line: str, options: ReadOptions) -> bool:
-    """Content decides. The name only counts for a file whose first line is broken, so that its message fits."""
-    if options.format != "auto":
-        return options.format == "jsonl"
-    named = path.suffix.lower() in (".jsonl", ".json", ".ndjson") and "\t" not in first_line
-    return named or _JSON_START.match(first_line) is not None
-
-
 def files_of(path: Path) -> list[Path]:
     """The files that reading `path` may open, which an output must therefore spare."""
     if path.is_dir():
-        return [file for file in path.rglob("*") if file.suffix.lower() != ".jsonl"]
-    return [path, *parallel.tag_files(path)]
+        files = list(path.rglob("*"))
+        has_others = any(file.suffix.lower() in (".txt", ".words", ".in") for file in files)
+        return [file for file in files if not (has_others and file.suffix.lower() == ".jsonl")]
+    return [path, *parallel.tag_files(path), *(map(path.with_suffix, (".txt", ".ann")) if brat.fits(path) else ())]
+
+
+def _read_as(kind: str, path: Path, options: ReadOptions) -> list[Record]:
+    encoding = options.encoding
+    match kind:
+        case "wifine":
+            return list(wifine.read_wifine(path, encoding))
+        case "parallel":
+            return parallel.read_parallel(path, options)
+        case "conll":
+            return read_columns(list(read_lines(path, encoding)), path, options)
+        case "conllu":
+            return read_conllu(list(read_lines(path, encoding)), path, options)
+        case "token_csv":
+            table = find_table(path, encoding, token_table.fits, token_table.DELIMITERS + "\t")
+            return token_table.read_token_table(_found(table, path, "sentence, word and tag"), options)
+        case "jsonl":
+            return read_jsonl(objects_at(path, encoding), path, options.offset_unit)
+        case "huggingface":
+            return read_huggingface(objects_at(path, encoding), options)
+    unit = "codepoint" if kind == "typed" else options.offset_unit
+    return settle(list(_drafts(kind, path, encoding)), path, unit, doccano.UNIT if kind == "doccano" else "codepoint")
+
+
+def _drafts(kind: str, path: Path, encoding: str) -> Iterator[Draft]:
+    match kind:
+        case "brat":
+            return brat.read(path, encoding)
+        case "i2b2":
+            return i2b2.read(path, encoding)
+        case "typed":
+            return typed.read(read_lines(path, encoding), path)
+        case "entity_csv":
+            table = find_table(path, encoding, entity_table.fits)
+            return entity_table.read(_found(table, path, "record, start, end, label and text"))
+        case "label_studio" | "label_studio_predictions":
+            return label_studio.read(objects_at(path, encoding), predictions=kind != "label_studio")
+    return {"doccano": doccano.read, "prodigy": prodigy.read, "multiwoz": multiwoz.read}[kind](
+        objects_at(path, encoding)
+    )
+
+
+def _found(table: Table | None, path: Path, columns: str) -> Table:
+    if table is None:
+        raise UserError(f"{path}:1: found no header with the columns {columns}. Add one, or change --format.")
+    return table

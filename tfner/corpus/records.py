@@ -1,5 +1,6 @@
 """Texts and their entities. Offsets count code points of the untouched text, and an end is exclusive."""
 
+import bisect
 import dataclasses
 from typing import Any
 
@@ -28,6 +29,7 @@ class Record:
         id: The source's name for this record, handed on unchanged.
         error: Why the text was refused.
         where: `file:line`, for messages.
+        lines: Where spans have lines of their own in that file: sorted pairs of an offset and a line.
     """
 
     text: str
@@ -36,3 +38,8 @@ class Record:
     id: Any = None
     error: str | None = None
     where: str = dataclasses.field(default="record", compare=False)
+    lines: tuple[tuple[int, int], ...] = dataclasses.field(default=(), compare=False, repr=False)
+
+    def where_of(self, entity: Entity) -> str:
+        index = bisect.bisect(self.lines, (entity.start + 1,))
+        return f"{self.where.rpartition(':')[0]}:{self.lines[index - 1][1]}" if index else self.where

@@ -2,9 +2,11 @@
 
 import bisect
 import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
+from tfner.corpus.findings import Problem, note
 from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.schemes import Span, merged_by
 from tfner.messages import UserError, counted, log, shown
@@ -15,28 +17,32 @@ class SpanAccount:
     """Spans in = kept + adjusted + rejected."""
 
     kept: int = 0
-    adjusted: list[str] = dataclasses.field(default_factory=list)
-    rejected: list[str] = dataclasses.field(default_factory=list)
+    adjusted: list[Problem] = dataclasses.field(default_factory=list)
+    rejected: list[Problem] = dataclasses.field(default_factory=list)
 
     def accept(self, record: Record, entity: Entity, start: int, end: int, verb: str) -> None:
         if (start, end) == (entity.start, entity.end):
             self.kept += 1
         else:
-            self.adjusted.append(f"{record.where}: {verb} {shown(entity.text)} to {shown(record.text[start:end])}.")
+            message = f"{verb} {shown(entity.text)} to {shown(record.text[start:end])}."
+            self.adjusted.append(Problem(verb, record.where_of(entity), message))
 
     def reject(self, record: Record, entity: Entity, reason: str) -> None:
-        self.rejected.append(f"{record.where}: rejected {shown(entity.text)} ({shown(entity.label)}): {reason}.")
+        message = f"rejected {shown(entity.text)} ({shown(entity.label)}): {reason}."
+        self.rejected.append(Problem("rejected", record.where_of(entity), message))
 
     def report(self, name: object) -> None:
         """Lists the changed spans and gives the totals, unless every span was kept."""
         if changes := self.adjusted + self.rejected:
+            for problem in changes:
+                note(problem)
             totals = f"{self.kept:,} kept + {len(self.adjusted):,} adjusted + {len(self.rejected):,} rejected"
-            log.warning("\n".join([*changes, f"{name}: {counted(self.kept + len(changes), 'span')} = {totals}."]))
+            log.warning(f"{name}: {counted(self.kept + len(changes), 'span')} = {totals}.")
 
 
-def tidy(records: Iterable[Record], name: object) -> list[Record]:
-    """Checks each entity against its text, trims and sorts them, and lists what that changed."""
-    account = SpanAccount()
+def tidy(records: Iterable[Record], name: object, account: SpanAccount | None = None) -> list[Record]:
+    """Checks each entity against its text, trims and sorts them, and lists that after what `account` has."""
+    account = account or SpanAccount()
     tidied = [_tidy(_checked(record, name), account) for record in records]
     account.report(name)
     return tidied
@@ -68,6 +74,9 @@ def _tidy(record: Record, account: SpanAccount) -> Record:
     """
     if not record.entities:
         return record
+    if _is_tidy(record.entities):
+        account.kept += len(record.entities)
+        return record
     taken = bytearray(len(record.text))
     kept = []
     for entity in sorted(record.entities, key=lambda entity: (-len(entity.text.strip()), entity.start)):
@@ -83,6 +92,11 @@ def _tidy(record: Record, account: SpanAccount) -> Record:
             account.accept(record, entity, start, end, "trimmed")
             kept.append(Entity(start, end, text, entity.label, entity.score))
     return dataclasses.replace(record, entities=tuple(sorted(kept)) or None)
+
+
+def _is_tidy(entities: Sequence[Entity]) -> bool:
+    are_apart = all(first.end <= second.start for first, second in itertools.pairwise(entities))
+    return isinstance(entities, tuple) and are_apart and all(e.text and e.text == e.text.strip() for e in entities)
 
 
 def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -> list[Span]:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfner.corpus import parallel, wifine
+from tfner.corpus.archives import objects_at
 from tfner.corpus.columns import read_part
+from tfner.corpus.huggingface import read_huggingface
 from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.reading import check_exists, is_jsonl, is_parallel
+from tfner.corpus.reading import read_records
+from tfner.corpus.recognising import recognise
 from tfner.corpus.records import Record
 from tfner.corpus.rows import is_boundary
 from tfner.files import read_lines
@@ -21,27 +24,25 @@ _Line = TypeVar("_Line")
 
 def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """The same records as `read_records` gives."""
-    check_exists(path)
-    if wifine.is_wifine(path):
+    kind = recognise(path, options) if path.is_file() or path.is_dir() else None
+    if kind == "wifine":
         yield from wifine.read_wifine(path, options.encoding)
-    elif is_parallel(path, options):
+    elif kind == "parallel":
         files = parallel.find_pair(path)
         pairs = itertools.zip_longest(*(read_lines(file, options.encoding) for file in files), fillvalue="")
         for first, part in _parts(pairs, lambda pair: sum(map(len, pair))):
             yield from parallel.read_pairs(part, files, options, first)
-    else:
-        lines, ahead = itertools.tee(read_lines(path, options.encoding))
-        first_line = next(filter(str.strip, ahead), "")
-        del ahead  # Or every line would be kept for it.
-        if is_jsonl(path, first_line, options):
-            for first, objects in _parts(lines, len):
-                yield from read_jsonl(objects, path, first)
-            return
-        for first, rows in _parts(lines, len, is_boundary):
+    elif kind in ("jsonl", "huggingface"):
+        for _, own in _parts(objects_at(path, options.encoding), lambda item: len(str(item[1]))):
+            yield from read_jsonl(own, path, options.offset_unit) if kind == "jsonl" else read_huggingface(own, options)
+    elif kind == "conll":
+        for first, rows in _parts(read_lines(path, options.encoding), len, is_boundary):
             records, layout = read_part(rows, path, options, first)
             if layout:
                 options = dataclasses.replace(options, word_column=layout.word + 1, tag_column=layout.tag + 1)
             yield from records
+    else:  # A tool's export, in which any record may be another annotation of the first.
+        yield from read_records(path, options)
 
 
 def _parts(

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tfner.corpus import schemes
+from tfner.corpus.findings import Problem, current, note
 from tfner.corpus.records import Entity, Record
 from tfner.corpus.schemes import OUTSIDE, PREFIXED, Span
 from tfner.corpus.words import is_character_level
-from tfner.messages import UserError, log, shown
+from tfner.messages import UserError, shown
 
 _INTEGER = re.compile(r"-?[0-9]+")
 _SURELY_PREFIXED = re.compile(r"[BIbi][-_].*|[BI]|.*[-_][BI]")
@@ -41,7 +41,7 @@ def is_bare(tags: Collection[str]) -> bool:
     return 2 * sum(tag.startswith(("S-", "U-")) for tag in types) < len(types)
 
 
-def to_records(sentences: Sequence[Sentence], path: Path, labels: Sequence[str] = ()) -> list[Record]:
+def to_records(sentences: Sequence[Sentence], path: object, labels: Sequence[str] = ()) -> list[Record]:
     """Checks the tags, finds their scheme, names each repaired tag, and joins the words into texts.
 
     Args:
@@ -52,13 +52,12 @@ def to_records(sentences: Sequence[Sentence], path: Path, labels: Sequence[str] 
     clean, bare = _clean_tags(sentences, path, labels)
     sentences = [sentence._replace(tags=[clean[tag] for tag in sentence.tags]) for sentence in sentences]
     spans = [schemes.decode(sentence.tags, bare=bare) for sentence in sentences]
-    if not bare:
-        _report_repairs(sentences, spans, path)
+    current().scheme = "bare" if bare and any(spans) else _report_repairs(sentences, spans, path)
     gap = "" if is_character_level(len(word) for sentence in sentences for word in sentence.words) else " "
     return [_record(sentence, found, gap, path) for sentence, found in zip(sentences, spans, strict=True)]
 
 
-def _clean_tags(sentences: Sequence[Sentence], path: Path, labels: Sequence[str]) -> tuple[dict[str, str], bool]:
+def _clean_tags(sentences: Sequence[Sentence], path: object, labels: Sequence[str]) -> tuple[dict[str, str], bool]:
     """The standard spelling of each distinct tag, and whether the tags are bare types."""
     first_lines: dict[str, int] = {}
     for sentence in sentences:
@@ -84,7 +83,7 @@ def _clean_tags(sentences: Sequence[Sentence], path: Path, labels: Sequence[str]
     return clean, bare
 
 
-def _report_repairs(sentences: Sequence[Sentence], spans: Sequence[list[Span]], path: Path) -> None:
+def _report_repairs(sentences: Sequence[Sentence], spans: Sequence[list[Span]], path: object) -> str:
     """The scheme is the one that would write most rows as they are. Every other row has been repaired."""
 
     def strays(scheme: str) -> list[tuple[int, str, str]]:
@@ -96,12 +95,19 @@ def _report_repairs(sentences: Sequence[Sentence], spans: Sequence[list[Span]], 
             if tag != right
         ]
 
-    scheme = min((name for name in schemes.SCHEMES if name != "bare"), key=lambda name: len(strays(name)))
-    for line, tag, right in strays(scheme):
-        log.warning(f"{path}:{line}: {shown(tag)} is not legal here in {scheme.upper()}; read as {shown(right)}.")
+    found: dict[str, list[tuple[int, str, str]]] = {}
+    for name in (name for name in schemes.SCHEMES if name != "bare"):
+        found[name] = strays(name)
+        if not found[name]:
+            break
+    scheme = min(found, key=lambda name: len(found[name]))
+    for line, tag, right in found[scheme]:
+        message = f"{shown(tag)} is not legal here in {scheme.upper()}; read as {shown(right)}."
+        note(Problem("repaired", f"{path}:{line}", message))
+    return scheme
 
 
-def _record(sentence: Sentence, spans: list[Span], gap: str, path: Path) -> Record:
+def _record(sentence: Sentence, spans: list[Span], gap: str, path: object) -> Record:
     """A row whose word is white space stays in the text, but is no token and no edge of an entity."""
     text, where = gap.join(sentence.words), f"{path}:{sentence.lines[0]}"
     offsets: list[tuple[int, int] | None] = []
@@ -115,5 +121,6 @@ def _record(sentence: Sentence, spans: list[Span], gap: str, path: Path) -> Reco
             start, end = inside[0][0], inside[-1][1]
             entities.append(Entity(start, end, text[start:end], label))
         else:
-            log.warning(f"{path}:{sentence.lines[first]}: rejected a {shown(label)} span that is only white space.")
+            message = f"rejected a {shown(label)} span that is only white space."
+            note(Problem("rejected", f"{path}:{sentence.lines[first]}", message))
     return Record(text, tuple(entities), tuple(filter(None, offsets)), where=where)

@@ -7,26 +7,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfner.corpus import parallel
-from tfner.corpus.jsonl import read_objects
+from tfner.corpus.archives import is_zip, objects_at
+from tfner.corpus.findings import collecting
 from tfner.corpus.layout import looks_like_columns
+from tfner.corpus.objects import Objects, read_objects
 from tfner.corpus.options import TextOptions
-from tfner.corpus.reading import check_exists, is_jsonl, read_records
+from tfner.corpus.reading import read_records
+from tfner.corpus.recognising import DIALECTS, recognise, start_of
 from tfner.corpus.records import Record
-from tfner.files import read_lines
+from tfner.files import check_exists, files_in, read_lines
 from tfner.messages import UserError, listed, shown
 
 
 def read_texts(path: Path | None, options: TextOptions, *, txt_may_be_columns: bool = False) -> Iterator[Record]:
     """Unlabelled records from a file, a folder or, for None, standard input.
 
-    Everything streams, except column files and parallel files, which are read whole to find their layout.
+    Lines, CSV and JSONL with a text field stream. Other labelled data is read whole.
     """
     if path is not None:
         check_exists(path)
     kind = _recognise(path, options, txt_may_be_columns) if options.format == "auto" else options.format
     name = path or "standard input"
     if kind == "jsonl":
-        yield from _from_jsonl(read_lines(path, options.encoding), name, options)
+        objects = objects_at(path, options.encoding) if path else read_objects(read_lines(None, options.encoding), name)
+        yield from _from_jsonl(objects, options)
     elif kind == "csv":
         yield from _from_csv(read_lines(path, options.encoding, keep_ends=True), name, options)
     elif kind == "text" and path is not None and path.is_dir():
@@ -37,31 +41,34 @@ def read_texts(path: Path | None, options: TextOptions, *, txt_may_be_columns: b
     elif path is None:
         raise UserError(f"--format={kind} cannot read standard input. Name the file with --input.")
     else:
-        yield from (Record(record.text, where=record.where) for record in read_records(path, options))
+        with collecting():  # What is amiss with its labels does not matter here.
+            records = read_records(path, options, keep_skipped=True)
+        yield from (Record(record.text, id=record.id, where=record.where) for record in records)
 
 
 def _recognise(path: Path | None, options: TextOptions, txt_may_be_columns: bool) -> str:
     if path is None or not (path.is_dir() or path.is_file()):  # A pipe can be read only once.
         return "text"
-    if path.is_dir():
-        return "parallel" if any(map(parallel.is_word_file, path.iterdir())) else "text"
     suffix = path.suffix.lower()
-    if suffix == ".csv" or (suffix == ".txt" and not txt_may_be_columns) or parallel.is_word_file(path):
-        return "csv" if suffix == ".csv" else "text"
-    start = list(itertools.islice(filter(str.strip, read_lines(path, options.encoding)), 200))
-    if start and suffix != ".txt" and is_jsonl(path, start[0], options):
-        return "jsonl"
-    if looks_like_columns(start):
+    if path.is_dir():
+        is_parallel = any(map(parallel.is_word_file, path.iterdir()))
+        if not is_parallel and (files_in(path, ".txt") or not files_in(path, ".json", ".jsonl", ".xml")):
+            return "text"
+    elif suffix == ".txt" and not txt_may_be_columns:
+        return "text"
+    kind = recognise(path, options)
+    if kind in DIALECTS and suffix != ".txt":  # Each object gives a text, unless a tool nests or repeats them.
+        first = next(objects_at(path, options.encoding), ("", {}))[1]
+        return "jsonl" if options.text_field in first and path.is_file() and not is_zip(path) else kind
+    if kind in ("conll", "typed") and looks_like_columns(start_of(path, options.encoding)):
         return "conll"
-    return "csv" if suffix == ".tsv" else "text"
+    if kind == "conll" or kind in DIALECTS or (kind == "typed" and suffix in (".csv", ".tsv")):
+        return "csv" if suffix in (".csv", ".tsv") else "text"
+    return kind
 
 
 def _from_folder(folder: Path, options: TextOptions) -> Iterator[Record]:
-    names = sorted(
-        file.relative_to(folder)
-        for file in folder.rglob("*")
-        if file.suffix.lower() == ".txt" and not file.name.startswith(".") and file.is_file()
-    )
+    names = [file.relative_to(folder) for file in files_in(folder, ".txt")]
     if not names:
         raise UserError(f"{folder}: the folder has no .txt file. Name a file, or a folder of texts.")
     for name in names:
@@ -69,8 +76,8 @@ def _from_folder(folder: Path, options: TextOptions) -> Iterator[Record]:
         yield Record(text, id=name.as_posix(), where=str(folder / name))
 
 
-def _from_jsonl(lines: Iterator[str], name: object, options: TextOptions) -> Iterator[Record]:
-    for index, (where, value) in enumerate(read_objects(lines, name)):
+def _from_jsonl(objects: Objects, options: TextOptions) -> Iterator[Record]:
+    for index, (where, value) in enumerate(objects):
         if index == 0:
             _check_fields(list(value), where, options)
         text, identifier = value.get(options.text_field), value.get(options.id_field or "id")

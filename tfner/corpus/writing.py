@@ -1,4 +1,4 @@
-"""Writes records as JSONL, as a column file or as lines of text."""
+"""Writes records in any of the formats of --to, or as lines of text."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import IO
 
 from tfner.corpus import schemes
+from tfner.corpus.exports import doccano, entity_table, label_studio, typed
 from tfner.corpus.jsonl import to_json
+from tfner.corpus.options import WriteOptions
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.spans import SpanAccount, report_joins, word_spans
 from tfner.corpus.tagged import is_bare
@@ -14,8 +16,32 @@ from tfner.corpus.words import split_words
 from tfner.messages import UserError, counted, listed, log, shown
 
 
-def is_named_for_columns(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() in (".conll", ".bio")
+def format_for(path: Path | None, options: WriteOptions) -> str:
+    """What --to resolves to."""
+    if options.to != "auto":
+        return options.to
+    suffix = path.suffix.lower() if path else ""
+    return (
+        "conll" if options.scheme != "auto" or suffix in (".conll", ".bio") else "csv" if suffix == ".csv" else "jsonl"
+    )
+
+
+def write_records(records: Iterable[Record], file: IO[str], path: Path | None, options: WriteOptions) -> None:
+    """Writes to `file`, which is `path` or standard output. All but a column file stream."""
+    match format_for(path, options):
+        case "conll":
+            write_columns(list(records), file, "bio" if options.scheme == "auto" else options.scheme)
+        case "csv":
+            file.write("\ufeff" if path else "")  # Without it, Excel reads UTF-8 as another encoding.
+            entity_table.write(records, file)
+        case "typed":
+            typed.write(records, file)
+        case "doccano":
+            doccano.write(records, file)
+        case "label_studio":
+            label_studio.write(records, file, options.from_name, options.to_name)
+        case _:
+            file.writelines(to_json(record) + "\n" for record in records)
 
 
 def write_texts(records: Iterable[Record], file: IO[str]) -> None:
@@ -23,11 +49,6 @@ def write_texts(records: Iterable[Record], file: IO[str]) -> None:
         if "\n" in record.text or "\r" in record.text:
             raise UserError(f"{record.where}: the text has a line break, so it cannot be one line. Write .jsonl.")
         file.write(record.text + "\n")
-
-
-def write_jsonl(records: Iterable[Record], file: IO[str]) -> None:
-    for record in records:
-        file.write(to_json(record) + "\n")
 
 
 def write_columns(records: Sequence[Record], file: IO[str], scheme: str) -> None:

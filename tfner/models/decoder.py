@@ -20,11 +20,12 @@ class Decoder(keras.layers.Layer):
     def named_weights(self) -> dict[str, keras.Variable]:
         return {} if self.transitions is None else {"transitions": self.transitions}
 
-    def marginals(self, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    def marginals(self, logits: tf.Tensor, lengths: tf.Tensor, temperature: float) -> tf.Tensor:
         """float32[batch, time, tags]: the probability of each tag, among the sequences that this decoder allows."""
         if self.legal is None and self.transitions is None:
-            return tf.nn.softmax(logits)
-        return chain.marginals(logits, lengths, self.legal, self.transitions)
+            return tf.nn.softmax(logits / temperature)
+        transitions = None if self.transitions is None else self.transitions / temperature
+        return chain.marginals(logits / temperature, lengths, self.legal, transitions)
 
     def total_loss(self, logits: tf.Tensor, gold: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """The negative log-likelihood of int32[batch, time] tags, summed over the batch."""

@@ -1,12 +1,14 @@
 """Entity-level precision, recall and F1, by seqeval."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 
 from tfner.corpus import schemes
 from tfner.corpus.records import Entity, Record
 from tfner.corpus.spans import tidy
 from tfner.messages import UserError, counted, log, shown
+from tfner.scoring.errors import Match, match
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,14 +28,33 @@ class Scores(Score):
     types: dict[str, Score]
 
 
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """The labelled gold records, and the entities predicted in each."""
+
+    gold: Sequence[Record]
+    predicted: Sequence[Sequence[Entity]]
+
+    @functools.cached_property
+    def scores(self) -> Scores:
+        return _scores([(record.entities or (), own) for record, own in zip(self.gold, self.predicted, strict=True)])
+
+    @functools.cached_property
+    def matches(self) -> list[list[Match]]:
+        return [match(record.entities or (), own) for record, own in zip(self.gold, self.predicted, strict=True)]
+
+
 def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
     """Scores records with the same texts. An entity is right if its start, end and type all are.
 
     Unlabelled gold records are left out, and a record without predictions misses all its entities.
     """
+    return compare(gold, predicted).scores
+
+
+def _scores(pairs: Sequence[tuple[Sequence[Entity], Sequence[Entity]]]) -> Scores:
     from seqeval.metrics.sequence_labeling import precision_recall_fscore_support  # Loads scikit-learn: a second.
 
-    pairs = _pairs(tidy(gold, "The gold data"), tidy(predicted, "The predictions"))
     labels = sorted({entity.label for pair in pairs for side in pair for entity in side})
     if not labels:
         return Scores(0.0, 0.0, 0.0, 0, {})
@@ -51,7 +72,9 @@ def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
     return Scores(*plain(*measure("micro")), types)
 
 
-def _pairs(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Sequence[Entity], Sequence[Entity]]]:
+def compare(gold: Sequence[Record], predicted: Sequence[Record]) -> Comparison:
+    """Checks that the two sides have the same texts."""
+    gold, predicted = tidy(gold, "The gold data"), tidy(predicted, "The predictions")
     for truth, guess in zip(gold, predicted, strict=False):
         if truth.text != guess.text:
             raise UserError(
@@ -63,16 +86,14 @@ def _pairs(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Se
             f"The predictions have {counted(len(predicted), 'record')} and the gold data has {len(gold):,}. "
             "Give one prediction for each gold record, in the same order."
         )
-    pairs = [
-        (truth.entities, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None
-    ]
+    pairs = [(truth, guess) for truth, guess in zip(gold, predicted, strict=True) if truth.entities is not None]
     if gold and not pairs:
         raise UserError(f'{gold[0].where}: no gold record is labelled. Give each an "entities" list.')
     if len(pairs) < len(gold):
         log.warning(f"Left out {counted(len(gold) - len(pairs), 'unlabelled gold record')}.")
     if missing := [guess for _, guess in pairs if guess.entities is None]:
         log.warning(f"Scored {counted(len(missing), 'record')} with no prediction as misses, first {missing[0].where}.")
-    return [(truth, guess.entities or ()) for truth, guess in pairs]
+    return Comparison([truth for truth, _ in pairs], [guess.entities or () for _, guess in pairs])
 
 
 def _as_tags(sides: Iterable[Sequence[Entity]], stand_ins: dict[str, str]) -> list[list[str]]:

@@ -1,0 +1,76 @@
+"""The statistics of Table 6 in Lester et al. (2020), which tell whether constrained decoding can replace a CRF.
+
+Each word's tags are gathered in the training data, and all but the ambiguity are then counted in the dev data. The
+details follow the authors' scripts, which is what it takes to get their figures.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfner.corpus import schemes
+from tfner.corpus.schemes import OUTSIDE, Span
+
+Sentence = tuple[Sequence[str], Sequence[Span]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Dynamics:
+    """Shares from 0 to 1, or None where there is nothing to count.
+
+    Attributes:
+        ambiguity: Of distinct training words, those with several tags.
+        strictly_dominated: Of the dev set's uses of such words, those where the tag before leaves one tag at most.
+        easy_first: Of the entities whose first word training has, those where it leaves that word exactly one tag.
+        easy_last: Of all entities, those whose last word is never inside one of that type (in BIO: has one tag at most).
+    """
+
+    ambiguity: float | None
+    strictly_dominated: float | None
+    easy_first: float | None
+    easy_last: float | None
+
+    def advice(self, scheme: str) -> str:
+        """The thresholds lie between the paper's corpora where constrained decoding held up and those where it did not."""
+        if self.strictly_dominated is None or self.easy_first is None or self.easy_last is None:
+            return "The data is too small to tell. Keep constrained decoding, which has no transitions to learn."
+        if self.easy_last < 0.75 and scheme != "iobes":
+            return "Many entities end on an ambiguous word. Use --scheme=iobes, or else try --decoder=crf."
+        if self.easy_last < 0.75 or (self.strictly_dominated < 0.21 and self.easy_first < 0.24):
+            return "The mask settles few ambiguous words, as in OntoNotes, where a CRF did better. Try --decoder=crf."
+        return "This is like the corpora on which constrained decoding equalled a CRF. Keep the default decoder."
+
+
+def measure_dynamics(train: Iterable[Sentence], dev: Iterable[Sentence], scheme: str) -> Dynamics:
+    """`scheme` is iobes or bio."""
+    seen: dict[str, set[str]] = {}
+    for word, tag in {pair for words, _, tags in _tagged(train, scheme) for pair in zip(words, tags, strict=True)}:
+        seen.setdefault(word, set()).add(tag)
+
+    dominated, first, last = [], [], []
+    for words, spans, tags in _tagged(dev, scheme):
+        left = {  # How many tags each ambiguous word can still have.
+            index: sum(_may_follow(previous, tag, scheme) for tag in seen[word])
+            for index, (word, previous) in enumerate(zip(words, [OUTSIDE, *tags], strict=False))
+            if len(seen.get(word, ())) > 1
+        }
+        dominated += [count <= 1 for count in left.values()]
+        for start, end, label in spans:
+            first += [left.get(start, 1) == 1] if words[start] in seen else []
+            own = seen.get(words[end - 1], set())
+            last.append(f"I-{label}" not in own if scheme == "iobes" else len(own) <= 1)
+    return Dynamics(*map(_share, ([len(tags) > 1 for tags in seen.values()], dominated, first, last)))
+
+
+def _tagged(sentences: Iterable[Sentence], scheme: str) -> Iterator[tuple[Sequence[str], Sequence[Span], list[str]]]:
+    return ((words, spans, schemes.encode(spans, len(words), scheme)) for words, spans in sentences)
+
+
+def _may_follow(previous: str, tag: str, scheme: str) -> bool:
+    is_open = previous[0] in "BI"
+    if tag[0] in "IE":
+        return is_open and previous[2:] == tag[2:]
+    return scheme == "bio" or not is_open
+
+
+def _share(answers: Sequence[bool]) -> float | None:
+    return sum(answers) / len(answers) if answers else None

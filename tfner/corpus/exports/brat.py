@@ -1,0 +1,49 @@
+"""brat's standoff files: NAME.txt has a document, and NAME.ann its spans."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfner.corpus.exports.drafts import Draft, Mark
+from tfner.files import files_in, read_lines
+from tfner.messages import UserError, shown
+
+_SPAN = re.compile(r"T\S*\s+(\S+) +([0-9]{1,12} +[0-9]{1,12}(?:;[0-9]{1,12} [0-9]{1,12})*)(?:[\t ](.*))?")
+_OTHER = re.compile(r"([REAMN]\d|[*#])\S*\s.*")  # Relations, events, attributes, normalisations and notes.
+
+
+def fits(path: Path) -> bool:
+    if path.is_dir():
+        return bool(files_in(path, ".ann"))
+    return path.suffix.lower() == ".ann" or (path.suffix.lower() == ".txt" and path.with_suffix(".ann").is_file())
+
+
+def read(path: Path, encoding: str) -> Iterator[Draft]:
+    """One document, or all in a folder. A text without an .ann file is unlabelled."""
+    files = files_in(path, ".ann", ".txt") if path.is_dir() else [path]
+    for document in dict.fromkeys(file.with_suffix(".txt") for file in files):
+        spans = document.with_suffix(".ann")
+        if not document.is_file():
+            raise UserError(f"{spans}: its text is missing. Put {document.name} beside it.")
+        text = "".join(read_lines(document, encoding, keep_ends=True))
+        name = document.relative_to(path if path.is_dir() else path.parent).as_posix()
+        if spans.is_file():
+            lines = enumerate(map(str.strip, read_lines(spans, encoding)), 1)
+            marks = [_mark(line, text, spans, number) for number, line in lines if line and not _OTHER.fullmatch(line)]
+            yield Draft(text, marks, f"{spans}:1", name)
+        else:
+            yield Draft(text, None, f"{document}:1", name)
+
+
+def _mark(line: str, text: str, path: Path, number: int) -> Mark:
+    """brat cuts a span at a line break, so fragments with only white space between them are one span."""
+    match = _SPAN.fullmatch(line)
+    if not match:
+        raise UserError(f"{path}:{number}: {shown(line)} is no annotation. Write T1, a tab, and then as in PER 0 4.")
+    fragments = sorted([int(offset) for offset in part.split()] for part in match[2].split(";"))
+    start, end = fragments[0][0], fragments[-1][1]
+    has_gaps = any(text[first[1] : second[0]].strip() for first, second in itertools.pairwise(fragments))
+    if has_gaps and (match[3] or "").split() != text[start:end].split():
+        return Mark(start, end, match[1], line=number, unusable="it has a gap")
+    return Mark(start, end, match[1], match[3], line=number)
