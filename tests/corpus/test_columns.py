@@ -27,6 +27,8 @@ SAME = {
     "numbered rows": "1 Mira B-PER\n2 Holt I-PER\n3 visits O\n\n1 in O\n2 Oslo B-LOC\n",
     "named sentences": "a Mira B-PER\na Holt I-PER\na visits O\n\nb in O\nb Oslo B-LOC\n",
     "ids": "\tword\ttag\n1-1\tMira\tB-PER\n1-2\tHolt\tI-PER\n1-3\tvisits\tO\n\n2-1\tin\tO\n2-2\tOslo\tB-LOC\n",
+    "numbers and no blank line": "1 Mira B-PER\n2 Holt I-PER\n3 visits O\n1 in O\n2 Oslo B-LOC\n",
+    "names and no blank line": "s1\tMira\tB-PER\n\tHolt\tI-PER\n\tvisits\tO\ns2\tin\tO\n\tOslo\tB-LOC\n",
     "joined files": CLEAN.replace("\n\n", "\n\ufeff-DOCSTART-\n\ufeff"),
     "chunks last": "Mira B-PER B-NP\nHolt I-PER I-NP\nvisits O B-VP\n\nin O B-PP\nOslo B-LOC B-NP\n",
     "empty nested column": "Mira B-PER O\nHolt I-PER O\nvisits O O\n\nin O O\nOslo B-LOC O\n",
@@ -174,9 +176,8 @@ def test_reported_cases(data, command):
     if not cases.is_dir():
         pytest.skip("there is no folder of cases beside the corpora")
     expected = json.loads((cases / "expected.json").read_text(encoding="utf-8"))
-    names = [name for name in expected if name.endswith((".conll", ".bio", ".txt"))]
-    assert names
-    for name in names:
+    assert len(expected) >= 14
+    for name in expected:
         status, output, error = command("convert", f"--input={cases / name}", "--to=jsonl")
         entities = [[[e["text"], e["label"]] for e in json.loads(line)["entities"]] for line in output.splitlines()]
         assert (status, entities) == ((0, expected[name]["entities"]) if "entities" in expected[name] else (1, []))

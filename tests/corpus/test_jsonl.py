@@ -61,4 +61,4 @@ def test_every_span_is_accounted_for(read, capsys):
 )
 def test_refusals_name_the_line(read, content, message):
     with pytest.raises(UserError, match=f"d.jsonl:2: .*{message}"):
-        read(line("fine") + content, "d.jsonl")
+        read(line("fine", (0, 4, "X")) + content, "d.jsonl")

@@ -58,7 +58,7 @@ def test_a_model_that_cannot_be_stored_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(tf.io.gfile, "copy", refuse_weights)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with pytest.raises(UserError, match=r"Denied\. The model is in") as caught:
-        tfner.train(travel(300), model_dir=f"file://{tmp_path}/model", **TINY | {"epochs": 3})
+        tfner.train(travel(300), model_dir=f"file://{tmp_path}/model", **TINY)
     assert folder.read_model(Path(str(caught.value).split(" is in ")[1].rstrip("."))).weights
     assert not folder.holds_model(tmp_path / "model")
 

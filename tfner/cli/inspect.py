@@ -50,9 +50,7 @@ def run(values: flags.FlagValues) -> None:
 
 def _print_sizes(found: dict[str, Any]) -> None:
     print(f"Format: {found['format']}" + (f", in the scheme {found['scheme']}" if found["scheme"] else ""))
-    print(
-        f"Records: {found['records']:,} ({found['without_entities']:,} without an entity, {found['unlabelled']:,} unlabelled)"
-    )
+    print("Records: {records:,} ({without_entities:,} without an entity, {unlabelled:,} unlabelled)".format(**found))
     print(f"Words: {found['tokens']:,}")
     for noun, key in (("a record", "record_lengths"), ("an entity", "entity_lengths")):
         print("Words in {}: {shortest:,} to {longest:,}, median {median:,g}".format(noun, **found[key]))

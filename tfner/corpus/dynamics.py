@@ -21,7 +21,7 @@ class Dynamics:
         ambiguity: Of distinct training words, those with several tags.
         strictly_dominated: Of the dev set's uses of such words, those where the tag before leaves one tag at most.
         easy_first: Of the entities whose first word training has, those where it leaves that word exactly one tag.
-        easy_last: Of all entities, those whose last word is never inside one of that type (in BIO: has one tag at most).
+        easy_last: Of all entities, those whose last word is never inside one of that type (BIO: has one tag at most).
     """
 
     ambiguity: float | None
@@ -30,7 +30,7 @@ class Dynamics:
     easy_last: float | None
 
     def advice(self, scheme: str) -> str:
-        """The thresholds lie between the paper's corpora where constrained decoding held up and those where it did not."""
+        """The thresholds lie between the paper's corpora where constrained decoding held up and the others."""
         if self.strictly_dominated is None or self.easy_first is None or self.easy_last is None:
             return "The data is too small to tell. Keep constrained decoding, which has no transitions to learn."
         if self.easy_last < 0.75 and scheme != "iobes":

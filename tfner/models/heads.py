@@ -45,6 +45,9 @@ class PrototypeHead(keras.layers.Layer):
         sums = tf.where(counts[:, :, None] > 0, sums, tf.reduce_sum(sums, axis=0))
         counts = tf.where(counts > 0, counts, tf.reduce_sum(counts, axis=0))
         prototypes = tf.reshape(sums / tf.maximum(counts, 1.0)[:, :, None], [groups * tags, size])
+        # States have a large common part. Taking it out changes no distance, and spares float32 most of the cancelling.
+        centre = tf.stop_gradient(tf.reduce_sum(sums, axis=(0, 1)) / tf.maximum(tf.reduce_sum(counts), 1.0))
+        hidden, prototypes = hidden - centre, prototypes - centre
         distances = (  # [words, 1] - [words, groups * tags] + [groups * tags]
             tf.reduce_sum(tf.square(hidden), axis=1, keepdims=True)
             - 2 * tf.matmul(hidden, prototypes, transpose_b=True)

@@ -55,7 +55,9 @@ def render_report(comparison: Comparison, title: str) -> str:
 
 def _confusion(matches: Sequence[Match], types: Sequence[str]) -> dict[str, Any]:
     """Counts by gold type and predicted type, where None is no entity. Of many types, the most mistaken are shown."""
-    counts = Counter((one.gold and one.gold.label, one.predicted and one.predicted.label) for one in matches)
+    counts: Counter[Any] = Counter(
+        (one.gold and one.gold.label, one.predicted and one.predicted.label) for one in matches
+    )
     mistakes: Counter[str | None] = Counter()
     for pair, count in counts.items():
         mistakes.update(dict.fromkeys(pair, count if pair[0] != pair[1] else 0))

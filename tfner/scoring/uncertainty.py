@@ -13,7 +13,7 @@ _RESAMPLES = 1000
 def intervals(groups: Sequence[Sequence[Match]], types: Sequence[str]) -> np.ndarray:
     """float[types + 1, 3, 2]: the 95% intervals of precision, recall and F1, for each type and last for all.
 
-    Each group, a text with its copies, is drawn whole. A resample that has nothing to count for a figure is passed over.
+    Each group, a text with its copies, is drawn whole. A resample with nothing to count for a figure is passed over.
     """
     index = {name: 3 * number for number, name in enumerate(types)}  # Then: right, predicted and gold.
     cells = [

@@ -18,7 +18,7 @@ def fits(value: dict[str, Any]) -> bool:
     spans = _spans(value)
     first = spans[0] if spans else None
     is_span = isinstance(first, list) or (isinstance(first, dict) and "start_offset" in first)
-    return is_span or "Comments" in value or isinstance(value.get("label"), list)
+    return is_span or "Comments" in value or (isinstance(value.get("label"), list) and "entities" not in value)
 
 
 def read(objects: Objects) -> Iterator[Draft]:

@@ -1,0 +1,144 @@
+"""The same two made-up records in every format that has them both."""
+
+import io
+import json
+import zipfile
+
+TEXTS = ["😀 Mira visits Port Velm", "nobody left"]
+FOUND = [[("Mira", "PER"), ("Port Velm", "LOC")], []]
+WORDS = [[("😀", "O"), ("Mira", "B-PER"), ("visits", "O"), ("Port", "B-LOC"), ("Velm", "I-LOC")]]
+WORDS += [[("nobody", "O"), ("left", "O")]]
+SPANS = [[(2, 6, "PER"), (14, 23, "LOC")], []]
+
+
+def jsonl(*objects):
+    return "".join(json.dumps(value, ensure_ascii=False) + "\n" for value in objects)
+
+
+def zipped(members):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def each(make):
+    return [make(number, text, spans) for number, (text, spans) in enumerate(zip(TEXTS, SPANS, strict=True))]
+
+
+def values(text, spans):
+    return [{"start": start, "end": end, "text": text[start:end], "labels": [label]} for start, end, label in spans]
+
+
+def annotation(text, spans, **others):
+    return {"result": [{"type": "labels", "value": value} for value in values(text, spans)], **others}
+
+
+def conllu(cells):
+    rows = (
+        "# sent_id = 1\n1-2\tboth" + "\t_" * len(cells("O")) + "\n"
+        + "".join("\t".join([str(number), word, *cells(tag)]) + "\n" for number, (word, tag) in enumerate(row, 1))
+        for row in WORDS
+    )  # fmt: skip
+    return "\n".join(rows)
+
+
+DOCCANO = each(lambda n, text, spans: {"id": n, "text": text, "label": [[s + 1, e + 1, k] for s, e, k in spans]})
+TASKS = each(
+    lambda n, text, spans: {"id": n, "data": {"body": text, "by": "x"}, "annotations": [annotation(text, spans)]}
+)
+_SYNTAX = ["_", "NOUN", "_", "Case=Nom", "0", "root", "_"]
+FILES = {
+    "doccano": jsonl(*DOCCANO),
+    "doccano, old": jsonl(*({"data": row["text"], "label": row["label"]} for row in DOCCANO)),
+    "doccano, relations": jsonl(
+        *(
+            {
+                "text": row["text"],
+                "entities": [{"label": k, "start_offset": s, "end_offset": e} for s, e, k in row["label"][::-1]],
+            }
+            for row in DOCCANO
+        )
+    ),
+    "doccano, in code points": jsonl(*each(lambda _, text, spans: {"text": text, "entities": spans})),
+    "doccano, zip": zipped(
+        {
+            "ann.jsonl": jsonl(*DOCCANO),
+            "bo.jsonl": jsonl(*(row | {"label": []} for row in DOCCANO)),
+            "__MACOSX/._a.jsonl": "\0",
+        }
+    ),
+    "label studio": json.dumps(TASKS, indent=1),
+    "label studio, one line": json.dumps(TASKS),
+    "label studio, min": json.dumps(
+        each(
+            lambda n, text, spans: (
+                {"id": n, "text": text, "annotation_id": n + 1} | ({"ner": values(text, spans)} if spans else {})
+            )
+        )
+    ),
+    "prodigy": jsonl(
+        *each(
+            lambda _, text, spans: {
+                "text": text,
+                "spans": [{"start": s, "end": e, "label": k} for s, e, k in spans],
+                "answer": "accept",
+            }
+        )
+    ),
+    "hugging face": jsonl(
+        *({"tokens": [word for word, _ in row], "ner_tags": [tag for _, tag in row]} for row in WORDS)
+    ),
+    "csv": "Sentence #,Word,POS,Tag\n"
+    + "".join(
+        f"{f'Sentence: {n}' if not i else ''},{word},NN,{tag}\n"
+        for n, row in enumerate(WORDS)
+        for i, (word, tag) in enumerate(row)
+    ),
+    "csv, filled": "My data\nsep=;\nsentence_id;words;labels\n"
+    + "".join(f'{9 + n};"{word}";{tag}\n;;\n' for n, row in enumerate(WORDS) for word, tag in row),
+    "conllu, column": conllu(lambda tag: [*_SYNTAX, "_", tag.replace("O", "*", tag == "O")]),
+    "conllu, misc": conllu(lambda tag: [*_SYNTAX, "_" if tag == "O" else f"NER={tag}|SpaceAfter=No"]),
+    "multiwoz": json.dumps(
+        [
+            {
+                "dialogue_id": "d",
+                "turns": each(
+                    lambda _, text, spans: {
+                        "utterance": text,
+                        "frames": 2
+                        * [
+                            {
+                                "slots": [
+                                    {"slot": k, "start": s, "exclusive_end": e, "value": text[s:e].lower()}
+                                    for s, e, k in spans
+                                ]
+                            }
+                        ]
+                        + [{"slots": [{"slot": "LOC", "copy_from": "PER"}]}],
+                    }
+                ),
+            }
+        ]
+    ),
+    "typed": "😀 [Mira](PER) visits [Port Velm](LOC)\n\nnobody left\n",
+    "typed, bullets": "- 😀 [Mira](PER) visits [Port Velm](LOC)\n- nobody left\n",
+    "entity csv": f"record,start,end,label,text\n2,,,,nobody left\n1,14,23,LOC,\n1,2,6,PER,{TEXTS[0]}\n",
+}
+NOTE = '<?xml version="1.0"?>\n<deIdi2b2>\n<TEXT><![CDATA[{}]]></TEXT>\n<TAGS>\n{}</TAGS>\n</deIdi2b2>\n'
+FOLDERS = {
+    "brat": {
+        "a.txt": TEXTS[0],
+        "a.ann": "T2\tLOC 14 18;19 23\tPort Velm\nR1\tIn Arg1:T1 Arg2:T2\nT1\tPER 2 6\tMira\n#1\tNote T1\thm\n",
+        "b.txt": TEXTS[1],
+        "b.ann": "",
+    },
+    "i2b2": {
+        f"{n}.xml": NOTE.format(
+            text, "".join(f'<X start="{s}" end="{e}" text="{text[s:e]}" TYPE="{k}"/>\n' for s, e, k in spans)
+        )
+        for n, text, spans in each(lambda *parts: parts)
+    },
+    "label studio, a task a file": {f"{task['id']}.json": json.dumps(task, indent=1) for task in TASKS},
+}

@@ -1,0 +1,98 @@
+"""The report, in headless Chromium."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.helpers import marked, travel, write
+
+HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def open_report(browser, command):
+    """Afterwards it checks that the page has asked for nothing, and has run into no error."""
+    page, requests, faults = browser.new_context(offline=True).new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    for event in ("pageerror", "dialog", "console"):  # The console is where a blocked request shows.
+        page.on(event, lambda fault: faults.append(fault))
+
+    def call(gold, predicted):
+        write(Path("gold"), gold)
+        write(Path("predicted"), predicted)
+        status, output, _ = command("evaluate", "--data=gold", "--predictions=predicted", "--report=report.html")
+        assert status == 0
+        page.goto(Path("report.html").absolute().as_uri())
+        return page, output
+
+    yield call
+    assert (requests, faults) == ([Path("report.html").absolute().as_uri()], [])
+    page.close()
+
+
+def scored(record):
+    return dataclasses.replace(record, entities=tuple(dataclasses.replace(e, score=0.7) for e in record.entities))
+
+
+def test_the_filters(open_report, command):
+    gold = ["😀 [Mira](PER) left", "in [Oslo](LOC)", "[Port Velm](LOC)", "[Bo](PER) came", "a cat", "plain"]
+    predicted = ["😀 [Mira](PER) left", "in [Oslo](PER)", "Port [Velm](LOC)", "Bo came", "a [cat](PER)", "plain"]
+    page, output = open_report(map(marked, gold), [scored(marked(text)) for text in predicted])
+    assert "Errors: 1 missed, 1 spurious, 1 wrong type, 1 wrong boundary." in output
+
+    def lines():
+        return [int(place[-1]) for place in page.locator("#texts tbody td:first-child").all_text_contents()]
+
+    assert lines() == [2, 3, 4, 5]
+    for kind, expected in [("missed", [4]), ("spurious", [5]), ("wrong_boundary", [3]), ("right", [1])]:
+        page.select_option("#kind", kind)
+        assert lines() == expected
+    assert page.locator("#texts mark").all_text_contents() == ["MiraPER"] * 2
+    page.select_option("#kind", "")
+    assert len(lines()) == 6
+    page.click("#scores button:text('LOC')")
+    assert lines() == [2, 3]
+    page.select_option("#kind", "wrong_type")
+    assert lines() == [2]
+    page.click("#errors button:text('missed')")
+    page.fill("#search", "nowhere")
+    assert (lines(), page.text_content("#count")) == ([], "No text fits.")
+    cells = [row.locator("td").all_text_contents() for row in page.locator("#confusion tr").all()[1:]]
+    assert cells == [["1", "1", ""], ["", "1", "1"], ["", "1", ""]]  # LOC, PER and none.
+    assert page.locator("#curve polyline").count() == 2
+    assert "add --overwrite" in command("evaluate", "--data=gold", "--predictions=gold", "--report=report.html")[2]
+
+
+def test_markup_in_a_text_a_type_or_an_id_stays_text(open_report):
+    record = marked(f"{HOSTILE} [{HOSTILE}](X)")
+    record = dataclasses.replace(record, id=HOSTILE, entities=(dataclasses.replace(record.entities[0], label=HOSTILE),))
+    page, _ = open_report([record], [dataclasses.replace(record, entities=())])
+    assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
+    assert page.text_content("#scores button") == HOSTILE
+    assert page.locator("#texts td").all_text_contents() == [f"gold:1 · {HOSTILE}", record.text + HOSTILE, record.text]
+
+
+def test_ten_thousand_texts_are_shown_a_page_at_a_time(open_report):
+    gold = travel(10_000)
+    page, _ = open_report(gold, [dataclasses.replace(record, entities=record.entities[1:]) for record in gold])
+    page.select_option("#kind", "")
+    page.click("#next")
+    assert page.text_content("#count") == "51 to 100 of 10000"
+    assert page.locator("*").count() < 2000
+
+
+def test_data_without_any_entity(open_report):
+    page, _ = open_report([marked("a")], [marked("a")])
+    assert "F1 0.0" in page.text_content(".lead")
