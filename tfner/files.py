@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import itertools
 import os
 import re
 import shutil
@@ -31,18 +32,27 @@ def is_url(name: object) -> bool:
 
 def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None. LF, CRLF and CR end a line; a BOM is dropped."""
-    name, number = path or "standard input", 0
+    for lines in _read_runs(path, encoding):
+        yield from lines if keep_ends else [line.rstrip("\r\n") for line in lines]
+
+
+def _read_runs(path: Path | zipfile.Path | None, encoding: str) -> Iterator[list[str]]:
+    """Many lines of a file at a time, which is faster. A pipe's next line may be long in coming, so it gives one."""
+    name, number = path or "standard input", 1
     advice = "Save it as UTF-8, or name its encoding, as in --encoding=latin-1 or --encoding=utf-16."
     settings: dict[str, Any] = {"encoding": encoding, "errors": "surrogateescape", "newline": ""}
     try:
         with open(sys.stdin.fileno(), closefd=False, **settings) if path is None else path.open(**settings) as file:
-            for number, line in enumerate(file, 1):
-                if SURROGATE.search(line):
+            size = 8192 if path is not None and path.is_file() else 0
+            while lines := file.readlines(size) if size else list(itertools.islice(file, 1)):
+                if SURROGATE.search("".join(lines)):
+                    number += next(index for index, line in enumerate(lines) if SURROGATE.search(line))
                     raise UnicodeError
-                content = line.removeprefix("\ufeff") if number == 1 else line
-                yield content if keep_ends else content.rstrip("\r\n")
+                lines[0] = lines[0].removeprefix("\ufeff") if number == 1 else lines[0]
+                number += len(lines)
+                yield lines
     except UnicodeError:
-        raise UserError(f"{name}:{number or 1}: this is not {encoding} text. {advice}") from None
+        raise UserError(f"{name}:{number}: this is not {encoding} text. {advice}") from None
     except OSError as error:
         raise UserError(f"{name}: cannot read it: {error.strerror}.") from None
 

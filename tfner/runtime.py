@@ -1,7 +1,8 @@
-"""Settings of the process that TensorFlow runs in. Together they can halve the time of a step on a CPU."""
+"""Settings of the process. They can halve the time of a step on a CPU, and that of reading a large file."""
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import os
 import platform
@@ -21,6 +22,18 @@ def start_tensorflow(*, is_transformer: bool) -> None:
             os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
         with _silence() if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == "3" else contextlib.nullcontext():
             importlib.import_module("tensorflow")
+
+
+@contextlib.contextmanager
+def without_cycle_checks() -> Iterator[None]:
+    """While millions of objects without cycles are made, Python's collector would walk them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _keep_freed_memory() -> None:

@@ -2,8 +2,8 @@
 
     python tools/measure_suggest.py TRAIN_FILE RESULTS.jsonl [--vectors=F,F] [--seeds 0 1 2]
 
-1,000 sentences of the file are the dev set, and the rest is the pool, whose labels are revealed as they are chosen. Both
-arms start from the same 40 random sentences. Each result is appended to RESULTS.jsonl, and a finished seed is not rerun.
+1,000 sentences of the file are the dev set. The rest is the pool, whose labels are revealed as they are chosen.
+Both arms start from the same 40 random sentences. Results are appended to RESULTS.jsonl, and a finished seed is kept.
 """
 
 import argparse

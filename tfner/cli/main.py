@@ -1,5 +1,6 @@
 """Picks the command, and turns a user's mistake into one message."""
 
+import gc
 import importlib
 import importlib.metadata
 import io
@@ -34,6 +35,7 @@ def main() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    gc.set_threshold(50_000, 50)  # Records are many, and have no cycles.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary files are removed.
     sys.exit(run(sys.argv[1:]))
 

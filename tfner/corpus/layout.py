@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.rows import Row, split_rows
+from tfner.corpus.rows import Block, Row, split_rows
 from tfner.corpus.schemes import OUTSIDE
 from tfner.corpus.tagged import is_bare, is_integer, is_tag
 from tfner.messages import UserError, counted, log, shown
@@ -24,9 +24,8 @@ class Layout(NamedTuple):
     tag: int
 
 
-def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -> Layout:
-    """The layout of rows that are no comments. It is announced wherever there was a choice."""
-    rows = [row for block in blocks for row in block]
+def find_layout(blocks: Sequence[Block], rows: Counter[Row], path: Path, options: ReadOptions) -> Layout:
+    """The layout of those `rows` of the blocks that are surely no comments. It is announced wherever there was a choice."""
     columns = _count_columns(rows)
     width = len(columns)
     for flag, value in (("--tag_column", options.tag_column), ("--word_column", options.word_column)):
@@ -34,9 +33,11 @@ def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -
             raise UserError(f"{flag} is {value}, but {path} has {counted(width, 'column')}, counted from 1.")
     candidates = [index for index in _tag_columns(columns) if index + 1 != options.word_column]
     if width < 2 or not (candidates or options.tag_column):
+        line, row = next(pair for first, own in blocks for pair in enumerate(own, first) if pair[1] in rows)
         raise UserError(
-            f"{path}:{rows[0].line}: found no column of tags in rows such as {shown(rows[0].text)}. Write a word and "
-            "its tag (O, B-PER, ...) on each row, separated by a tab or spaces. Types without a prefix need an O too."
+            f"{path}:{line}: found no column of tags in rows such as {shown(row.text)}. "
+            "Write a word and its tag (O, B-PER, ...) on each row, separated by a tab or spaces, where types without "
+            "a prefix need an O too. Or type an example a line, as in [Mira](PER) visits [Oslo](LOC)."
         )
     tag = options.tag_column - 1 if options.tag_column else candidates[0]
     if options.word_column == tag + 1:
@@ -44,8 +45,9 @@ def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -
 
     def is_bookkeeping(index: int) -> bool:
         """Whether a column numbers the words, names the sentence or is a filler."""
-        constant = all(len({row.cells[index] for row in block if len(row.cells) >= width}) < 2 for block in blocks)
-        return all(map(IDENTIFIER.fullmatch, columns[index])) or (constant and len(rows) > len(blocks))
+        values = ({row.cells[index] for row in own if row in rows and len(row.cells) >= width} for _, own in blocks)
+        constant = all(len(own) < 2 for own in values)
+        return all(map(IDENTIFIER.fullmatch, columns[index])) or (constant and rows.total() > len(blocks))
 
     others = [index for index in range(width) if index != tag]
     word = next((index for index in others if index not in candidates and not is_bookkeeping(index)), others[0])
@@ -55,27 +57,32 @@ def find_layout(blocks: Sequence[list[Row]], path: Path, options: ReadOptions) -
     return Layout(width, word, tag)
 
 
-def looks_like_columns(lines: Iterable[str]) -> bool:
+def looks_like_columns(lines: Sequence[str]) -> bool:
     """Whether these lines are surely the start of a column file, and not prose in which some lines start with "O"."""
     blocks, spaced = split_rows(lines)
-    rows = [row for block in blocks for row in block if not row.text.startswith("#")]
+    rows = Counter(row for block in blocks for row in block.rows if not row.text.startswith("#"))
     columns = _count_columns(rows) if rows else []
-    if len(columns) < 2 or sum(len(row.cells) == len(columns) for row in rows) < 0.8 * len(rows):
+    if len(columns) < 2 or sum(len(row.cells) == len(columns) for row in rows.elements()) < 0.8 * rows.total():
         return False
     return any(
-        (_tag_count(column) >= 0.8 * len(rows) and (_is_typed(column) or column[OUTSIDE] >= 20))
+        (_tag_count(column) >= 0.8 * rows.total() and (_is_typed(column) or column[OUTSIDE] >= 20))
         or (not spaced and is_bare(column))
         for column in map(columns.__getitem__, _tag_columns(columns))
     )
 
 
-def _count_columns(rows: Sequence[Row]) -> list[Counter[str]]:
+def _count_columns(rows: Counter[Row]) -> list[Counter[str]]:
     """How often each column holds each value."""
     # A type with a space widens its row, so the rows tagged O know the width best.
     sure = [row for row in rows if OUTSIDE in row.cells[1:]] or [row for row in rows if len(row.cells) > 1] or rows
-    widths = Counter(len(row.cells) for row in sure)
-    width = max(sorted(widths), key=widths.__getitem__)
-    return [Counter(row.cells[index] for row in rows if len(row.cells) >= width) for index in range(width)]
+    widths: Counter[int] = Counter()
+    for row in sure:
+        widths[len(row.cells)] += rows[row]
+    columns: list[Counter[str]] = [Counter() for _ in range(max(sorted(widths), key=widths.__getitem__))]
+    for row, count in rows.items():
+        for column, cell in zip(columns, row.cells if len(row.cells) >= len(columns) else (), strict=False):
+            column[cell] = column.get(cell, 0) + count
+    return columns
 
 
 def _tag_columns(columns: Sequence[Counter[str]]) -> list[int]:

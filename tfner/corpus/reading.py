@@ -22,6 +22,7 @@ from tfner.corpus.tables import Table, find_table
 from tfner.files import PathLike, read_lines, rereadable
 from tfner.messages import UserError, counted, log
 from tfner.options import from_keywords
+from tfner.runtime import without_cycle_checks
 
 Data = PathLike | Iterable[Record]
 
@@ -33,7 +34,7 @@ def read(path: PathLike, **options: Any) -> list[Record]:
 
 def read_records(path: Path, options: ReadOptions, *, keep_skipped: bool = False) -> list[Record]:
     """All the records at `path`, which must have some. Those that a tool skipped are listed, and left out."""
-    with rereadable(path) as source:
+    with rereadable(path) as source, without_cycle_checks():
         kind = findings.current().format = recognise(source, options)
         records = _read_as(kind, source, options)
     if not records:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from itertools import accumulate, chain
+from operator import add
 from typing import NamedTuple
 
 from tfner.corpus import schemes
@@ -21,7 +23,7 @@ class Sentence(NamedTuple):
 
     words: list[str]
     tags: list[str]
-    lines: list[int]
+    lines: Sequence[int]
 
 
 def is_tag(cell: str) -> bool:
@@ -50,17 +52,18 @@ def to_records(sentences: Sequence[Sentence], path: object, labels: Sequence[str
         labels: The names of integer tags.
     """
     clean, bare = _clean_tags(sentences, path, labels)
-    sentences = [sentence._replace(tags=[clean[tag] for tag in sentence.tags]) for sentence in sentences]
+    if any(tag != name for tag, name in clean.items()):
+        sentences = [sentence._replace(tags=[clean[tag] for tag in sentence.tags]) for sentence in sentences]
     spans = [schemes.decode(sentence.tags, bare=bare) for sentence in sentences]
     current().scheme = "bare" if bare and any(spans) else _report_repairs(sentences, spans, path)
-    gap = "" if is_character_level(len(word) for sentence in sentences for word in sentence.words) else " "
+    gap = "" if is_character_level(map(len, chain.from_iterable(own.words for own in sentences))) else " "
     return [_record(sentence, found, gap, path) for sentence, found in zip(sentences, spans, strict=True)]
 
 
 def _clean_tags(sentences: Sequence[Sentence], path: object, labels: Sequence[str]) -> tuple[dict[str, str], bool]:
     """The standard spelling of each distinct tag, and whether the tags are bare types."""
     first_lines: dict[str, int] = {}
-    for sentence in sentences:
+    for sentence in (sentence for sentence in sentences if not first_lines.keys() >= set(sentence.tags)):
         for tag, line in zip(sentence.tags, sentence.lines, strict=True):
             first_lines.setdefault(tag, line)
     by_number = {str(number): name for number, name in enumerate(labels)}
@@ -110,11 +113,11 @@ def _report_repairs(sentences: Sequence[Sentence], spans: Sequence[list[Span]], 
 def _record(sentence: Sentence, spans: list[Span], gap: str, path: object) -> Record:
     """A row whose word is white space stays in the text, but is no token and no edge of an entity."""
     text, where = gap.join(sentence.words), f"{path}:{sentence.lines[0]}"
-    offsets: list[tuple[int, int] | None] = []
-    position = 0
-    for word in sentence.words:
-        offsets.append(None if word.isspace() else (position, position + len(word)))
-        position += len(word) + len(gap)
+    sizes = list(map(len, sentence.words))
+    starts = list(accumulate(map(len(gap).__add__, sizes[:-1]), initial=0))
+    offsets: list[tuple[int, int] | None] = list(zip(starts, map(add, starts, sizes), strict=True))
+    if any(map(str.isspace, sentence.words)):
+        offsets = [None if word.isspace() else own for word, own in zip(sentence.words, offsets, strict=True)]
     entities = []
     for first, last, label in spans:
         if inside := [token for token in offsets[first:last] if token]:

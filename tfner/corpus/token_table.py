@@ -31,7 +31,7 @@ def read_token_table(table: Table, options: ReadOptions) -> list[Record]:
     if not groups and "id" in table.header:  # Unless it numbers the words.
         ids = [cells[table.header.index("id")] for _, cells in rows]
         groups = [table.header.index("id")] * (2 * sum(map(str.__eq__, ids, ids[1:])) + ids.count("") > len(ids) // 2)
-    sentences: list[Sentence] = []
+    runs: list[list[tuple[str, str, int]]] = []
     last, is_open = [""] * len(groups), False
     for line, cells in rows:
         if not any(map(str.strip, cells)):
@@ -41,11 +41,10 @@ def read_token_table(table: Table, options: ReadOptions) -> list[Record]:
             raise UserError(f"{table.name}:{line}: the row has no {'tag' if cells[word] else 'word'}. Give it both.")
         key = [cells[index].strip() or earlier for index, earlier in zip(groups, last, strict=True)]
         if key != last or not is_open:
-            sentences.append(Sentence([], [], []))
+            runs.append([])
         last, is_open = key, True
-        sentences[-1].words.append(cells[word].strip() or cells[word])
-        sentences[-1].tags.append(cells[tag].strip())
-        sentences[-1].lines.append(line)
+        runs[-1].append((cells[word].strip() or cells[word], cells[tag].strip(), line))
+    sentences = [Sentence(*map(list, zip(*own, strict=True))) for own in runs]
     return to_records(sentences, table.name, options.labels)
 
 

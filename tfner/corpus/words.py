@@ -36,7 +36,7 @@ CHARACTER_PATTERN = f"[^{SPACE}]"
 
 def split_words(text: str, pattern: str = WORD_PATTERN) -> tuple[Offsets, ...]:
     """The offsets of each word. Only white space lies between them."""
-    return tuple(match.span() for match in re.finditer(pattern, text, re.ASCII))  # RE2's \b is ASCII.
+    return tuple(map(re.Match.span, re.finditer(pattern, text, re.ASCII)))  # RE2's \b is ASCII.
 
 
 def words_of(record: Record, pattern: str) -> tuple[Offsets, ...]:

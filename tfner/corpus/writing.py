@@ -1,6 +1,7 @@
 """Writes records in any of the formats of --to, or as lines of text."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,8 @@ from tfner.corpus.spans import SpanAccount, report_joins, word_spans
 from tfner.corpus.tagged import is_bare
 from tfner.corpus.words import split_words
 from tfner.messages import UserError, counted, listed, log, shown
+
+_SEPARATOR = re.compile("[\t\r\n]")
 
 
 def format_for(path: Path | None, options: WriteOptions) -> str:
@@ -67,12 +70,12 @@ def write_columns(records: Sequence[Record], file: IO[str], scheme: str) -> None
             left_out.append(record.where)
             continue
         written.append(spans)
-        for (start, end), tag in zip(words, schemes.encode(spans, len(words), scheme), strict=True):
-            for cell in (record.text[start:end], tag):
-                if any(separator in cell for separator in "\t\r\n"):
-                    raise UserError(f"{record.where}: {shown(cell)} holds a tab or a line break. Use --to=jsonl.")
-            file.write(f"{record.text[start:end]}\t{tag}\n")
-        file.write("\n")
+        cells = [record.text[start:end] for start, end in words]
+        named = [*cells, *(span.label for span in spans)]
+        if _SEPARATOR.search("".join(named)):
+            cell = next(filter(_SEPARATOR.search, named))
+            raise UserError(f"{record.where}: {shown(cell)} holds a tab or a line break. Use --to=jsonl.")
+        file.write("".join(map("{}\t{}\n".format, cells, schemes.encode(spans, len(words), scheme))) + "\n")
     account.report("--input")
     report_joins(written, scheme)
     if left_out:
@@ -84,8 +87,11 @@ def _words(record: Record) -> tuple[Offsets, ...]:
     if record.tokens is not None:
         return record.tokens
     edges = {offset for entity in record.entities or () for offset in (entity.start, entity.end)}
+    words = split_words(record.text)
+    if edges.issubset(itertools.chain.from_iterable(words)):
+        return words
     return tuple(
         piece
-        for start, end in split_words(record.text)
+        for start, end in words
         for piece in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
     )

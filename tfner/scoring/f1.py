@@ -60,7 +60,7 @@ def _scores(pairs: Sequence[tuple[Sequence[Entity], Sequence[Entity]]]) -> Score
         return Scores(0.0, 0.0, 0.0, 0, {})
     # seqeval takes type names apart, so it gets stand-ins that sort as the names do.
     stand_ins = {label: f"T{index:09}" for index, label in enumerate(labels)}
-    truth, guesses = zip(*(_as_tags(pair, stand_ins) for pair in pairs), strict=True)
+    truth, guesses = zip(*(_as_tags(pair, stand_ins) for pair in pairs if any(pair)), strict=True)
 
     def measure(average: str | None) -> tuple:
         return precision_recall_fscore_support(list(truth), list(guesses), average=average, zero_division=0)
