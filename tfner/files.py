@@ -76,8 +76,8 @@ def check_exists(path: Path) -> None:
 
 def files_in(folder: Path, *suffixes: str) -> list[Path]:
     """At any depth, in order, and without hidden ones."""
-    files = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes and not file.name.startswith("."))
-    return sorted(filter(Path.is_file, files))
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in suffixes and file.is_file())
+    return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
 
 
 def checksum(path: Path) -> str:

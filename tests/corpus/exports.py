@@ -62,6 +62,7 @@ FILES = {
         )
     ),
     "doccano, in code points": jsonl(*each(lambda _, text, spans: {"text": text, "entities": spans})),
+    "doccano, through a table": jsonl(*DOCCANO).replace("[3, 7,", '[3.0, "7",'),
     "doccano, zip": zipped(
         {
             "ann.jsonl": jsonl(*DOCCANO),
@@ -98,6 +99,8 @@ FILES = {
     ),
     "csv, filled": "My data\nsep=;\nsentence_id;words;labels\n"
     + "".join(f'{9 + n};"{word}";{tag}\n;;\n' for n, row in enumerate(WORDS) for word, tag in row),
+    "csv, numbered": ",word,tag\n"
+    + "".join(f"{i},{word},{tag}\n" for row in WORDS for i, (word, tag) in enumerate(row)),
     "conllu, column": conllu(lambda tag: [*_SYNTAX, "_", tag.replace("O", "*", tag == "O")]),
     "conllu, misc": conllu(lambda tag: [*_SYNTAX, "_" if tag == "O" else f"NER={tag}|SpaceAfter=No"]),
     "multiwoz": json.dumps(

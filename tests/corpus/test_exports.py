@@ -119,6 +119,7 @@ def test_what_nobody_has_finished_is_no_negative_example(read, tmp_path, capsys)
     assert [record.entities and len(record.entities) for record in read(json.dumps(tasks))] == [1, None, None]
     assert len(list(read_texts(tmp_path / "data.conll", TextOptions()))) == 4
     rows = [{"answer": "reject"}, {"answer": "accept", "_is_binary": True}, {"_input_hash": 1}, {"answer": "accept"}]
+    rows += [{"answer": "accept", "_view_id": "classification"}]
     records = read(jsonl(*({"text": str(number), **row} for number, row in enumerate(rows))))
     assert [(record.text, record.entities) for record in records] == [("2", None), ("3", ())]
     notices = capsys.readouterr().err
@@ -170,10 +171,13 @@ def test_every_span_of_brat_is_accounted_for_at_its_line(tmp_path, capsys):
         ("[a](PER)\n[Mira](PER left", "data:2: .*broken mark"),
         ("[a](PER)\n(Mira)[PER] left", "data:2: .*broken mark"),
         ("[a](PER)\n[[Mira](PER) Ltd](ORG)", "data:2: .*broken mark"),
-        (jsonl({"text": "a", "label": ["spam"]}), "sequence labelling"),
+        ("[a](PER)\n[Mira]{PER} left", "data:2: .*broken mark"),
+        ("[a](PER)\n[Mira](geo:city) left", "data:2: .*broken mark"),
+        (json.dumps([{"text": "a", "annotation_id": 1, "x": [{"start": 0, "end": 1, "taxonomy": []}]}]), "<Labels>"),
+        (jsonl({"text": "a", "label": ["spam"], "Comments": []}), "sequence labelling"),
         (jsonl({"text": "a", "annotations": [{"start_offset": 0, "end_offset": 1, "label": 7}]}), "types' names"),
         (json.dumps([task(annotation("xxxx", [(0, 4, "PER")]))]), "should give 'xxxx'.*--offset_unit"),
-        (json.dumps([task({"result": [{"type": "hypertextlabels"}]})]), "<Text>"),
+        (json.dumps([task({"result": [{"type": "hypertextlabels", "value": {"start": "/p"}}]})]), "<Text>"),
         (json.dumps([task(MIRA)], indent=1)[:-30], r"data:\d\d: not valid JSON"),
         (jsonl({"tokens": ["a", "b"], "ner_tags": ["O"]}), "one for each of its 2 words"),
         ("sentence,word,tag\n1,a,O\n1,,,O\n", "data:3: the row has 4 fields"),
@@ -181,7 +185,7 @@ def test_every_span_of_brat_is_accounted_for_at_its_line(tmp_path, capsys):
         (zipped({"xl/workbook.xml": ""}), "spreadsheet as CSV"),
         (NOTE.format("a", "").replace("<de", '<!DOCTYPE d [<!ENTITY a "aa">]>\n<de'), "data:2: .*expand without limit"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_refusals(read, content, message):
     with pytest.raises(UserError, match=message):
@@ -217,3 +221,47 @@ def test_real_exports_keep_every_span(data):
     rows = [json.loads(line) for line in (data / "exports/prodigy_fashion.jsonl").open()]
     expected = [[(row["text"][span["start"] : span["end"]], span["label"]) for span in row["spans"]] for row in rows]
     assert found(tfner.read(data / "exports/prodigy_fashion.jsonl")) == expected
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [{"entities": [{"start": 0, "end": 1, "label": "OLD"}]}, {"spans": []}, {"tokens": ["a"], "ner_tags": ["B-OLD"]}],
+)
+def test_keys_that_were_imported_into_a_tool_do_not_replace_its_spans(read, metadata):
+    assert found(read(jsonl(*(metadata | row | {"Comments": []} for row in DOCCANO)))) == FOUND
+    assert found(read(json.dumps([metadata | row for row in json.loads(FILES["label studio, min"])]))) == FOUND
+
+
+def test_text_without_spaces_keeps_the_tools_unit(read):
+    assert found(read(jsonl({"text": "🙂🙂我爱北京，好。", "label": [[6, 8, "LOC"]]}))) == [[("北京", "LOC")]]
+
+
+def test_a_folder_is_of_one_tool_and_is_never_overwritten(tmp_path, command):
+    root = save(tmp_path / "in", {"a.jsonl": FILES["doccano"], "README.txt": "notes"})
+    assert "is an input" in command("convert", "--input=in", "--output=in/a.jsonl", "--overwrite")[2]
+    save(root, {"b.jsonl": FILES["prodigy"]})
+    assert "doccano (in/a.jsonl:1) and prodigy (in/b.jsonl:1)" in command("convert", "--input=in")[2]
+    save(save(tmp_path / "brat", FOLDERS["brat"]) / ".ipynb_checkpoints", FOLDERS["brat"])
+    assert found(tfner.read(tmp_path / "brat")) == FOUND
+
+
+def test_an_export_can_be_scored_against_predictions_for_all_its_texts(command, tmp_path):
+    tasks = [task({"result": [], "was_cancelled": True}), task(MIRA, predictions=[OSLO])]
+    tasks[0]["data"] = {"text": "other"}
+    save(tmp_path, {"tasks.json": json.dumps(tasks)})
+    scores = json.loads(command("evaluate", "--data=tasks.json", "--predictions=tasks.json", "--json")[1])
+    assert (scores["errors"]["missed"], scores["errors"]["spurious"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("sentence_id,text,label\n1,Mira left,news\n", "Mira left"),
+        (jsonl({"tokens": ["Mira", "left"], "ner_tags": [1, 0]}), "Mira left"),
+        (FILES["conllu, misc"].replace("NER", "Gloss"), TEXTS[0]),
+        ("-DOCSTART- -X- O\nhead -X- _ B-Job Title\nchef -X- _ I-Job Title\nleft -X- _ O\n", "head chef left"),
+    ],
+    ids=range(4),
+)
+def test_texts_to_tag_need_no_sound_labels(tmp_path, content, text):
+    assert next(read_texts(save(tmp_path, {"data": content}) / "data", TextOptions())).text == text

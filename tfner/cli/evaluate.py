@@ -19,7 +19,7 @@ from tfner.corpus.recognising import recognise
 from tfner.files import check_output, open_output
 from tfner.messages import log
 from tfner.scoring.errors import count_kinds
-from tfner.scoring.f1 import compare
+from tfner.scoring.f1 import compare, for_kept_texts
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -50,6 +50,8 @@ def run(values: flags.FlagValues) -> None:
     else:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))
+        if data.is_file() and recognise(data, options) in ("doccano", "label_studio", "prodigy"):
+            predicted = for_kept_texts(gold, predicted)
         if predictions.samefile(data) and gold == predicted:
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
     comparison = compare(gold, predicted)

@@ -44,7 +44,7 @@ def run(values: flags.FlagValues) -> None:
         WriteOptions(**parsing.keywords(values, WriteOptions)),
     )
     precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions))
-    inputs = [*files_of(source), *taggers.model_files(values), *(files_of(labelled) if labelled else ())]
+    inputs = [*files_of(source, as_texts=True), *taggers.model_files(values), *(files_of(labelled) if labelled else ())]
     check_output(output, overwrite=values.overwrite, inputs=inputs)
     # A text that an annotator has skipped is not worth offering again.
     done = read_records(labelled, dataclasses.replace(options, format="auto"), keep_skipped=True) if labelled else []

@@ -37,7 +37,7 @@ def run(values: flags.FlagValues) -> None:
     source, output = parsing.optional_path(values, "input"), parsing.optional_path(values, "output")
     options = TextOptions(**parsing.keywords(values, TextOptions))
     writing = WriteOptions(**parsing.keywords(values, WriteOptions))
-    inputs = [*files_of(source or Path("/dev/stdin")), *taggers.model_files(values)]
+    inputs = [*files_of(source or Path("/dev/stdin"), as_texts=True), *taggers.model_files(values)]
     check_output(output, overwrite=values.overwrite, inputs=inputs)
     open_tagger = taggers.prepare(values)
     records = read_texts(source, options) if source is None else begun(read_texts(source, options))

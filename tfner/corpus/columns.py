@@ -76,19 +76,20 @@ def _is_header(row: Row) -> bool:
     return names and not any(map(is_tag, row.cells))
 
 
-def _cut_by_id(block: Block, layout: Layout) -> list[Block]:
-    """Where blank lines are missing, a first column that names the sentences, or numbers their words, parts them."""
-    ids = [row.cells[0] for row in block.rows]
-    if 0 in (layout.word, layout.tag) or not all(map(IDENTIFIER.fullmatch, ids)):
-        return [block]
+def sentence_starts(ids: Sequence[str]) -> list[int]:
+    """Where sentences after the first start, if this column names the sentences or numbers their words."""
+    if not all(map(IDENTIFIER.fullmatch, ids)) or len(set(ids)) == len(ids):
+        return []
     if all(map(is_integer, ids)) and len(set(ids)) < len([*itertools.groupby(ids)]):
-        cuts = [index for index in range(1, len(ids)) if ids[index] == ids[0] != ids[index - 1]]
-    elif len(set(ids)) < len(ids):
-        named = [(index, name) for index, name in enumerate(ids) if name]
-        cuts = [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
-    else:
-        cuts = []
-    return [block.part(start, end) for start, end in itertools.pairwise([0, *cuts, len(ids)])]
+        return [index for index in range(1, len(ids)) if ids[index] == ids[0] != ids[index - 1]]
+    named = [(index, name) for index, name in enumerate(ids) if name]
+    return [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
+
+
+def _cut_by_id(block: Block, layout: Layout) -> list[Block]:
+    """For a file that lacks blank lines."""
+    cuts = [] if 0 in (layout.word, layout.tag) else sentence_starts([row.cells[0] for row in block.rows])
+    return [block.part(start, end) for start, end in itertools.pairwise([0, *cuts, len(block.rows)])]
 
 
 def _leading_hashes(block: Block) -> int:

@@ -20,18 +20,18 @@ def fits(value: dict[str, Any]) -> bool:
     return bool(words) and isinstance(words[0], str) and ("text" not in value or _first(value, _TAG_KEYS) is not None)
 
 
-def read_huggingface(objects: Objects, options: ReadOptions) -> list[Record]:
+def read_huggingface(objects: Objects, options: ReadOptions, *, with_tags: bool = True) -> list[Record]:
     """An object without tags, or with a negative one, is unlabelled."""
     files = itertools.groupby(objects, lambda item: item[0].rpartition(":")[0])
-    return [record for name, own in files for record in _read_file(own, name, options)]
+    return [record for name, own in files for record in _read_file(own, name, options, with_tags)]
 
 
-def _read_file(objects: Objects, name: str, options: ReadOptions) -> list[Record]:
+def _read_file(objects: Objects, name: str, options: ReadOptions, with_tags: bool) -> list[Record]:
     labelled: list[Sentence] = []
     unlabelled: list[Sentence] = []
     order = []
     for where, value in objects:
-        words, tags = _first(value, _WORD_KEYS), _first(value, _TAG_KEYS)
+        words, tags = _first(value, _WORD_KEYS), _first(value, _TAG_KEYS if with_tags else ())
         if words is None or not all(isinstance(word, str) for word in words) or SURROGATE.search("".join(words)):
             raise UserError(f'{where}: "tokens" is {shown(words)}. Give a list of strings, each whole text.')
         if tags is not None and (len(tags) != len(words) or not all(map(_is_tag, tags))):

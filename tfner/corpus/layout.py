@@ -25,7 +25,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(blocks: Sequence[Block], rows: Counter[Row], path: Path, options: ReadOptions) -> Layout:
-    """The layout of those `rows` of the blocks that are surely no comments. It is announced wherever there was a choice."""
+    """The layout of those `rows` that are surely no comments. It is announced wherever there was a choice."""
     columns = _count_columns(rows)
     width = len(columns)
     for flag, value in (("--tag_column", options.tag_column), ("--word_column", options.word_column)):

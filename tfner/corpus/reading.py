@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.corpus import findings, parallel, token_table, wifine
-from tfner.corpus.archives import objects_at
+from tfner.corpus.archives import announce_files, objects_at
 from tfner.corpus.columns import read_columns
 from tfner.corpus.conllu import read_conllu
 from tfner.corpus.exports import brat, doccano, entity_table, i2b2, label_studio, multiwoz, prodigy, typed
@@ -15,11 +15,11 @@ from tfner.corpus.exports.drafts import Draft, settle
 from tfner.corpus.huggingface import read_huggingface
 from tfner.corpus.jsonl import read_jsonl
 from tfner.corpus.options import ReadOptions
-from tfner.corpus.recognising import recognise
+from tfner.corpus.recognising import DIALECTS, recognise
 from tfner.corpus.records import Record
 from tfner.corpus.spans import tidy
 from tfner.corpus.tables import Table, find_table
-from tfner.files import PathLike, read_lines, rereadable
+from tfner.files import PathLike, files_in, read_lines, rereadable
 from tfner.messages import UserError, counted, log
 from tfner.options import from_keywords
 from tfner.runtime import without_cycle_checks
@@ -37,6 +37,8 @@ def read_records(path: Path, options: ReadOptions, *, keep_skipped: bool = False
     with rereadable(path) as source, without_cycle_checks():
         kind = findings.current().format = recognise(source, options)
         records = _read_as(kind, source, options)
+    if path.is_dir() and kind in DIALECTS:
+        announce_files(path)
     if not records:
         raise UserError(f"{path}: the file is empty or has no rows of data. Check that it was saved whole.")
     if kind == "jsonl" or keep_skipped:  # There an error is that of `tfner tag`, and its record must stay.
@@ -50,6 +52,16 @@ def read_records(path: Path, options: ReadOptions, *, keep_skipped: bool = False
             f"{kind} writes untouched texts in the same way, so export only finished ones."
         )
     return [record for record in records if not record.error]
+
+
+def read_for_texts(path: Path, kind: str, options: ReadOptions) -> list[Record]:
+    """Every text of labelled data. What is amiss with its labels does not matter here."""
+    with findings.collecting():
+        if kind == "conllu":
+            return read_conllu(list(read_lines(path, options.encoding)), path, options, with_tags=False)
+        if kind == "huggingface":
+            return read_huggingface(objects_at(path, options.encoding), options, with_tags=False)
+        return read_records(path, options, keep_skipped=True)
 
 
 def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities: bool = False) -> list[Record]:
@@ -74,12 +86,13 @@ def begun(records: Iterator[Record]) -> Iterator[Record]:
     return itertools.chain(list(itertools.islice(records, 1)), records)
 
 
-def files_of(path: Path) -> list[Path]:
+def files_of(path: Path, *, as_texts: bool = False) -> list[Path]:
     """The files that reading `path` may open, which an output must therefore spare."""
     if path.is_dir():
-        files = list(path.rglob("*"))
-        has_others = any(file.suffix.lower() in (".txt", ".words", ".in") for file in files)
-        return [file for file in files if not (has_others and file.suffix.lower() == ".jsonl")]
+        is_of_texts = (
+            brat.fits(path) or any(map(parallel.is_word_file, path.iterdir())) or (as_texts and files_in(path, ".txt"))
+        )
+        return [file for file in path.rglob("*") if not (is_of_texts and file.suffix.lower() == ".jsonl")]
     return [path, *parallel.tag_files(path), *(map(path.with_suffix, (".txt", ".ann")) if brat.fits(path) else ())]
 
 

@@ -24,13 +24,15 @@ def _is_ours(value: dict[str, Any]) -> bool:
     return isinstance(first, dict) and "start" in first and "labels" not in first
 
 
+# A tool hands on the keys that were imported into it, so its own keys say more than the shape of any spans.
+_SIGNATURES = {"doccano": "Comments", "label_studio": "annotation_id", "prodigy": "_input_hash"}
 DIALECTS: dict[str, Callable[[dict[str, Any]], bool]] = {  # Of JSON. The first that fits wins.
     "jsonl": _is_ours,
     "multiwoz": multiwoz.fits,
-    "huggingface": huggingface.fits,
     "label_studio": label_studio.fits,
-    "prodigy": prodigy.fits,
     "doccano": doccano.fits,
+    "huggingface": huggingface.fits,
+    "prodigy": prodigy.fits,
 }
 
 
@@ -82,6 +84,15 @@ def _of_text_file(path: Path, options: ReadOptions) -> str:
 
 
 def _dialect(path: Path, options: ReadOptions) -> str:
-    """That of the first object that shows one. Unlabelled objects may come first."""
-    objects = itertools.islice(archives.objects_at(path, options.encoding), 100 * _LOOKAHEAD)
-    return next((name for _, value in objects for name, fits in DIALECTS.items() if fits(value)), "jsonl")
+    """That of each file's first object that shows one. Unlabelled objects may come first."""
+    found: dict[str, str] = {}
+    for objects in archives.objects_by_file(path, options.encoding):
+        for where, value in itertools.islice(objects, 100 * _LOOKAHEAD):
+            signed = [name for name, key in _SIGNATURES.items() if key in value]
+            if names := signed or [name for name, fits in DIALECTS.items() if fits(value)][:1]:
+                found |= {name: where for name in names if name not in found}
+                break
+    if len(found) > 1:
+        kinds = " and ".join(f"{name} ({where})" for name, where in found.items())
+        raise UserError(f"{path} has the marks of {kinds}. Read one file at a time, or choose with --format.")
+    return next(iter(found), "jsonl")

@@ -22,12 +22,16 @@ class Table:
     header: list[str]
     delimiter: str
     line: int
+    is_spaced: bool  # Whether a space follows each delimiter.
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and its cells, as many as the header has. Repeats of the header are passed over."""
         lines = itertools.islice(read_lines(self.name, self.encoding, keep_ends=True), self.line, None)
         csv.field_size_limit(sys.maxsize)
-        reader, width = csv.reader(lines, delimiter=self.delimiter, strict=True), len(self.header)
+        reader, width = (
+            csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=True),
+            len(self.header),
+        )
         line = self.line + 1
         try:
             for cells in reader:
@@ -49,7 +53,7 @@ def find_table(path: Path, encoding: str, fits: Callable[[list[str]], bool], del
         for delimiter in delimiters if len(line) < 10_000 and "\0" not in line else ():
             header = _folded(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
             if fits(header):
-                return Table(path, encoding, header, delimiter, number)
+                return Table(path, encoding, header, delimiter, number, f"{delimiter} " in line)
     return None
 
 

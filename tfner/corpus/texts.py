@@ -2,19 +2,21 @@
 
 import csv
 import itertools
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfner.corpus import parallel
 from tfner.corpus.archives import is_zip, objects_at
-from tfner.corpus.findings import collecting
 from tfner.corpus.layout import looks_like_columns
 from tfner.corpus.objects import Objects, read_objects
 from tfner.corpus.options import TextOptions
-from tfner.corpus.reading import read_records
+from tfner.corpus.reading import read_for_texts
 from tfner.corpus.recognising import DIALECTS, recognise, start_of
 from tfner.corpus.records import Record
+from tfner.corpus.rows import is_boundary
+from tfner.corpus.tagged import is_tag
 from tfner.files import check_exists, files_in, read_lines
 from tfner.messages import UserError, listed, shown
 
@@ -41,9 +43,7 @@ def read_texts(path: Path | None, options: TextOptions, *, txt_may_be_columns: b
     elif path is None:
         raise UserError(f"--format={kind} cannot read standard input. Name the file with --input.")
     else:
-        with collecting():  # What is amiss with its labels does not matter here.
-            records = read_records(path, options, keep_skipped=True)
-        yield from (Record(record.text, id=record.id, where=record.where) for record in records)
+        yield from (Record(own.text, id=own.id, where=own.where) for own in read_for_texts(path, kind, options))
 
 
 def _recognise(path: Path | None, options: TextOptions, txt_may_be_columns: bool) -> str:
@@ -60,7 +60,11 @@ def _recognise(path: Path | None, options: TextOptions, txt_may_be_columns: bool
     if kind in DIALECTS and suffix != ".txt":  # Each object gives a text, unless a tool nests or repeats them.
         first = next(objects_at(path, options.encoding), ("", {}))[1]
         return "jsonl" if options.text_field in first and path.is_file() and not is_zip(path) else kind
-    if kind in ("conll", "typed") and looks_like_columns(start_of(path, options.encoding)):
+    start = start_of(path, options.encoding) if kind in ("conll", "typed", "token_csv") else []
+    if kind == "token_csv":  # A table of whole texts can have the same header.
+        return kind if any(is_tag(cell.strip('" ')) for line in start for cell in re.split("[,;|]", line)) else "csv"
+    is_named = kind == "conll" and (suffix in (".conll", ".bio") or any(map(is_boundary, start[:1])))
+    if is_named or looks_like_columns(start):
         return "conll"
     if kind == "conll" or kind in DIALECTS or (kind == "typed" and suffix in (".csv", ".tsv")):
         return "csv" if suffix in (".csv", ".tsv") else "text"

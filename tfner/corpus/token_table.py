@@ -2,7 +2,7 @@
 
 import re
 
-from tfner.corpus.columns import HEADER_TAG, HEADER_WORD
+from tfner.corpus.columns import HEADER_TAG, HEADER_WORD, sentence_starts
 from tfner.corpus.options import ReadOptions
 from tfner.corpus.records import Record
 from tfner.corpus.tables import Table
@@ -28,19 +28,21 @@ def read_token_table(table: Table, options: ReadOptions) -> list[Record]:
     rows = list(table.rows())
     word, tag = _columns(table, [cells for _, cells in rows[:5000]], options)
     groups = [index for index, name in enumerate(table.header) if _GROUP.fullmatch(name) and index not in (word, tag)]
-    if not groups and "id" in table.header:  # Unless it numbers the words.
-        ids = [cells[table.header.index("id")] for _, cells in rows]
-        groups = [table.header.index("id")] * (2 * sum(map(str.__eq__, ids, ids[1:])) + ids.count("") > len(ids) // 2)
+    first = [cells[0].strip() for _, cells in rows]
+    has_gaps = not all(any(map(str.strip, cells)) for _, cells in rows[:-1])
+    cuts = set() if groups or has_gaps or 0 in (word, tag) else set(sentence_starts(first))
+    if not (groups or has_gaps or cuts) and len(rows) > 100:
+        log.warning(f"{table.name}: nothing parts its {len(rows):,} rows into sentences. Add a column named sentence.")
     runs: list[list[tuple[str, str, int]]] = []
     last, is_open = [""] * len(groups), False
-    for line, cells in rows:
+    for number, (line, cells) in enumerate(rows):
         if not any(map(str.strip, cells)):
             is_open = is_open and any(table.header[index].startswith(("sent", "utt")) for index in groups)
             continue
         if not (cells[word] and cells[tag].strip()):
             raise UserError(f"{table.name}:{line}: the row has no {'tag' if cells[word] else 'word'}. Give it both.")
         key = [cells[index].strip() or earlier for index, earlier in zip(groups, last, strict=True)]
-        if key != last or not is_open:
+        if key != last or not is_open or number in cuts:
             runs.append([])
         last, is_open = key, True
         runs[-1].append((cells[word].strip() or cells[word], cells[tag].strip(), line))

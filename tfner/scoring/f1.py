@@ -72,6 +72,13 @@ def _scores(pairs: Sequence[tuple[Sequence[Entity], Sequence[Entity]]]) -> Score
     return Scores(*plain(*measure("micro")), types)
 
 
+def for_kept_texts(gold: Sequence[Record], predicted: list[Record]) -> list[Record]:
+    """Drops the predictions for what reading a tool's export has left out or merged, if all others are in order."""
+    remaining = iter(predicted)
+    kept = [guess for truth in gold if (guess := next((own for own in remaining if own.text == truth.text), None))]
+    return kept if len(kept) == len(gold) else predicted
+
+
 def compare(gold: Sequence[Record], predicted: Sequence[Record]) -> Comparison:
     """Checks that the two sides have the same texts."""
     gold, predicted = tidy(gold, "The gold data"), tidy(predicted, "The predictions")

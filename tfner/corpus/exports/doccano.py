@@ -11,14 +11,14 @@ from tfner.corpus.units import Ruler
 from tfner.messages import UserError, shown
 
 UNIT = "utf16"
-_SPAN_KEYS = ("entities", "label", "labels", "annotations")
+_SPAN_KEYS = ("label", "labels", "entities", "annotations")
 
 
 def fits(value: dict[str, Any]) -> bool:
     spans = _spans(value)
     first = spans[0] if spans else None
     is_span = isinstance(first, list) or (isinstance(first, dict) and "start_offset" in first)
-    return is_span or "Comments" in value or (isinstance(value.get("label"), list) and "entities" not in value)
+    return is_span or (value.get("label") == [] and value.keys().isdisjoint({"entities", "tokens", "spans"}))
 
 
 def read(objects: Objects) -> Iterator[Draft]:
@@ -44,8 +44,9 @@ def write(records: Iterable[Record], file: IO[str]) -> None:
 
 
 def _spans(value: dict[str, Any]) -> list | None:
-    lists = [value[key] for key in _SPAN_KEYS if isinstance(value.get(key), list)]
-    return next(filter(None, lists), lists[0] if lists else None)
+    """The project's own key comes first. Any other is metadata from an import."""
+    keys = ("entities",) if "relations" in value or "cats" in value else _SPAN_KEYS
+    return next((value[key] for key in keys if isinstance(value.get(key), list)), None)
 
 
 def _mark(span: Any, where: str) -> Mark:

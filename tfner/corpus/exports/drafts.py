@@ -11,6 +11,7 @@ from tfner.corpus.findings import Problem, note
 from tfner.corpus.records import Entity, Record
 from tfner.corpus.spans import SpanAccount, tidy
 from tfner.corpus.units import Ruler, is_even
+from tfner.corpus.words import split_words
 from tfner.files import SURROGATE
 from tfner.messages import UserError, counted, log, shown
 
@@ -53,12 +54,23 @@ class Draft:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or SURROGATE.search(self.text):
             raise UserError(f"{self.where}: the text is {shown(self.text)}, not whole text. Mend or remove the record.")
-        for mark in [*(self.marks or ()), *self.witnesses]:
-            if not (type(mark.start) is type(mark.end) is int and 0 <= mark.start <= mark.end):
-                found = f"{shown(mark.start)} and {shown(mark.end)}"
-                raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
-            if not (isinstance(mark.label, str) and mark.label.strip()) or SURROGATE.search(mark.label):
-                raise UserError(f"{self.where}: a span has the type {shown(mark.label)}. Export the types' names.")
+        self.marks = None if self.marks is None else [self._checked(mark) for mark in self.marks]
+        self.witnesses = [self._checked(mark) for mark in self.witnesses]
+
+    def _checked(self, mark: Mark) -> Mark:
+        start, end = _whole(mark.start), _whole(mark.end)
+        if not 0 <= start <= end:
+            found = f"{shown(mark.start)} and {shown(mark.end)}"
+            raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
+        if not (isinstance(mark.label, str) and mark.label.strip()) or SURROGATE.search(mark.label):
+            raise UserError(f"{self.where}: a span has the type {shown(mark.label)}. Export the types' names.")
+        return Mark(start, end, *mark[2:])
+
+
+def _whole(offset: Any) -> int:
+    """A table that an export has been through may have made 12 into 12.0 or "12". Anything else gives -1."""
+    digits = str(offset).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 16 else -1
 
 
 @contextlib.contextmanager
@@ -68,7 +80,7 @@ def shaped_as(tool: str, where: str) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of another kind"
         raise UserError(
             f"{where}: this is not as {tool} writes it ({cause}). Export it again, or set --format."
@@ -151,7 +163,9 @@ def _count_fitting(text: str, marks: Iterable[Mark], unit: str) -> int:
                 count += 3 * _agrees(found, mark.stored)
             elif found.strip():
                 pairs = (text[edge - 1 : edge + 1] for edge in (start, end) if 0 < edge < len(text))
-                count += 1 + (not any(pair.isalnum() for pair in pairs)) * (1 + (found == found.strip()))
+                count += 1 + (not any(pair.isalnum() and len(split_words(pair)) == 1 for pair in pairs)) * (
+                    1 + (found == found.strip())
+                )
     return count
 
 
@@ -179,12 +193,12 @@ def _record(draft: Draft, unit: str, account: SpanAccount) -> Record:
         else:
             faults.append("")
     record = Record(text, id=draft.id, where=draft.where, lines=tuple(sorted(lines)))
-    kept = []
+    kept, has_slipped = [], any(faults)
     for mark, entity, fault in zip(marks, entities, faults, strict=True):
-        if reason := fault or mark.unusable or ("another span of its record has slipped" if any(faults) else ""):
+        if reason := fault or mark.unusable or ("another span of its record has slipped" if has_slipped else ""):
             account.reject(record, entity, reason)
         else:
             kept.append(entity)
-    if any(faults):
+    if has_slipped:
         return dataclasses.replace(record, error=_SLIPPED)
     return dataclasses.replace(record, entities=tuple(kept) if kept or not marks else None)

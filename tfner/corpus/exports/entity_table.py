@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 from tfner.corpus.exports.drafts import Draft, Mark, shaped_as
 from tfner.corpus.records import Record
@@ -20,12 +20,13 @@ def fits(header: list[str]) -> bool:
 
 
 def read(table: Table) -> Iterator[Draft]:
-    groups: dict[str, list[tuple[int, dict[str, str]]]] = {}
+    groups: dict[int, list[tuple[int, dict[str, str]]]] = {}
     for line, cells in table.rows():
-        if any(cells):
+        if any(map(str.strip, cells)):
             row = dict(zip(table.header, map(_unescaped, cells), strict=True))
-            groups.setdefault(row["record"].strip(), []).append((line, row))
-    for _, rows in sorted(groups.items(), key=lambda item: (len(item[0]), item[0])):
+            with shaped_as("tfner", f"{table.name}:{line}"):
+                groups.setdefault(int(row["record"].strip().removesuffix(".0")), []).append((line, row))
+    for _, rows in sorted(groups.items()):
         (first, row), texts = rows[0], {row["text"] for _, row in rows} - {""}
         where = f"{table.name}:{first}"
         if len(texts) > 1:
@@ -58,8 +59,7 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def _mark(row: dict[str, str], name: object, line: int) -> Mark:
+def _mark(row: dict[str, Any], name: object, line: int) -> Mark:
     with shaped_as("tfner", f"{name}:{line}"):
-        start, end = (int(row[key].strip().removesuffix(".0")) for key in ("start", "end"))
         score = float(row["score"].replace(",", ".")) if row.get("score", "").strip() else None
-    return Mark(start, end, row["label"], row.get("entity") or None, score, line)
+    return Mark(row["start"], row["end"], row["label"], row.get("entity") or None, score, line)

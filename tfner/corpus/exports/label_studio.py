@@ -1,5 +1,6 @@
 """Label Studio's JSON and JSON-MIN. Its CoNLL export is an ordinary column file."""
 
+import contextlib
 import json
 import re
 from collections import Counter
@@ -22,9 +23,8 @@ class _Annotation(NamedTuple):
 
 
 def fits(value: dict[str, Any]) -> bool:
-    if "annotation_id" in value or any(map(_is_span_list, value.values())):
-        return True
-    return isinstance(value.get("data"), dict) and "text" not in value
+    is_full = isinstance(value.get("data"), dict) and "text" not in value
+    return is_full or any(map(_is_span_list, value.values()))
 
 
 def read(objects: Objects, *, predictions: bool = False) -> Iterator[Draft]:
@@ -97,22 +97,34 @@ def _predicted(task: dict[str, Any]) -> list[_Annotation]:
 
 def _flat(row: dict[str, Any], where: str) -> list[_Annotation]:
     """A row with no spans is a negative example if it has an annotation. JSON-MIN leaves out cancelled ones."""
-    lists = [[value] if isinstance(value, dict) else value for value in row.values()]
-    marks = _marks([{"type": "labels", "value": span} for own in lists if _is_span_list(own) for span in own], where)
+    lists = [_as_list(value) for value in row.values()]
+    spans = [span for own in lists for span in own if isinstance(span, dict) and {"start", "end"} <= span.keys()]
+    own = [span for span in spans if "label" not in span]  # With that key, it is metadata from an import.
+    marks = _marks([{"type": "labels" if "labels" in span else "", "value": span} for span in own], where)
     return [_Annotation(marks)] if marks or row.get("annotation_id") or row.get("annotator") else []
+
+
+def _as_list(value: Any) -> list:
+    """An export that has been through CSV keeps its spans as a string of JSON."""
+    if isinstance(value, str) and value.startswith('[{"'):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value if isinstance(value, list) else [value]
 
 
 def _marks(results: list[dict[str, Any]], where: str) -> list[Mark]:
     """A span with several types gives a mark for each, of which the rule for overlaps keeps the first."""
     marks = []
     for result in results:
-        if result.get("type") in ("hypertextlabels", "paragraphlabels"):
-            raise UserError(f"{where}: the spans are {result['type']}, whose offsets do not index a text. Use <Text>.")
         if result.get("type") == "labels":
             value = result["value"]
             mark = Mark(value["start"], value["end"], "?", value.get("text"), result.get("score"))
             labels = [value["labels"]] if isinstance(value["labels"], str) else value["labels"]
             marks += [mark._replace(label=label) for label in labels] or [mark._replace(unusable="it has no type")]
+    covered = {(mark.start, mark.end) for mark in marks}
+    for value in (result.get("value") or {} for result in results):  # A control may add to a span that has a type.
+        if "start" in value and (value["start"], value.get("end")) not in covered:
+            raise UserError(f"{where}: the span {shown(value)} is not from <Labels> on <Text>. Label with those tags.")
     return marks
 
 

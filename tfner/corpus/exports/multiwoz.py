@@ -14,7 +14,7 @@ def fits(value: dict[str, Any]) -> bool:
 def read(objects: Objects) -> Iterator[Draft]:
     for where, dialogue in objects:
         with shaped_as("MultiWOZ 2.2", where):
-            for index, turn in enumerate(dialogue["turns"]):
+            for index, turn in enumerate(() if "service_name" in dialogue else dialogue["turns"]):  # As in schema.json.
                 text, name = turn["utterance"], f"{dialogue.get('dialogue_id', '')}/{turn.get('turn_id', index)}"
                 slots = [slot for frame in turn["frames"] for slot in frame.get("slots", ()) if "start" in slot]
                 marks = dict.fromkeys(_mark(slot, text) for slot in slots)  # Two frames may share a slot.
@@ -24,5 +24,5 @@ def read(objects: Objects) -> Iterator[Draft]:
 def _mark(slot: dict[str, Any], text: str) -> Mark:
     """A value may differ from its span in case."""
     start, end, value = slot["start"], slot["exclusive_end"], slot.get("value")
-    is_checked = isinstance(value, str) and value.casefold() != text[start:end].casefold()
+    is_checked = isinstance(value, str) and value.casefold().split() != text[int(start) : int(end)].casefold().split()
     return Mark(start, end, slot["slot"], value if is_checked else None)

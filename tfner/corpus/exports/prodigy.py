@@ -10,18 +10,20 @@ from tfner.messages import shown
 
 
 def fits(value: dict[str, Any]) -> bool:
-    has_answer = value.get("answer") in ("accept", "reject", "ignore")
-    return has_answer or "_input_hash" in value or (isinstance(value.get("spans"), list) and "entities" not in value)
+    has_answer = _answer(value) in ("accept", "reject", "ignore")
+    return has_answer or (isinstance(value.get("spans"), list) and "entities" not in value)
 
 
 def read(objects: Objects) -> Iterator[Draft]:
     for where, value in objects:
         with shaped_as("Prodigy", where):
-            text, answer, spans = value["text"], value.get("answer"), value.get("spans")
+            text, answer, spans = value["text"], _answer(value), value.get("spans")
             marks = [Mark(span["start"], span["end"], span["label"], span.get("text")) for span in spans or ()]
             skipped = "" if answer in (None, "accept") else f"its answer is {shown(answer)}"
             if value.get("_is_binary") or value.get("_view_id") == "ner":
                 skipped = skipped or "it judges one suggestion, and leaves the rest of the text unknown"
+            elif spans is None and value.get("_view_id", "blocks") not in ("blocks", "ner_manual", "spans_manual"):
+                skipped = skipped or f"it is from the interface {shown(value['_view_id'])}, which marks no spans"
             tokens = () if is_even(text) else value.get("tokens") or ()
             yield Draft(
                 text,
@@ -32,3 +34,7 @@ def read(objects: Objects) -> Iterator[Draft]:
                 skipped=skipped,
                 witnesses=[Mark(token["start"], token["end"], "token", token["text"]) for token in tokens],
             )
+
+
+def _answer(value: dict[str, Any]) -> str | None:
+    return None if value.get("answer") is None else str(value["answer"]).strip().casefold()

@@ -8,12 +8,12 @@ from tfner.corpus.exports.drafts import Draft, Mark
 from tfner.corpus.records import Record
 from tfner.messages import UserError, shown
 
-_LABEL = r"\w[\w .&/-]{0,99}"  # No colon, so a Markdown link is text.
+_LABEL = r"\w[\w .&/-]{0,99}(?<!\.html)(?<!\.md)"  # No colon, so a Markdown link is no mark.
 _MARK = re.compile(rf"\[((?:\\.|[^][\\])*)\]\( ?({_LABEL})\)")
 _PART = re.compile(rf"\\.|{_MARK.pattern}")
 _ESCAPE, _SPECIAL = re.compile(r"\\([][()\\*-])"), re.compile(r"[][()\\]|^[*-](?= )")
 _BULLET = re.compile(r"[*-] +")
-_BROKEN = re.compile(r"\]\((?!\w+:)|\] +\([A-Z_]{2,}\)")
+_BROKEN = re.compile(r"\]\((?!\w+://|mailto:)|\] +\([A-Z_]{2,}\)|\][{（]|\]\w+\)")
 _BRACKETED = re.compile(rf"[([]({_LABEL})[])]")
 
 
