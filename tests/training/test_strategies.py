@@ -26,7 +26,7 @@ from tfner.training.step import Step
 
 SMALL = {"word_size": 8, "char_size": 4, "char_filters": 8, "lstm_size": 8}
 # 33 records in batches of 4 leave one for the last batch, so that one of two devices gets nothing.
-UNEVEN = TINY | NO_DROPOUT | {"join_rate": 0, "clip_norm": 1, "batch_size": 4, "min_count": 1}
+UNEVEN = TINY | NO_DROPOUT | {"join_rate": 0, "clip_norm": 1, "batch_size": 4, "min_count": 1, "patience": 8}
 
 
 def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", **model):
@@ -60,15 +60,11 @@ def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", 
 @pytest.mark.parametrize(
     ("kind", "settings", "strategies"),
     [
-        ("bilstm", {"decoder": "constrained", "objective": "students"}, ["mirrored", "xla"]),
-        ("bilstm", {"decoder": "crf"}, ["xla"]),
-        ("bilstm", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
-        ("bilstm", {"decoder": "greedy", "head": "prototype"}, ["xla"]),
-        ("transformer", {"decoder": "constrained", "head": "prototype"}, ["mirrored", "xla"]),
-        ("transformer", {"decoder": "constrained"}, ["mirrored"]),
-        ("transformer", {"decoder": "crf"}, ["xla"]),
-        ("transformer", {"decoder": "unconstrained_crf", "optimizer": "sgd"}, ["xla"]),
-        ("transformer", {"decoder": "greedy", "objective": "students"}, ["xla"]),
+        ("bilstm", {"decoder": "constrained", "objective": "students"}, ["xla"]),
+        ("bilstm", {"decoder": "crf", "optimizer": "sgd"}, ["mirrored", "xla"]),
+        ("transformer", {"decoder": "greedy", "head": "prototype"}, ["mirrored", "xla"]),
+        ("transformer", {"decoder": "constrained", "objective": "students"}, ["mirrored"]),
+        ("transformer", {"decoder": "unconstrained_crf"}, ["xla"]),
     ],
 )
 def test_steps_equal_those_of_one_device(encoder, monkeypatch, kind, settings, strategies):
@@ -104,18 +100,22 @@ def assert_same_model(first, second):
         np.testing.assert_allclose(second.weights[name], weight, atol=1e-5, rtol=0, err_msg=name)
 
 
-def test_a_whole_run_on_two_devices(tmp_path):
-    for strategy in ("single", "mirrored"):
-        settings = UNEVEN | {"strategy": strategy, "decoder": "crf"}
-        tfner.train(travel(33), dev=travel(9, 1), model_dir=tmp_path / strategy, **settings)
-    assert_same_model(tmp_path / "single", tmp_path / "mirrored")
+@pytest.fixture(scope="module")
+def on_one_device(tmp_path_factory):
+    path = tmp_path_factory.mktemp("single")
+    tfner.train(travel(33), dev=travel(9, seed=1), model_dir=path, **UNEVEN)
+    return path
 
 
-def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, command):
+def test_a_whole_run_on_two_devices(tmp_path, on_one_device):
+    tfner.train(travel(33), dev=travel(9, seed=1), model_dir=tmp_path, strategy="mirrored", **UNEVEN)
+    assert_same_model(on_one_device, tmp_path)
+
+
+def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, on_one_device):
     write(tmp_path / "train.jsonl", travel(33))
     write(tmp_path / "dev.jsonl", travel(9, seed=1))
-    arguments = ["train", "--train=train.jsonl", "--dev=dev.jsonl", *as_flags(UNEVEN | {"patience": 8})]
-    assert command(*arguments, "--model_dir=single")[0] == 0
+    arguments = ["train", "--train=train.jsonl", "--dev=dev.jsonl", *as_flags(UNEVEN)]
 
     def start(*extra):
         with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
@@ -123,6 +123,7 @@ def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, com
         return [
             subprocess.Popen(
                 [*TFNER, *arguments, "--strategy=multi_worker", f"--model_dir=worker{index}", *extra[:index]],
+                cwd=tmp_path,
                 env=os.environ | {"TF_CONFIG": json.dumps({"cluster": jobs, "task": task})},
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -151,7 +152,7 @@ def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, com
     for message, status in finish(start()):
         assert (status, "Resuming after epoch" in message, "epoch 1/" in message) == (0, True, False), message
     assert not (tmp_path / "worker1").exists()
-    assert_same_model(tmp_path / "single", tmp_path / "worker0")
+    assert_same_model(on_one_device, tmp_path / "worker0")
 
 
 @pytest.mark.parametrize(

@@ -34,9 +34,7 @@ def read_part(
     blocks = [block for block in blocks if block.rows]
     # Until the tag column is known, a leading "#" row could be a comment or a word, so it gets no vote.
     rows = count_rows(blocks)
-    voters = Counter(rows)
-    voters -= Counter(row for block in blocks for row in block.rows[: _leading_hashes(block)])
-    voters = voters or rows
+    voters = rows - Counter(row for block in blocks for row in block.rows[: _leading_hashes(block)]) or rows
     if not rows:
         return [], None
     layout = find_layout(blocks, voters, path, options)
