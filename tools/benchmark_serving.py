@@ -9,6 +9,7 @@ time of an export includes the JSON to and from its process, but no HTTP.
 import argparse
 import contextlib
 import functools
+import os
 import random
 import statistics
 import time
@@ -36,6 +37,7 @@ def main() -> None:
     parser.add_argument("versions", nargs="+", type=Path)
     parser.add_argument("--texts", type=int, default=3000)
     flags = parser.parse_args()
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # As in the Compose file.
     records = tfner.read(flags.file)
     texts = [record.text for record in random.Random(0).sample(records, flags.texts)]
     words = sum(len(text.split()) for text in texts)

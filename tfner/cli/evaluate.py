@@ -50,7 +50,7 @@ def run(values: flags.FlagValues) -> None:
     else:
         gold = read_records(data, options)
         predicted = read_records(predictions, _prediction_options(predictions, options, values.predictions_column))
-        if data.is_file() and recognise(data, options) in ("doccano", "label_studio", "prodigy"):
+        if (data.is_file() or data.is_dir()) and recognise(data, options) in ("doccano", "label_studio", "prodigy"):
             predicted = for_kept_texts(gold, predicted)
         if predictions.samefile(data) and gold == predicted:
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")

@@ -12,7 +12,7 @@ from typing import Any
 
 from tfner.corpus.records import Entity, Record
 from tfner.messages import UserError, printable, shown
-from tfner.serving.protocol import Request, ServedTagger, read_outputs, request_for
+from tfner.serving.protocol import MAX_BATCH_SIZE, Request, ServedTagger, read_outputs, request_for
 
 _TOLERANCE = 1e-4  # Of a score.
 
@@ -20,8 +20,8 @@ _TOLERANCE = 1e-4  # Of a score.
 class SessionTagger(ServedTagger):
     """An export behind `session.py`, which starts loading at once. Close it after use."""
 
-    def __init__(self, path: Path, python: str = sys.executable, batch_size: int = 256) -> None:
-        super().__init__(batch_size)
+    def __init__(self, path: Path, python: str = sys.executable) -> None:
+        super().__init__(MAX_BATCH_SIZE)
         self._log = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._process: Any = subprocess.Popen(
             [python, Path(__file__).with_name("session.py"), path],

@@ -14,7 +14,7 @@ from tfner.corpus.records import Record
 from tfner.messages import UserError, counted, printable, shown
 from tfner.options import Options, from_keywords, option
 from tfner.serving.deployment import URL
-from tfner.serving.protocol import ServedTagger, read_outputs, request_for
+from tfner.serving.protocol import MAX_BATCH_SIZE, ServedTagger, read_outputs, request_for
 
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
 _PASSING_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
@@ -29,7 +29,7 @@ class ServerError(UserError):
 class ClientOptions(Options):
     timeout: float = option(60.0, "Seconds to wait for each of the server's answers.", least=0.001, most=86_400)
     retries: int = option(3, "Further tries after a lost connection or a busy server.", least=0, most=100)
-    batch_size: int = option(256, "Most texts in one request to the server.", least=1)
+    batch_size: int = option(MAX_BATCH_SIZE, "Most texts in one request to the server.", least=1)
 
 
 class Client(ServedTagger):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfner.files import atomic_write
 from tfner.messages import UserError
+from tfner.serving.protocol import MAX_BATCH_SIZE
 from tfner.serving.samples import SENTENCES
 
 IMAGE = "tensorflow/serving:2.20.0"
@@ -27,21 +28,22 @@ services:
       - .:/models/tfner:ro
     environment:
       MODEL_NAME: tfner
+      TF_ENABLE_ONEDNN_OPTS: "1"  # Faster matrix products, which TensorFlow otherwise uses on few CPUs.
     command:
       - --enable_batching=true
       - --batching_parameters_file=/models/tfner/{BATCHING}
       - --rest_api_timeout_in_ms=600000
 """
-_BATCHING = """\
+_BATCHING = f"""\
 # A request of more texts than this is refused.
-max_batch_size { value: 256 }
-batch_timeout_micros { value: 1000 }
-max_enqueued_batches { value: 64 }
-num_batch_threads { value: 2 }
+max_batch_size {{ value: {MAX_BATCH_SIZE} }}
+batch_timeout_micros {{ value: 1000 }}
+max_enqueued_batches {{ value: 64 }}
+num_batch_threads {{ value: 2 }}
 # Requests to the signature "tokens" differ in width.
 pad_variable_length_inputs: true
 # Leave this off: the parts of a split request would come back in different widths, which the server cannot join.
-enable_large_batch_splitting { value: false }
+enable_large_batch_splitting {{ value: false }}
 """
 
 

@@ -9,6 +9,7 @@ from tfner.tagging import BaseTagger, answered, refusal
 TEXT, TOKENS = "serving_default", "tokens"  # The signatures.
 REFUSED = -1  # As a text's count.
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+MAX_BATCH_SIZE = 256  # Texts in a request, as the batching configuration allows.
 _REQUEST_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
 
 Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
