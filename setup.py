@@ -13,7 +13,7 @@ setup(
     license="MIT",
     python_requires=">=3.10",
     packages=find_packages(include=["tfner", "tfner.*"]),
-    package_data={"tfner": ["py.typed", "cli/demo_data/*", "scoring/page/*"]},
+    package_data={"tfner": ["py.typed", "cli/demo_data/*", "pretrained/default/*", "scoring/page/*"]},
     install_requires=[
         "absl-py>=2.1",
         "huggingface-hub>=1.0",

@@ -50,7 +50,7 @@ def encoder(tmp_path_factory):
 def transformer_dir(tmp_path_factory, encoder):
     """That encoder, fine-tuned. Tests must not change it."""
     path = tmp_path_factory.mktemp("fine-tuned") / "model"
-    tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, **FAST)
+    tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, recipe="finetune", **FAST)
     return path
 
 

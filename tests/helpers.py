@@ -7,7 +7,7 @@ from tfner.corpus.jsonl import to_json
 
 TFNER = [sys.executable, "-m", "tfner"]
 TINY = {"word_size": 16, "char_size": 8, "char_filters": 16, "lstm_size": 32, "epochs": 8, "batch_size": 16}
-TINY |= {"learning_rate": 0.02, "dropout": 0.1, "output_dropout": 0.1}
+TINY |= {"encoder": "bilstm", "learning_rate": 0.02, "dropout": 0.1, "output_dropout": 0.1}
 NO_DROPOUT = {"dropout": 0, "output_dropout": 0, "word_dropout": 0}
 
 _PEOPLE = ["Mira", "Tomas", "Mira Holt", "Ana Lima", "Jonas van Berg", "Zoë"]

@@ -18,7 +18,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
     write(tmp_path / "train.jsonl", travel(300))
     write(tmp_path / "test.jsonl", travel(20, seed=1))
     train = tfner.train
-    monkeypatch.setattr(tfner, "train", lambda *data, **settings: train(*data, **settings, **TINY))
+    monkeypatch.setattr(tfner, "train", lambda *data, **settings: train(*data, **settings | TINY))
     names = {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tfner.serving.exporting import export
     from tfner.tagger import Tagger
     from tfner.training.adapting import adapt
+    from tfner.training.distilling import distill
     from tfner.training.pretraining import pretrain
     from tfner.training.run import train
     from tfner.training.suggesting import suggest
@@ -27,6 +28,7 @@ __all__ = [
     "Tagger",
     "UserError",
     "adapt",
+    "distill",
     "export",
     "inspect",
     "load",
@@ -46,6 +48,7 @@ _HOMES = {
     "Tagger": "tfner.tagger",
     "UserError": "tfner.messages",
     "adapt": "tfner.training.adapting",
+    "distill": "tfner.training.distilling",
     "export": "tfner.serving.exporting",
     "inspect": "tfner.corpus.inspection",
     "load": "tfner.loading",

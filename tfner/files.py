@@ -80,13 +80,13 @@ def files_in(folder: Path, *suffixes: str) -> list[Path]:
     return sorted(file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts))
 
 
-def checksum(path: Path) -> str:
+def checksum(path: Path, digits: int = 16) -> str:
     """The start of a file's SHA-256."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):
             digest.update(block)
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:digits]
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 
 from tfner.messages import UserError, shown
 
-BILSTM, ROBERTA = "bilstm", "FacebookAI/roberta-base"
+DEFAULT, BILSTM, ROBERTA = "default", "bilstm", "FacebookAI/roberta-base"
 UNUSED = object()  # As an option's `transformer`: only a BiLSTM has this setting.
 
 
@@ -55,11 +55,12 @@ def names_of(*classes: type[Options]) -> set[str]:
 
 
 def from_keywords(
-    keywords: Mapping[str, Any], *classes: type[Options], only: Container[str] | None = None
+    keywords: Mapping[str, Any], *classes: type[Options], only: Container[str] | None = None, **fixed: Any
 ) -> list[Any]:
     """One instance of each class, made from the keywords that name its fields, or those of them in `only`.
 
-    The keyword `encoder` decides between a BiLSTM's defaults and a transformer's.
+    `fixed` are settings that the caller leaves no choice in. `encoder` decides between a BiLSTM's defaults and a
+    transformer's.
     """
     fields = [field for options in classes for field in dataclasses.fields(options)]
     known = [field.name for field in fields if only is None or field.name in only]
@@ -68,8 +69,8 @@ def from_keywords(
             close = difflib.get_close_matches(keyword, known, n=1)
             advice = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}."
             raise UserError(f"There is no setting {keyword!r}. {advice}")
-    values = dict(keywords)
-    for field in fields if keywords.get("encoder", BILSTM) != BILSTM else ():
+    values = dict(keywords) | fixed
+    for field in fields if values.get("encoder") != BILSTM else ():
         default = field.metadata["transformer"]
         if default is UNUSED and field.name in keywords:
             raise UserError(f"--{field.name} is a setting of the BiLSTM. Leave it out, or write --encoder={BILSTM}.")

@@ -21,6 +21,7 @@ from tfner.tagging import BATCH_WORDS, BaseTagger, answered, refusal
 from tfner.text.vocabulary import pad_rows
 
 ROWS = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32))  # Words end to end, and the rows' lengths.
+Decode = Callable[[float, float], list[Record]]  # From a temperature and a bias on O to tagged records.
 
 
 class Tagger(BaseTagger):
@@ -31,20 +32,25 @@ class Tagger(BaseTagger):
         word_pattern: The regular expression that splits raw text.
         temperature: Divides all scores before they become probabilities. It never changes which entities are found.
         training: The settings and results of the run that made the model.
+        outside_bias: Added to the logit of O when entities are chosen. Below 0 it finds more, and changes no score.
     """
 
     def __init__(
-        self, network: Network, word_pattern: str, temperature: float = 1.0, training: dict[str, Any] | None = None
+        self,
+        network: Network,
+        word_pattern: str,
+        temperature: float = 1.0,
+        training: dict[str, Any] | None = None,
+        outside_bias: float = 0.0,
     ) -> None:
         self.network, self.word_pattern, self.temperature = network, word_pattern, temperature
-        self.training = training or {}
+        self.training, self.outside_bias = training or {}, outside_bias
         self._logits = traced(network.word_logits, *ROWS)
         self._entities = traced(
-            lambda logits, lengths, temperature: network.decoder.entities(
-                pad_rows(logits, lengths), lengths, temperature
-            ),
+            lambda logits, lengths, *settings: network.decoder.entities(pad_rows(logits, lengths), lengths, *settings),
             tf.TensorSpec([None, len(network.tags)]),
             ROWS[1],
+            tf.TensorSpec([]),
             tf.TensorSpec([]),
         )
 
@@ -56,7 +62,7 @@ class Tagger(BaseTagger):
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
         folder.check_destination(Path(model_dir), overwrite=overwrite)
-        manifest = {"temperature": self.temperature, "word_pattern": self.word_pattern, "training": self.training}
+        manifest = {name: getattr(self, name) for name in ("temperature", "outside_bias", "word_pattern", "training")}
         folder.write_model(saving.to_saved(self.network, Path(model_dir), manifest))
 
     @classmethod
@@ -67,22 +73,27 @@ class Tagger(BaseTagger):
             raise ValueError("its word pattern is not one of tfner's")
         if not 0 < manifest["temperature"] < math.inf:
             raise ValueError(f"its temperature is {shown(manifest['temperature'])}")
+        if not math.isfinite(bias := manifest.get("outside_bias", 0.0)):
+            raise ValueError(f"its bias on O is {bias}")
         network = saving.from_saved(saved, tagging_dtype(precision))
-        return cls(network, manifest["word_pattern"], manifest["temperature"], manifest["training"])
+        return cls(network, manifest["word_pattern"], manifest["temperature"], manifest["training"], bias)
 
-    def encode(self, records: Sequence[Record]) -> Callable[[float], list[Record]]:
-        """Runs the encoder now, and gives a function that decodes its results at any temperature."""
+    def encode(self, records: Sequence[Record], known: Sequence[np.ndarray] | None = None) -> Decode:
+        """Runs the network now, unless each record's float32[words, tags] are `known`, and decodes on demand."""
         errors = [refusal(record) for record in records]
         words = [
             () if error else words_of(record, self.word_pattern) for record, error in zip(records, errors, strict=True)
         ]
         rows = [[record.text[start:end] for start, end in own] for record, own in zip(records, words, strict=True)]
-        batches = [(indices, self._logits(flat, lengths), lengths) for indices, flat, lengths in in_batches(rows)]
+        batches = [
+            (indices, tf.concat([known[i] for i in indices], 0) if known else self._logits(flat, lengths), lengths)
+            for indices, flat, lengths in in_batches(rows)
+        ]
 
-        def decode(temperature: float) -> list[Record]:
+        def decode(*settings: float) -> list[Record]:
             found: list[list[Entity]] = [[] for _ in records]
             for indices, logits, lengths in batches:
-                spans, scores = self._entities(logits, lengths, tf.constant(temperature, tf.float32))
+                spans, scores = self._entities(logits, lengths, *(tf.constant(value, tf.float32) for value in settings))
                 for (row, first, last, kind), value in zip(
                     spans.numpy().tolist(), scores.numpy().tolist(), strict=True
                 ):
@@ -104,7 +115,7 @@ class Tagger(BaseTagger):
         return results
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
-        return self.encode(records)(self.temperature)
+        return self.encode(records)(self.temperature, self.outside_bias)
 
 
 def traced(function: Callable, *signature: Any) -> Callable:

@@ -13,9 +13,12 @@ from tfner.tagging import MAX_CHARACTERS
 
 def test_the_demo_learns_and_keeps_tensorflow_quiet(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
-    result = subprocess.run([*TFNER, "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        [*TFNER, "demo", "--encoder=bilstm"], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+    )
     assert float(re.search(r"\(all\) +\S+ +\S+ +(\S+)", result.stdout)[1]) > 75
     assert re.search(r"city +\d\.\d\d  Porto", result.stdout)
+    assert "The export for TF Serving tags" in result.stdout
     assert not re.search(r"WARNING|^[IWE]\d{4}", result.stderr, re.MULTILINE)
     assert snapshot(tmp_path) == {}
 
@@ -98,11 +101,14 @@ def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir)
         ("train --train=good.jsonl --model_dir=new --epochs=many", "--epochs=many"),
         ("train --train=good.jsonl --model_dir=new --epochs=0", "--epochs is 0"),
         ("train --train=good.jsonl --model_dir=new --dropout=nan", "--dropout is nan"),
-        ("train --train=good.jsonl --model_dir=new --lstm_size=7", "even"),
+        ("train --train=good.jsonl --model_dir=new --encoder=bilstm --lstm_size=7", "even"),
         ("train --train=good.jsonl --model_dir=new --encoder=./gpt", "'./gpt' is not a folder"),
         ("train --train=good.jsonl --model_dir=new --encoding=klingon", "--encoding is 'klingon'"),
         ("train --train=good.jsonl --model_dir=new --flagfile=none.flags", "none.flags"),
-        ("train --train=good.jsonl --model_dir=new --vectors=none.txt", "--vectors: cannot read none.txt"),
+        (
+            "train --train=good.jsonl --model_dir=new --encoder=bilstm --vectors=none.txt",
+            "--vectors: cannot read none.txt",
+        ),
         ("train --train=good.jsonl --model_dir=new --dev=bad.conll", "bad.conll:2"),
         ("train --train=empty.conll --model_dir=new", "--train has no entity"),
         ("train --train=good.jsonl --model_dir=model", "add --overwrite"),

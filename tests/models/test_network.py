@@ -37,7 +37,7 @@ def test_tagging_equals_keras_on_rows_of_any_length():
 
 @pytest.mark.parametrize("char_width", [2, 3])
 def test_a_row_is_the_same_whatever_shares_its_batch(char_width):
-    options = ModelOptions(word_size=4, lstm_size=8, lstm_layers=2, char_width=char_width, **NO_DROPOUT)
+    options = ModelOptions("bilstm", word_size=4, lstm_size=8, lstm_layers=2, char_width=char_width, **NO_DROPOUT)
     network = Network(options, ["X"], BiLstmEncoder(options, Vocabulary(["oslo", "in"], "Oslinx"), tuned=1, seed=0))
     assert {id(weight) for weight in network.named_weights().values()} == {id(weight) for weight in network.weights}
     for weight in network.weights:

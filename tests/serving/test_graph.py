@@ -62,7 +62,7 @@ def export(request, tmp_path_factory):
         "model_dir" if request.param == "bilstm" else "transformer_dir"
     )
     tagger, path = tfner.load(source), tmp_path_factory.mktemp("export")
-    tagger.temperature = 1.7
+    tagger.temperature, tagger.outside_bias = 1.7, -3.0
     with served(tagger, path) as session:
         yield tagger, session, path
 

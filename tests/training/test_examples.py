@@ -14,7 +14,7 @@ def mentions(batches):
     return Counter(
         (" ".join(words[start:end]), label)
         for batch in batches
-        for words, spans in batch
+        for words, spans, _ in batch
         for start, end, label in spans
     )
 

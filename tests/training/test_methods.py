@@ -64,7 +64,9 @@ def test_each_column_learns(command, tmp_path, encoder, pretrained, monkeypatch,
     assert ("dev" in manifest["training"], "teachers" in manifest["training"]) == (False, "st" in names)
 
 
-@pytest.mark.parametrize("settings", [{"decoder": "crf", "precision": "bfloat16"}, {"recipe": "episodes"}])
+@pytest.mark.parametrize(
+    "settings", [{"decoder": "crf", "precision": "bfloat16", "recipe": "finetune"}, {"recipe": "episodes"}]
+)
 def test_a_transformer_learns_with_a_dev_set(encoder, tmp_path, settings):
     tfner.train(travel(300), model_dir=tmp_path, encoder=encoder, epochs=8, **FAST | settings | {"dropout": 0.1})
     assert tfner.load(tmp_path).evaluate(TEST).f1 > 0.9
@@ -188,7 +190,12 @@ def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
         ("train --head=linear --recipe=episodes", "a linear head learns by finetune"),
         ("train --recipe=episodes --unlabeled=data.jsonl", "student with a linear head"),
         ("train --encoder=tiny --lstm_size=8", "--lstm_size is a setting of the BiLSTM"),
-        ("train --precision=bfloat16", "only in float32"),
+        ("train --encoder=bilstm --precision=bfloat16", "only in float32"),
+        ("train --encoder=bilstm --recipe=probe", "a probe needs a pre-trained transformer"),
+        ("train --recipe=probe --decoder=crf", "a probe learns no transitions"),
+        ("train --recipe=probe --epochs=3", "--epochs is 3, but --recipe=probe"),
+        ("train --target_recall=0.9 --dev_share=0", "--target_recall needs held-out records"),
+        ("train --head=prototype --distance=scaled", "only adapt takes"),
         ("train --unlabeled=empty.txt", "--unlabeled has no text"),
         ("train --encoder=tiny --unlabeled=chinese.txt", "100% of the text of --unlabeled, such as '北'"),
         ("train --teacher=bilstm_model", "Add --unlabeled"),

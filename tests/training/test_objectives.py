@@ -13,7 +13,7 @@ from tfner.pretrained.source import open_encoder
 from tfner.training import objectives
 from tfner.training.building import build_transformer
 from tfner.training.episodes import Episodes
-from tfner.training.examples import Examples, sentences
+from tfner.training.examples import Examples, sentences, with_soft_labels
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import TrainOptions
 from tfner.training.prototypes import deal_groups
@@ -37,7 +37,7 @@ def loss_of(objective, batches):
 def outputs(function, network, examples):
     """For each word, the function's output and the gold tag."""
     words, lengths = [word for example in examples for word in example.words], [len(e.words) for e in examples]
-    gold = [tag for words, spans in examples for tag in network.tags.encode(spans, len(words))]
+    gold = [tag for words, spans, _ in examples for tag in network.tags.encode(spans, len(words))]
     return function(tf.constant(words), tf.constant(lengths)).numpy(), np.array(gold)
 
 
@@ -99,7 +99,9 @@ def test_self_training_minimises_equation_6(encoder):
     on_labelled = -scipy.special.log_softmax(logits, axis=1)[range(len(gold)), gold].sum() / 8
     logits, _ = outputs(network.word_logits, network, unlabeled)
     on_unlabeled = -(scipy.special.log_softmax(logits, axis=1) * np.concatenate(soft)).sum() / 128
-    objective = objectives.SelfTraining(network, examples, unlabeled, soft, options, epochs=2)
+    objective = objectives.SelfTraining(
+        network, examples, with_soft_labels(unlabeled, np.concatenate(soft)), options, epochs=2
+    )
     steps = objective.batches(0) + objective.batches(1)
     assert loss_of(objective, steps) / (4 * len(steps)) == pytest.approx(on_labelled + 0.3 * on_unlabeled, rel=1e-5)
 

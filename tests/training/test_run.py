@@ -68,7 +68,7 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run(tmp_path):
 
 def test_a_few_examples_are_enough_epochs_by_default(tmp_path, capsys):
     records = [*travel(12), Record("Lyon is unlabelled")]
-    tagger = tfner.train(records, model_dir=tmp_path, lstm_size=32)
+    tagger = tfner.train(records, model_dir=tmp_path, encoder="bilstm", lstm_size=32)
     assert tagger.evaluate(records).f1 == 1
     notices = capsys.readouterr().err
     assert all(words in notices for words in ("1 unlabelled record", "without an entity", "too few records to spare"))
@@ -105,8 +105,28 @@ def test_calibration_cools_a_model_that_is_too_sure(model_dir):
 
     precision = tagger.evaluate(dev).precision
     assert mean_score() > precision + 0.1
-    calibrate(tagger, dev)
+    tagger.temperature = calibrate(dev, tagger.encode(dev))["temperature"]
     assert mean_score() == pytest.approx(precision, abs=0.05)
+
+
+def test_the_bias_is_the_mildest_that_reaches_the_target(model_dir, capsys):
+    """The model has to be pushed to call an unknown word in a strange place an entity."""
+    tagger = tfner.load(model_dir)
+    dev = [
+        *travel(20, seed=1),
+        *(marked(f"7 : nothing [{name}](PER) .") for name in ("Miro", "Tom", "Anna", "Zoe", "Jo")),
+    ]
+    before = tagger.evaluate(dev).recall
+    assert calibrate(dev, tagger.encode(dev), before)["outside_bias"] == 0
+    found = calibrate(dev, tagger.encode(dev), before + 0.01)
+    tagger.outside_bias = found["outside_bias"]
+    assert tagger.evaluate(dev).recall == found["scores"]["recall"] > before
+    tagger.outside_bias += found["temperature"] / 2 + 0.01
+    assert tagger.evaluate(dev).recall <= before
+    assert "out of reach" not in capsys.readouterr().err
+    dev.append(marked("[Acme](UNKNOWN)"))
+    calibrate(dev, tagger.encode(dev), 1.0)
+    assert "--target_recall=1 is out of reach" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["conll2003", "ontonotes", "snips", "wnut17"])
@@ -122,7 +142,7 @@ def test_the_papers_settings_learn(tmp_path, command, name):
 def test_real_slots_score_alike_as_tokens_and_as_raw_text(data, tmp_path):
     train, dev = tfner.read(data / "snips/train")[:4000], tfner.read(data / "snips/valid")
     vectors = data / "vectors/glove.6B.50d.subset.txt.gz"
-    tagger = tfner.train(train, dev=dev, model_dir=tmp_path, vectors=vectors, epochs=8, lstm_size=200)
+    tagger = tfner.train(train, dev=dev, model_dir=tmp_path, encoder="bilstm", vectors=vectors, epochs=8, lstm_size=200)
     on_tokens = tagger.evaluate(dev).f1
     assert on_tokens > 0.8
     assert tagger.evaluate(Record(record.text, record.entities) for record in dev).f1 > on_tokens - 0.015

@@ -19,7 +19,7 @@ from tfner.training import cluster, objectives, spread
 from tfner.training.building import build_bilstm, build_transformer
 from tfner.training.devices import open_devices
 from tfner.training.episodes import Episodes
-from tfner.training.examples import Examples, sentences
+from tfner.training.examples import Examples, sentences, with_soft_labels
 from tfner.training.options import TrainOptions
 from tfner.training.spread import SpreadStep
 from tfner.training.step import Step
@@ -44,7 +44,9 @@ def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", 
             if objective == "students":
                 unlabeled = sentences(travel(12, seed=1), WORD_PATTERN)
                 soft = [np.random.default_rng(0).dirichlet([1] * len(network.tags), len(e.words)) for e in unlabeled]
-                objective = objectives.SelfTraining(network, examples, unlabeled, soft, options, epochs=1)
+                objective = objectives.SelfTraining(
+                    network, examples, with_soft_labels(unlabeled, np.concatenate(soft)), options, epochs=1
+                )
             elif model.head == "prototype":
                 objective = Episodes(network, lambda _: [examples], options)
             else:

@@ -19,6 +19,7 @@ COMMANDS = (
     "train",
     "pretrain",
     "adapt",
+    "distill",
     "tag",
     "evaluate",
     "export",

@@ -11,30 +11,32 @@ from absl import flags
 
 from tfner.files import expand_home, is_url
 from tfner.messages import UserError, shown
-from tfner.options import ROBERTA, UNUSED, Options, kind_of
+from tfner.options import BILSTM, UNUSED, Options, kind_of
 
 _DEFINERS: dict[type, Callable[..., Any]] = {int: flags.DEFINE_integer, float: flags.DEFINE_float}
 
 
-def define_options(values: flags.FlagValues, *classes: type[Options], only: Container[str] | None = None) -> None:
-    """A flag for each field, or, in a command for transformers alone, for each in `only`.
+def define_options(
+    values: flags.FlagValues, *classes: type[Options], only: Container[str] | None = None, encoder: str | None = None
+) -> None:
+    """A flag for each field, or for each in `only`. `encoder` is bilstm or transformer, if a command takes only one.
 
     The library fills in the defaults, and the class checks choices and ranges.
     """
     for field in (field for options in classes for field in dataclasses.fields(options)):
         if only is None or field.name in only:
-            text = _help(field, both_encoders=only is None)
-            _DEFINERS.get(kind_of(field), flags.DEFINE_string)(field.name, None, text, flag_values=values)
+            define = _DEFINERS.get(kind_of(field), flags.DEFINE_string)
+            define(field.name, None, _help(field, encoder), flag_values=values)
 
 
-def _help(field: dataclasses.Field, *, both_encoders: bool) -> str:
-    choices, other = field.metadata["choices"], field.metadata["transformer"]
+def _help(field: dataclasses.Field, encoder: str | None) -> str:
+    choices, other = field.metadata["choices"], None if encoder == BILSTM else field.metadata["transformer"]
     text = field.metadata["help"] + (f" One of {', '.join(choices)}." if choices else "")
     defaults = [] if field.default in (None, ()) else [str(field.default)]
     if other is UNUSED:
         text += " BiLSTM only."
     elif other is not None:
-        defaults = [*defaults, f"{other} for a transformer"] if both_encoders else [str(other)]
+        defaults = [str(other), *(f"{own} for the BiLSTM" for own in defaults if encoder is None)]
     return text + (f" Default: {'; '.join(defaults)}." if defaults else "")
 
 
@@ -54,9 +56,7 @@ def define_model_output(values: flags.FlagValues) -> None:
 
 
 def define_transformer(values: flags.FlagValues) -> None:
-    define_paths(
-        values, encoder=f"A RoBERTa, XLM-R or BERT model: its name on the hub, or its folder. Default: {ROBERTA}."
-    )
+    define_paths(values, encoder="default, or the hub name or the folder of a RoBERTa, XLM-R or BERT model.")
 
 
 def keywords(values: flags.FlagValues, *classes: type[Options]) -> dict[str, Any]:
@@ -70,7 +70,9 @@ def optional_path(values: flags.FlagValues, name: str) -> Path | None:
     if value == "":
         raise UserError(f"--{name} is empty. Give it a path.")
     if is_url(value):
-        raise UserError(f"--{name} is {shown(value)}, but only train and pretrain take URLs. Copy it to this machine.")
+        raise UserError(
+            f"--{name} is {shown(value)}, but only train, pretrain and distill take URLs. Copy it to this machine."
+        )
     return None if value is None else expand_home(value)
 
 

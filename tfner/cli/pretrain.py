@@ -16,7 +16,7 @@ def define_flags(values: flags.FlagValues) -> None:
     parsing.define_paths(values, train="Name the labelled corpora, joined by commas.")
     parsing.define_model_output(values)
     parsing.define_transformer(values)
-    parsing.define_options(values, *OPTIONS, only=SETTINGS - {"encoder"})
+    parsing.define_options(values, *OPTIONS, only=SETTINGS - {"encoder"}, encoder="transformer")
 
 
 def run(values: flags.FlagValues) -> None:

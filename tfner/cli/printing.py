@@ -15,6 +15,13 @@ from tfner.corpus.writing import write_records
 from tfner.files import open_output
 from tfner.messages import harmless, printable
 
+_HEADINGS = {
+    "test": "Scores on the test set:",
+    "dev": "Scores on the dev set:",
+    "cross_validation": "Cross-validated scores, on records of --train that were held out:",
+    "agreement": "Agreement with the teacher, on texts that were held out:",
+}
+
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """The first column has names, the others numbers, and the last row is the total."""
@@ -38,6 +45,15 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         for name, row in [*scores["types"].items(), ("(all)", scores)]
     ]
     print_table(["type", "precision", "recall", "F1", "support"], rows)
+
+
+def print_results(training: Mapping[str, Any]) -> None:
+    """The most telling of a finished run's scores, if it has any."""
+    if name := next((name for name in _HEADINGS if name in training), None):
+        print(_HEADINGS[name])
+        print_scores(training[name])
+        if interval := training[name].get("interval"):
+            print(f"The 95% interval of F1 is {100 * interval[0]:.0f} to {100 * interval[1]:.0f}.")
 
 
 def print_json(value: Any) -> None:

@@ -2,21 +2,23 @@
 
 usage: tfner train --train=F --model_dir=D [--dev=F] [--test=F] [--unlabeled=F] [--encoder=...] [--head=...]
 
-Prints the scores on --test, or else on the dev set. If a run is stopped, the same command resumes it.
+Five examples of each type are enough to start. Prints the scores on --test, or else on held-out data. If a run is
+stopped, the same command resumes it.
 """
 
 from absl import flags
 
 from tfner.cli import parsing
-from tfner.cli.printing import print_scores
-from tfner.training.run import OPTIONS, train
+from tfner.cli.printing import print_results
+from tfner.training.recipes import OPTIONS
+from tfner.training.run import train
 
 
 def define_flags(values: flags.FlagValues) -> None:
     parsing.define_paths(
         values,
         train="Name the labelled data to learn from.",
-        dev="Labelled data that chooses the best epoch. Default: --dev_share of --train.",
+        dev="Labelled data that chooses the best epoch. Default: part of --train.",
         test="Labelled data to score once, at the end.",
         unlabeled="Text to self-train on: a text a line, CSV, JSONL, a folder of .txt files or labelled data.",
         teacher="A model with the same types that labels --unlabeled. Default: one trained first on --train.",
@@ -36,6 +38,4 @@ def run(values: flags.FlagValues) -> None:
         overwrite=values.overwrite,
         **parsing.keywords(values, *OPTIONS),
     )
-    if name := next((name for name in ("test", "dev") if name in tagger.training), None):
-        print(f"Scores on the {name} set:")
-        print_scores(tagger.training[name])
+    print_results(tagger.training)

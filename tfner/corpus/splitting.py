@@ -1,4 +1,4 @@
-"""Splits a dev set off the training data."""
+"""Splits a dev set off the training data, or deals all of it into folds."""
 
 import random
 from collections import Counter
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from tfner.corpus.records import Record
 
-_MOST_RECORDS = 2000
+_MOST_RECORDS, _MOST_TEXTS = 2000, 500
 _FEWEST_ENTITIES = 10  # With fewer, the best epoch is chosen by luck.
+_FOLDS = 5
 
 
 def split_dev(records: Sequence[Record], seed: int, share: float = 0.1) -> tuple[list[Record], list[Record]]:
@@ -30,6 +31,28 @@ def split_dev(records: Sequence[Record], seed: int, share: float = 0.1) -> tuple
     if held.total() < _FEWEST_ENTITIES:
         return list(records), []
     return [record for index, record in enumerate(records) if index not in chosen], [records[i] for i in sorted(chosen)]
+
+
+def split_texts(records: Sequence[Record], seed: int, share: float) -> tuple[list[Record], list[Record]]:
+    """Unlabelled records to keep, and to hold out. Copies of a text stay together."""
+    groups = copies(records)
+    random.Random(seed).shuffle(groups)
+    held = {index for group in groups[: min(int(share * len(groups)), _MOST_TEXTS)] for index in group}
+    return [record for index, record in enumerate(records) if index not in held], [records[i] for i in sorted(held)]
+
+
+def folds(records: Sequence[Record], seed: int) -> list[list[int]]:
+    """The indices in each of five folds; no folds if fewer than five texts have an entity.
+
+    Copies of a text stay together. Texts are dealt out by their rarest type, so that each fold gets its share of it.
+    """
+    groups, totals = copies(records), _types(records)
+    random.Random(seed).shuffle(groups)
+    types = {group[0]: _types([records[index] for index in group]) for group in groups}
+    if sum(map(bool, types.values())) < _FOLDS:
+        return []
+    groups.sort(key=lambda group: min(((totals[name], name) for name in types[group[0]]), default=(0, "")))
+    return [[index for group in groups[fold::_FOLDS] for index in group] for fold in range(_FOLDS)]
 
 
 def copies(records: Sequence[Record]) -> list[list[int]]:

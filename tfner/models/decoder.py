@@ -34,14 +34,20 @@ class Decoder(keras.layers.Layer):
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(gold, logits)
         return tf.reduce_sum(tf.where(tf.sequence_mask(lengths, tf.shape(gold)[1]), losses, 0.0))
 
-    def entities(self, logits: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """int32[spans, 4] as from `chain.decode_spans`, and float32[spans]: their probabilities among legal paths."""
+    def entities(
+        self, logits: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor, outside_bias: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """int32[spans, 4] as from `chain.decode_spans`, and float32[spans]: their probabilities among legal paths.
+
+        The bias on O chooses the spans, and leaves their probabilities as they are.
+        """
+        biased = logits + outside_bias * (self.tags.type_ids < 0).astype("float32")
         if self.transitions is not None:
-            path, _ = chain.crf_decode(logits, self.transitions, lengths, tags=self.legal)
+            path, _ = chain.crf_decode(biased, self.transitions, lengths, tags=self.legal)
         elif self.legal is not None:
-            path = chain.constrained_decode(logits, lengths, self.legal)
+            path = chain.constrained_decode(biased, lengths, self.legal)
         else:
-            path = greedy_decode(logits, lengths)
+            path = greedy_decode(biased, lengths)
         spans = chain.decode_spans(path, lengths, self.tags)
         transitions = None if self.transitions is None else self.transitions / temperature
         return spans, chain.span_probability(logits / temperature, lengths, self.tags, spans, transitions)

@@ -1,9 +1,22 @@
 """The two heads, from float32[words, size] to a logit for each tag."""
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfner.chain import TagSet
+
 ABSENT = -1e4  # The logit of a tag that is out of the question. It is finite, so that no loss becomes NaN.
+_PRIOR_WORDS = 10  # So many words' worth of the typical variance steadies each feature's own.
+# For the scaled distance: the logit of one variance a feature, what O gets for being so broad, and the start penalty.
+_SHARPNESS, _OUTSIDE_SCORE, _START_PENALTY = 20.0, 1.5, 2.0
+
+
+def start_scores(tags: TagSet, penalty: float) -> np.ndarray:
+    """float32[tags], to add to logits. Scores of single words underrate how often an entity goes on."""
+    if tags.scheme == "io":  # No tag marks a start.
+        return np.zeros(len(tags), np.float32)
+    return (penalty * (tags.with_prefix("IE") / 3 - tags.with_prefix("BS"))).astype(np.float32)
 
 
 class LinearHead(keras.layers.Layer):
@@ -23,21 +36,33 @@ class LinearHead(keras.layers.Layer):
 class PrototypeHead(keras.layers.Layer):
     """A tag's prototype is the mean state of its example words. Each group of examples has prototypes of its own.
 
-    The head keeps sums and counts, so that more examples can be added without the earlier ones.
+    The head keeps sums and counts, so that more examples can be added without the earlier ones. For the scaled
+    distance, which divides each feature by its spread over all example words, it keeps their summed squares too.
     """
 
-    def __init__(self, size: int, tags: int, groups: int, distance: str) -> None:
+    def __init__(self, size: int, tags: TagSet, groups: int, distance: str) -> None:
         super().__init__()
         self.distance = distance
-        self.sums = self.add_weight((groups, tags, size), "zeros", trainable=False)
-        self.counts = self.add_weight((groups, tags), "zeros", trainable=False)
+        self.sums = self.add_weight((groups, len(tags), size), "zeros", trainable=False)
+        self.counts = self.add_weight((groups, len(tags)), "zeros", trainable=False)
+        is_scaled = distance == "scaled"
+        self.squares = self.add_weight((size,), "zeros", trainable=False) if is_scaled else None
+        self._offsets = is_scaled * (start_scores(tags, _START_PENALTY) + _OUTSIDE_SCORE * tags.with_prefix("O"))
         self.built = True
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        return {"sums": self.sums, "counts": self.counts}
+        return {"sums": self.sums, "counts": self.counts} | ({} if self.squares is None else {"squares": self.squares})
 
     def call(self, hidden: tf.Tensor) -> tf.Tensor:
-        return self.log_probabilities(hidden, self.sums.value, self.counts.value)
+        sums, counts = self.sums.value, self.counts.value
+        if self.squares is None:
+            return self.log_probabilities(hidden, sums, counts)
+        words = tf.reduce_sum(counts)
+        variance = tf.maximum(self.squares.value / words - tf.square(tf.reduce_sum(sums, (0, 1)) / words), 1e-4)
+        typical = tf.exp(tf.reduce_mean(tf.math.log(variance)))
+        variance = (words * variance + _PRIOR_WORDS * typical) / (words + _PRIOR_WORDS)
+        scale = tf.math.rsqrt(variance * (sums.shape[2] / _SHARPNESS))
+        return self.log_probabilities(hidden * scale, sums * scale, counts)
 
     def log_probabilities(self, hidden: tf.Tensor, sums: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
         """The mean of the groups' softmax over negative distances. A group that lacks a tag borrows from all."""
@@ -55,7 +80,7 @@ class PrototypeHead(keras.layers.Layer):
         )
         if self.distance == "euclidean":
             distances = tf.sqrt(tf.maximum(distances, 1e-6))
-        logits = -tf.reshape(distances, [-1, groups, tags])
+        logits = self._offsets.astype(np.float32) - tf.reshape(distances, [-1, groups, tags])
         logits = tf.nn.log_softmax(tf.where(counts > 0, logits, tf.stop_gradient(tf.reduce_min(logits)) + ABSENT))
         logits = tf.reduce_logsumexp(logits, axis=1) - tf.math.log(float(groups))
         return tf.where(counts[0] > 0, logits, ABSENT)

@@ -35,7 +35,7 @@ class Network(keras.Model):
         self.options, self.encoder, self.vocabulary = options, encoder, encoder.vocabulary
         self.tags = chain.TagSet(types, options.scheme)
         if options.head == "prototype":
-            self.head = PrototypeHead(encoder.size, len(self.tags), groups, options.distance)
+            self.head = PrototypeHead(encoder.size, self.tags, groups, options.distance)
         elif options.is_transformer:
             self.head = LinearHead(encoder.size, len(self.tags), keras.initializers.RandomNormal(0, 0.02, seed))
         else:

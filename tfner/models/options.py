@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from tfner.messages import UserError
-from tfner.options import BILSTM, UNUSED, Options, option
+from tfner.options import BILSTM, DEFAULT, UNUSED, Options, option
 
 
 def _bilstm(default: float, help: str, least: float, most: float) -> Any:
@@ -15,7 +15,9 @@ def _bilstm(default: float, help: str, least: float, most: float) -> Any:
 class ModelOptions(Options):
     """The settings that a model folder needs to build its network again."""
 
-    encoder: str = option(BILSTM, "bilstm, or a RoBERTa, XLM-R or BERT model: its name on the hub, or its folder.")
+    encoder: str = option(
+        DEFAULT, "default, which knows entities; bilstm; or the hub name or the folder of a RoBERTa, XLM-R or BERT."
+    )
     head: str = option(
         "linear",
         "What turns a word's state into tag scores; prototype learns by episodes.",
@@ -31,7 +33,17 @@ class ModelOptions(Options):
         "The model's tag scheme; auto is iobes for the BiLSTM and bio for a transformer.",
         choices=("auto", "iobes", "bio", "io"),
     )
-    distance: str = option("squared", "Distance from a word to a prototype.", choices=("squared", "euclidean"))
+    head_layers: int = option(
+        1,
+        "A transformer's layers that the head reads: the last, and every second one below it. 5 for few examples.",
+        least=1,
+        most=100,
+    )
+    distance: str = option(
+        "squared",
+        "Distance from a word to a prototype. scaled is for adapt alone, where it is the default.",
+        choices=("squared", "euclidean", "scaled"),
+    )
     word_size: int = _bilstm(100, "Size of a word vector, unless --vectors sets it.", 1, 16384)
     char_size: int = _bilstm(30, "Size of a character vector.", 1, 1024)
     char_filters: int = _bilstm(50, "Filters of the character CNN.", 1, 1024)
@@ -47,7 +59,7 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.encoder:
-            raise UserError("--encoder is empty. Give bilstm, a name such as FacebookAI/roberta-base, or a folder.")
+            raise UserError("--encoder is empty. Give default, bilstm, a name on the hub, or a folder.")
         if self.lstm_size % 2:
             raise UserError(f"--lstm_size is {self.lstm_size}; give an even number, as each direction gets half.")
         if self.head == "prototype" and self.decoder.endswith("crf"):

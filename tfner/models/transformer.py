@@ -14,7 +14,7 @@ from tfner.text.pieces import PieceFeatures, Pieces
 
 
 class TransformerEncoder(keras.layers.Layer):
-    """Features to float32[batch, time, size]: the last layer's state at each word's first piece.
+    """Features to float32[batch, time, size]: the states at each word's first piece of the layers that the head reads.
 
     Only attention sees padding. The dense layers, which are nearly all of the work, run on real pieces alone.
 
@@ -29,7 +29,8 @@ class TransformerEncoder(keras.layers.Layer):
     ) -> None:
         super().__init__()
         self.options, self.architecture, self.vocabulary = options, architecture, vocabulary
-        self.size = architecture.size
+        self._read = range(architecture.layers)[::-2][: options.head_layers]
+        self.size = architecture.size * len(self._read)
         self.training_dtype = self.tagging_dtype = tf.float32
         self.saves_memory = False
         self._weights = {name: keras.Variable(weights[name], name=name.replace("/", "_")) for name in sorted(weights)}
@@ -53,10 +54,13 @@ class TransformerEncoder(keras.layers.Layer):
         hidden = tf.gather(self.word_table.value, features.ids)
         hidden += tf.gather(self._weights["positions"].value, features.positions)
         hidden = dropout(self._norm("norm", hidden), self.options.dropout, seeds[-2])
+        states = []
         for index in range(layers):
             layer = functools.partial(self._layer, f"layer_{index}", features.places, mask, dtype, seeds[index])
             hidden = (tf.recompute_grad(layer) if self.saves_memory and seed is not None else layer)(hidden)
-        return dropout(tf.gather_nd(hidden, features.firsts[:, :, None]), self.options.output_dropout, seeds[-1])
+            if index in self._read:
+                states.append(tf.gather_nd(hidden, features.firsts[:, :, None]))
+        return dropout(tf.concat(states, axis=2), self.options.output_dropout, seeds[-1])
 
     def _layer(
         self, name: str, places: tf.Tensor, mask: tf.Tensor, dtype: tf.DType, seed: tf.Tensor | None, hidden: tf.Tensor
@@ -77,14 +81,14 @@ class TransformerEncoder(keras.layers.Layer):
 
     def _attend(self, projected: tf.Tensor, places: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         """float32[pieces, size], from the queries, keys and values side by side: [pieces, 3 * size]."""
-        heads = self.architecture.heads
-        width = self.size // heads
+        heads, size = self.architecture.heads, self.architecture.size
+        width = size // heads
         projected = tf.reshape(tf.cast(projected, tf.float32), [-1, 3, heads, width])
         padded = tf.scatter_nd(places, projected, [tf.shape(mask)[0], tf.shape(mask)[2], 3, heads, width])
         queries, keys, values = tf.unstack(tf.transpose(padded, [2, 0, 3, 1, 4]), 3)  # [rows, heads, time, width]
         weights = tf.nn.softmax(tf.matmul(queries * width**-0.5, keys, transpose_b=True) + mask)
         attended = dropout(weights, self.options.dropout, seed) @ values
-        return tf.reshape(tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), places), [-1, self.size])
+        return tf.reshape(tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), places), [-1, size])
 
     def _norm(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
         scale, bias = (tf.convert_to_tensor(self._weights[f"{name}/{role}"].value) for role in ("scale", "bias"))

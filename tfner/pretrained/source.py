@@ -13,8 +13,8 @@ import numpy as np
 from tfner import folder
 from tfner.files import PathLike, checksum, expand_home
 from tfner.messages import UserError, shown
-from tfner.options import ROBERTA
-from tfner.pretrained import hub, weights
+from tfner.options import DEFAULT, ROBERTA
+from tfner.pretrained import adapter, hub, weights
 from tfner.pretrained.architecture import Architecture
 from tfner.pretrained.tokenizer import describe_tokenizer
 
@@ -48,7 +48,9 @@ class Pretrained:
 
 
 def open_encoder(name: str) -> Pretrained:
-    """A folder wins over a hub model of the same name. No code that comes with a model is ever run."""
+    """A folder wins over a hub model of the same name, but not over `default`. No code from a model is ever run."""
+    if name == DEFAULT:
+        return _default()
     path = expand_home(name)
     if path.is_file():
         raise UserError(f"--encoder: {path} is a file. Name the folder that holds the model.")
@@ -60,7 +62,7 @@ def open_encoder(name: str) -> Pretrained:
             return _from_hugging_face(path, f"{path.resolve().name}/")
 
     path = hub.download(name, ["config.json"])
-    with _reading(name, f"If the download broke off, delete {path.parent.parent} and run the command again."):
+    with _reading(name, _after_download(path)):
         _check_kind(path, name)
         hub.download(name, [*_TOKENIZER_FILES, weights.SINGLE_FILE, weights.INDEX, "model-*.safetensors"], path.name)
         return _from_hugging_face(path, name)
@@ -79,6 +81,30 @@ def encoder_of(saved: folder.SavedModel) -> tuple[Architecture, dict[str, np.nda
     own = {name.removeprefix("encoder/"): array for name, array in saved.weights.items() if name.startswith("encoder/")}
     architecture.check(own)
     return architecture, own
+
+
+def open_base() -> Pretrained:
+    """The very roberta-base that the adapter changes."""
+    path = hub.download(ROBERTA, list(adapter.CHECKSUMS), adapter.REVISION)
+    with _reading(ROBERTA, _after_download(path)):
+        for name, expected in adapter.CHECKSUMS.items():
+            if checksum(path / name, len(expected)) != expected:
+                raise ValueError(f"{name} does not match its checksum")
+        return _from_hugging_face(path, ROBERTA, adapter.CHECKSUMS[weights.SINGLE_FILE][:16])
+
+
+def _default() -> Pretrained:
+    base = open_base()
+    return dataclasses.replace(
+        base,
+        name=DEFAULT,
+        read_weights=lambda: adapter.add_adapter(base.read_weights(), adapter.FILE),
+        checksum=base.checksum + checksum(adapter.FILE),
+    )
+
+
+def _after_download(path: Path) -> str:
+    return f"If the download broke off, delete {path.parent.parent} and run the command again."
 
 
 def _from_model_folder(path: Path) -> Pretrained:
@@ -113,7 +139,8 @@ def _check_kind(path: Path, name: str) -> None:
         )
 
 
-def _from_hugging_face(path: Path, name: str) -> Pretrained:
+def _from_hugging_face(path: Path, name: str, digest: str | None = None) -> Pretrained:
+    """Weights whose `digest` is known need no check."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would tell of the missing PyTorch.
     import transformers
 
@@ -125,8 +152,9 @@ def _from_hugging_face(path: Path, name: str) -> Pretrained:
     architecture, vocabulary = weights.architecture_of(config), describe_tokenizer(tokenizer)
     if tokenizer.vocab_size > architecture.pieces:
         raise ValueError(f"its tokenizer has {tokenizer.vocab_size:,} pieces, and its weights {architecture.pieces:,}")
-    architecture.check(weights.read_weights(path, config))
-    digest = "".join(map(checksum, files))
+    if digest is None:
+        architecture.check(weights.read_weights(path, config))
+        digest = "".join(map(checksum, files))
     return Pretrained(name, architecture, vocabulary, lambda: weights.read_weights(path, config), digest)
 
 

@@ -12,7 +12,7 @@ from tfner.files import PathLike
 from tfner.loading import open_tagger
 from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
-from tfner.options import ROBERTA, from_keywords, names_of
+from tfner.options import from_keywords, names_of
 from tfner.pretrained.source import check_apart, open_encoder
 from tfner.runtime import start_tensorflow
 from tfner.training.examples import Examples
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from tfner.tagger import Tagger
 
 OPTIONS = (ModelOptions, AdaptOptions, ReadOptions)
-SETTINGS = {"encoder", "decoder", "scheme", "distance", *names_of(AdaptOptions, ReadOptions)}
+SETTINGS = {"encoder", "decoder", "scheme", "distance", "head_layers", *names_of(AdaptOptions, ReadOptions)}
+_DEFAULTS = {"distance": "scaled", "head_layers": 5}
 
 
 def adapt(
@@ -38,7 +39,7 @@ def adapt(
         overwrite: Whether to replace a finished model.
         **settings: The other flags of `tfner adapt`.
     """
-    model, options, reading = from_keywords({"encoder": ROBERTA} | settings, *OPTIONS, only=SETTINGS)
+    model, options, reading = from_keywords(_DEFAULTS | settings, *OPTIONS, only=SETTINGS)
     check_without_transitions(model, "adapt")
     folder.check_destination(Path(model_dir), overwrite=overwrite)
     check_apart(extend or model.encoder, Path(model_dir))

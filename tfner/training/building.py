@@ -17,7 +17,7 @@ from tfner.models.transformer import TransformerEncoder
 from tfner.pretrained.source import Pretrained
 from tfner.text.pieces import Pieces
 from tfner.text.vocabulary import Vocabulary, lookup_forms
-from tfner.training.options import LoopOptions, TrainOptions
+from tfner.training.options import FitOptions, LoopOptions
 from tfner.training.vectors import Vectors
 
 _INITIAL_RANGE = 0.1  # A word starts at U(±0.1) where a file lacks it.
@@ -26,7 +26,7 @@ _Options = TypeVar("_Options", bound=LoopOptions)
 
 def announce(model: ModelOptions, options: _Options, recipe: str) -> _Options:
     """Says what is about to be trained, and gives the options with the precision that this machine resolves."""
-    precision = training_dtype(options.precision).name if model.is_transformer else "float32"
+    precision = training_dtype(options.precision).name if model.is_transformer and recipe != "probe" else "float32"
     log.info(
         f"Model: encoder {model.encoder}, head {model.head}, decoder {model.decoder}, scheme {model.scheme}, "
         f"recipe {recipe}, precision {precision}, seed {options.seed}."
@@ -50,7 +50,7 @@ def build_transformer(
 
 
 def build_bilstm(
-    files: Sequence[Vectors], types: Sequence[str], written: Counter[str], model: ModelOptions, options: TrainOptions
+    files: Sequence[Vectors], types: Sequence[str], written: Counter[str], model: ModelOptions, options: FitOptions
 ) -> Network:
     """The vocabulary keeps every pre-trained word, so that words unseen in training still have their vectors."""
     counts: Counter[str] = Counter()

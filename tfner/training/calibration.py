@@ -1,40 +1,84 @@
-"""Fits the one temperature that makes a model's scores match how often its entities are right."""
+"""What records that training did not see tell about a model: its temperature, its bias on O, and its F1."""
 
+import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy.optimize
 
 from tfner.corpus.records import Record
-from tfner.tagger import Tagger
+from tfner.corpus.splitting import copies
+from tfner.messages import counted, log
+from tfner.scoring.f1 import compare
+from tfner.scoring.uncertainty import intervals
+from tfner.tagger import Decode
 
-_FEWEST_ENTITIES = 50  # With fewer, the temperature stays 1.
-_BOUNDS = (0.5, 16.0)
+_BOUNDS = (0.25, 16.0)
+_SPREAD = 0.7  # Of the prior on the log of the temperature, which keeps a handful of entities from deciding it.
+_BIASES = -np.concatenate([np.arange(0, 4, 0.25), np.arange(4, 12.1, 0.5)])  # In units of the temperature.
 
 
-def calibrate(tagger: Tagger, dev: Sequence[Record]) -> list[Record]:
-    """Sets the temperature that minimises the log loss of the scores of the entities in `dev`, and returns those."""
-    tagged_at = tagger.encode(dev)
-    right = np.array(
-        [
-            (entity.start, entity.end, entity.label) in gold
-            for record, tagged in zip(dev, tagged_at(1.0), strict=True)
-            for gold in [{(entity.start, entity.end, entity.label) for entity in record.entities or ()}]
-            for entity in tagged.entities or ()
-        ],
-        bool,
-    )
-    # Platt's targets: a dev set with no mistakes is no proof of certainty.
+def calibrate(held_out: Sequence[Record], decode: Decode, target_recall: float | None = None) -> dict[str, Any]:
+    """The `temperature` and the `outside_bias` for a tagger, and its `scores` with them, which hold an `interval`.
+
+    Args:
+        held_out: Labelled records.
+        decode: Gives them tagged, each by a model that did not learn from it.
+        target_recall: What the bias should reach. Without one, it is 0.
+    """
+    temperature = _temperature(held_out, decode)
+    bias = 0.0 if target_recall is None else _bias(held_out, decode, temperature, target_recall)
+    comparison = compare(held_out, decode(temperature, bias))
+    groups = [[match for index in group for match in comparison.matches[index]] for group in copies(comparison.gold)]
+    scores = dataclasses.asdict(comparison.scores)
+    scores["interval"] = intervals(groups, list(comparison.scores.types))[-1, 2].tolist()
+    return {"temperature": temperature, "outside_bias": bias, "scores": scores}
+
+
+def _are_right(gold: Sequence[Record], tagged: Sequence[Record]) -> np.ndarray:
+    """bool[predicted entities]."""
+    truth = {(index, e.start, e.end, e.label) for index, record in enumerate(gold) for e in record.entities or ()}
+    found = ((index, e.start, e.end, e.label) for index, record in enumerate(tagged) for e in record.entities or ())
+    return np.array([entity in truth for entity in found], bool)
+
+
+def _temperature(gold: Sequence[Record], decode: Decode) -> float:
+    """It minimises the log loss of the entities' scores."""
+    right = _are_right(gold, decode(1.0, 0.0))
+    # Platt's targets: records with no mistakes are no proof of certainty.
     targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
 
-    def log_loss(log_temperature: float) -> float:
-        tagged = tagged_at(float(np.exp(log_temperature)))
+    def loss(log_temperature: float) -> float:
+        tagged = decode(float(np.exp(log_temperature)), 0.0)
         scores = np.array([entity.score for record in tagged for entity in record.entities or ()]).clip(1e-6, 1 - 1e-6)
-        return -float(np.mean(targets * np.log(scores) + (1 - targets) * np.log1p(-scores)))
+        likelihood = np.sum(targets * np.log(scores) + (1 - targets) * np.log1p(-scores))
+        return float((log_temperature / _SPREAD) ** 2 / 2 - likelihood)
 
-    if len(right) >= _FEWEST_ENTITIES:
-        best = scipy.optimize.minimize_scalar(
-            log_loss, bounds=np.log(_BOUNDS), method="bounded", options={"xatol": 0.03}
+    best = scipy.optimize.minimize_scalar(loss, bounds=np.log(_BOUNDS), method="bounded", options={"xatol": 0.03})
+    return round(float(np.exp(best.x)), 2)
+
+
+def _bias(gold: Sequence[Record], decode: Decode, temperature: float, target: float) -> float:
+    """The mildest that reaches the target, or else the best recall. Past some point, entities swallow other words."""
+    support = sum(len(record.entities or ()) for record in gold)
+    results = {}
+    for bias in (np.round(_BIASES * temperature, 2) + 0.0).tolist():
+        right = _are_right(gold, decode(temperature, bias))
+        results[bias] = right.sum() / support, right.sum() / max(len(right), 1)
+        if results[bias][0] >= target:
+            break
+    bias = max(results, key=lambda bias: results[bias][0])
+    recall, precision = results[bias]
+    found = (
+        f"a bias of {bias:g} on O gives recall {recall:.2f} at precision {precision:.2f} "
+        f"on {counted(support, 'held-out entity', 'held-out entities')}"
+    )
+    if recall >= target:
+        log.info(f"--target_recall={target:g}: {found}.")
+    else:
+        log.warning(
+            f"--target_recall={target:g} is out of reach. The model is saved with the best there is: {found}. "
+            "Label more examples."
         )
-        tagger.temperature = round(float(np.exp(best.x)), 2)
-    return tagged_at(tagger.temperature)
+    return bias

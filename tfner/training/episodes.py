@@ -63,6 +63,6 @@ class Episodes(Objective):
                 support += drawn[:cut]
                 queries += drawn[cut:] or drawn
             rows = [
-                Example(words, [span for span in spans if span.label in types]) for words, spans in support + queries
+                Example(row.words, [span for span in row.spans if span.label in types]) for row in support + queries
             ]
             yield Batch(rows, same_notes(support, np.ones(1)) + same_notes(queries, np.zeros(1)))

@@ -1,5 +1,6 @@
 """Training records as words and spans, and the batches of each epoch. Nothing here imports TensorFlow."""
 
+import copy
 import itertools
 import math
 from collections import Counter
@@ -21,18 +22,25 @@ _SENTENCE_ENDS = frozenset(".!?。！？؟।")
 
 
 class Example(NamedTuple):
-    """A sentence, or several."""
+    """A sentence, or several. One that a teacher has labelled has `soft` labels: float[words, tags]."""
 
     words: list[str]
     spans: list[Span]
+    soft: np.ndarray | None = None
+
+    def followed_by(self, other: "Example") -> "Example":
+        shift = len(self.words)
+        spans = [Span(start + shift, end + shift, label) for start, end, label in other.spans]
+        soft = None if self.soft is None or other.soft is None else np.concatenate([self.soft, other.soft])
+        return Example(self.words + other.words, self.spans + spans, soft)
 
 
 class Examples:
     """Each record in one or two splits: by its own tokens, and by the pattern that will split raw text.
 
     Attributes:
-        splits: For each record, each of its splits as a list of examples.
-        own: The examples of every record's first split.
+        records: Those that have something to learn from.
+        splits: For each of them, each of its splits as a list of examples.
         types: The entity types, sorted: those given, or else those that occur.
     """
 
@@ -40,9 +48,27 @@ class Examples:
         self, records: Sequence[Record], pattern: str, scheme: str, options: LoopOptions, types: Sequence[str] = ()
     ) -> None:
         self._scheme, self._options, self._account = scheme, options, SpanAccount()
-        self.splits = [splits for record in records if (splits := _splits(record, pattern, self._account))]
-        self.own = [example for splits in self.splits for example in splits[0]]
+        kept = [(record, splits) for record in records if (splits := _splits(record, pattern, self._account))]
+        self.records, self.splits = [record for record, _ in kept], [splits for _, splits in kept]
         self.types = sorted(types or {span.label for example in self.own for span in example.spans})
+
+    @property
+    def own(self) -> list[Example]:
+        """The examples of every record's first split."""
+        return [example for splits in self.splits for example in splits[0]]
+
+    def without(self, records: Sequence[Record]) -> "Examples":
+        """All but those of these very records, with the same types and settings."""
+        other, dropped = copy.copy(self), set(map(id, records))
+        other.splits = [own for record, own in zip(self.records, self.splits, strict=True) if id(record) not in dropped]
+        other.records = [record for record in self.records if id(record) not in dropped]
+        return other
+
+    def replaced(self, examples: Sequence[Example]) -> "Examples":
+        """These examples in place of the records', with the same types and settings."""
+        other = copy.copy(self)
+        other.records, other.splits = [], [[[example]] for example in examples]
+        return other
 
     def report(self, flag: str) -> None:
         """Lists the spans that did not fit the words or the scheme."""
@@ -69,11 +95,11 @@ class Examples:
         resplit = random.random(len(self.splits)) < self._options.resplit_rate
         return [example for splits, raw in zip(self.splits, resplit, strict=True) for example in splits[-int(raw)]]
 
-    def batches(self, epoch: int, *, padded: bool = True) -> list[list[Example]]:
+    def batches(self, epoch: int, *, padded: bool = True, swap_rate: float = 0.0) -> list[list[Example]]:
         """Every record once, in batches of like length if padding costs time. The seed and the epoch decide them."""
         options = self._options
         random = np.random.default_rng([options.seed, epoch])
-        chosen = self.chosen(random)
+        chosen = _swapped(self.chosen(random), swap_rate, random) if swap_rate else self.chosen(random)
         examples = self._joined([chosen[index] for index in random.permutation(len(chosen))], random)
 
         # The jitter mixes neighbouring lengths, so that a batch is not all one kind of sentence.
@@ -99,19 +125,43 @@ class Examples:
             if choice >= self._options.join_rate:
                 continue
             if is_open:
-                words, spans = runs[-1]
-                shifted = [Span(start + len(words), end + len(words), label) for start, end, label in example.spans]
-                runs[-1] = Example(words + example.words, spans + shifted)
+                runs[-1] = runs[-1].followed_by(example)
             else:
                 runs.append(example)
             is_open = len(runs[-1].words) < _LONGEST_JOIN and (not is_open or going_on < 0.7)
         return alone + runs
 
 
+def _swapped(examples: Sequence[Example], rate: float, random: np.random.Generator) -> list[Example]:
+    """With some mentions replaced by others of their type, so that neither a word nor its context settles the tag."""
+    mentions: dict[str, list[list[str]]] = {}
+    for words, spans, _ in examples:
+        for start, end, label in spans:
+            mentions.setdefault(label, []).append(words[start:end])
+    results = []
+    for words, spans, _ in examples:
+        new, done = Example([], []), 0
+        for start, end, label in spans:
+            others = mentions[label]
+            mention = others[random.integers(len(others))] if random.random() < rate else words[start:end]
+            new.words.extend(words[done:start] + mention)
+            new.spans.append(Span(len(new.words) - len(mention), len(new.words), label))
+            done = end
+        new.words.extend(words[done:])
+        results.append(new)
+    return results
+
+
 def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
     """Unlabelled records as examples without spans."""
     words = ((record.text, words_of(record, pattern)) for record in records)
     return [example for text, own in words if own for example in _cut(text, own, [])]
+
+
+def with_soft_labels(examples: Sequence[Example], soft: np.ndarray) -> list[Example]:
+    """`soft` is float[words, tags], for the examples end to end."""
+    parts = np.split(soft, np.cumsum([len(example.words) for example in examples])[:-1])
+    return [example._replace(soft=part) for example, part in zip(examples, parts, strict=True)]
 
 
 def _splits(record: Record, pattern: str, account: SpanAccount) -> list[list[Example]]:

@@ -53,7 +53,7 @@ class Objective:
         return (
             tf.constant([word for example in examples for word in example.words]),
             tf.constant([len(example.words) for example in examples]),
-            tf.constant([tag for words, spans in examples for tag in tags.encode(spans, len(words))]),
+            tf.constant([tag for words, spans, _ in examples for tag in tags.encode(spans, len(words))]),
             tf.constant(np.concatenate(batch.notes, dtype=np.float32)),
         )
 
@@ -83,15 +83,17 @@ class Objective:
 class Supervised(Objective):
     """The decoder's own loss on gold tags. With several corpora, a word chooses among its own corpus's tags alone."""
 
-    def __init__(self, network: Network, corpora: Corpora, seed: int) -> None:
+    def __init__(self, network: Network, corpora: Corpora, seed: int, swap_rate: float = 0.0) -> None:
         super().__init__(network, len(network.tags))  # The notes are 1 for each tag of the word's corpus.
-        self._corpora, self._seed = corpora, seed
+        self._corpora, self._seed, self._swap_rate = corpora, seed, swap_rate
 
     def batches(self, epoch: int) -> list[Batch]:
         tags, corpora, batches = self.network.tags, self._corpora(epoch), []
         for examples in corpora:
             allowed = np.isin(tags.type_ids, [-1, *map(tags.types.index, examples.types)])
-            for rows in examples.batches(epoch, padded=not self.network.options.is_transformer):
+            for rows in examples.batches(
+                epoch, padded=not self.network.options.is_transformer, swap_rate=self._swap_rate
+            ):
                 batches.append(Batch(rows, same_notes(rows, allowed)))
         return shuffled(batches, [self._seed, epoch]) if len(corpora) > 1 else batches
 
@@ -109,8 +111,7 @@ class SelfTraining(Objective):
     Args:
         network: The student.
         labelled: The teacher's own data.
-        unlabeled: Sentences without spans.
-        soft: For each of them, float[words, tags].
+        unlabeled: Sentences with soft labels.
         options: The seed, the batch's size and λ.
         epochs: How many the run plans.
     """
@@ -120,18 +121,18 @@ class SelfTraining(Objective):
         network: Network,
         labelled: Examples,
         unlabeled: Sequence[Example],
-        soft: Sequence[np.ndarray],
         options: TrainOptions,
         epochs: int,
     ) -> None:
         super().__init__(network, len(network.tags) + 1)  # The notes are the soft labels, then 1 for a gold word.
-        self._labelled, self._unlabeled, self._soft, self._options = labelled, unlabeled, soft, options
+        self._labelled, self._unlabeled, self._options = labelled, unlabeled, options
         self._per_epoch = max(math.ceil(len(unlabeled) / epochs), len(labelled.own))
         self._order = np.random.default_rng(options.seed).permutation(len(unlabeled))
 
     def batches(self, epoch: int) -> list[Batch]:
         options, tags = self._options, len(self.network.tags)
-        batches = self._labelled.batches(epoch, padded=not self.network.options.is_transformer)
+        padded = not self.network.options.is_transformer
+        batches = self._labelled.batches(epoch, padded=padded, swap_rate=options.swap_rate)
         count = max(len(batches), math.ceil(self._per_epoch / (_MOST_UNLABELED * options.batch_size)))
         chosen = self._order.take(np.arange(self._per_epoch) + epoch * self._per_epoch, mode="wrap")
         # Over an epoch, the unlabelled sentences together weigh λ times as much as the labelled ones.
@@ -139,15 +140,35 @@ class SelfTraining(Objective):
         steps = []
         for rows, indices in zip(itertools.cycle(batches), np.array_split(chosen, count)):
             notes = same_notes(rows, np.arange(tags + 1) == tags)
-            notes += [np.pad(weight * self._soft[index].astype(np.float32), [(0, 0), (0, 1)]) for index in indices]
-            steps.append(Batch([*rows, *(self._unlabeled[index] for index in indices)], notes))
+            taught = [self._unlabeled[index] for index in indices]
+            notes += [np.pad(weight * np.asarray(row.soft, np.float32), [(0, 0), (0, 1)]) for row in taught]
+            steps.append(Batch([*rows, *taught], notes))
         return steps
 
     def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         logits, lengths = self.network(features, seed=seed), features.lengths
-        targets = tf.where(tf.sequence_mask(lengths, tf.shape(gold)[1])[:, :, None], notes[:, :, :-1], 0.0)
-        soft = -tf.reduce_sum(targets * tf.nn.log_softmax(logits))
+        soft = _soft_loss(logits, notes[:, :, :-1], lengths)
         return self.network.decoder.total_loss(logits, gold, tf.where(notes[:, 0, -1] > 0, lengths, 0)) + soft
+
+
+class Distillation(Objective):
+    """Cross-entropy with the soft labels that every example has."""
+
+    def __init__(self, network: Network, examples: Examples) -> None:
+        super().__init__(network, len(network.tags))
+        self._examples = examples
+
+    def batches(self, epoch: int) -> list[Batch]:
+        batches = self._examples.batches(epoch, padded=not self.network.options.is_transformer)
+        return [Batch(rows, [np.asarray(row.soft) for row in rows]) for rows in batches]
+
+    def loss(self, features: Any, gold: tf.Tensor, notes: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        return _soft_loss(self.network(features, seed=seed), notes, features.lengths)
+
+
+def _soft_loss(logits: tf.Tensor, targets: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    is_word = tf.sequence_mask(lengths, tf.shape(logits)[1])[:, :, None]
+    return -tf.reduce_sum(tf.where(is_word, targets, 0.0) * tf.nn.log_softmax(logits))
 
 
 def same_notes(rows: Sequence[Example], note: np.ndarray) -> list[np.ndarray]:

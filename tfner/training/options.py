@@ -56,20 +56,13 @@ class LoopOptions(PrecisionOptions):
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainOptions(LoopOptions):
-    """With the data and the model's options, these decide a run's result."""
+class FitOptions(LoopOptions):
+    """What `train` and `distill` share."""
 
-    recipe: str = option(
-        "auto",
-        "How to learn; auto is episodes for a prototype head, else finetune.",
-        choices=("auto", "finetune", "episodes"),
-    )
-    dev_share: float = option(0.1, "Share of --train that is held out if there is no --dev.", least=0, most=0.5)
+    dev_share: float = option(0.1, "Share of the data that is held out if there is no --dev.", least=0, most=0.5)
     patience: int | None = option(
         None, "Stop after this many epochs without a better dev F1. Default: half of the epochs.", least=1
     )
-    unlabeled_weight: float = option(0.5, "Weight of the loss on --unlabeled (lambda).", least=0)
-    rounds: int = option(1, "Rounds of self-training on --unlabeled.", least=1)
     vectors: tuple[str, ...] = option((), "Files of pre-trained word vectors, to be concatenated.", transformer=UNUSED)
     max_vectors: int = option(
         500_000, "Words to keep from the top of each file, besides the training words.", least=0, transformer=UNUSED
@@ -86,6 +79,29 @@ class TrainOptions(LoopOptions):
 
 
 @dataclasses.dataclass(frozen=True)
+class TrainOptions(FitOptions):
+    """With the data and the model's options, these decide a run's result."""
+
+    recipe: str = option(
+        "auto",
+        "How to learn. auto chooses by the size of the data, and changes other defaults for small data.",
+        choices=("auto", "probe", "finetune", "episodes"),
+    )
+    target_recall: float | None = option(
+        None, "Bias the model against O until it has this recall on held-out data, as in 0.95.", least=0, most=1
+    )
+    head_start: str = option("random", "What fine-tuning starts the head from.", choices=("random", "probe"))
+    swap_rate: float = option(
+        0.0, "Chance that a mention is swapped for another of its type in an epoch.", least=0, most=1
+    )
+    start_penalty: float = option(
+        0.0, "Taken from the trained head's score for starting an entity, against fragments.", least=0, most=100
+    )
+    unlabeled_weight: float = option(0.5, "Weight of the loss on --unlabeled (lambda).", least=0)
+    rounds: int = option(1, "Rounds of self-training on --unlabeled.", least=1)
+
+
+@dataclasses.dataclass(frozen=True)
 class PretrainOptions(LoopOptions):
     max_records: int | None = option(None, "Learn from a random sample of this many records. Default: all.", least=1)
 
@@ -99,10 +115,15 @@ class AdaptOptions(Options):
     )
 
 
+def check_episodes(model: ModelOptions) -> None:
+    if model.head == "prototype" and model.distance == "scaled":
+        raise UserError("--distance is 'scaled', which only adapt takes. Episodes use squared or euclidean.")
+
+
 def check_without_transitions(model: ModelOptions, command: str) -> None:
     """`pretrain` and `adapt` start from a transformer, and learn no transitions."""
     if not model.is_transformer:
-        raise UserError(f"--encoder is 'bilstm', but {command} needs a transformer, such as FacebookAI/roberta-base.")
+        raise UserError(f"--encoder is 'bilstm', but {command} needs a transformer. Leave the flag out.")
     if model.decoder.endswith("crf"):
         raise UserError(
             f"--decoder is {model.decoder!r}, but {command} learns no transitions. Use constrained or greedy."

@@ -16,10 +16,10 @@ from tfner.corpus.words import WORD_PATTERN, pattern_for
 from tfner.files import PathLike, expand_home
 from tfner.messages import UserError, counted, log
 from tfner.models.options import ModelOptions
-from tfner.options import ROBERTA, from_keywords, names_of
+from tfner.options import from_keywords, names_of
 from tfner.pretrained.source import check_apart, open_encoder
 from tfner.training.examples import Examples
-from tfner.training.options import PretrainOptions, check_without_transitions
+from tfner.training.options import PretrainOptions, check_episodes, check_without_transitions
 from tfner.training.remote import local_copies
 from tfner.training.site import Destination
 from tfner.training.store import Store
@@ -44,8 +44,9 @@ def pretrain(
     Returns:
         The run's settings, and its `history`: the loss on each part of the data.
     """
-    model, options, reading = from_keywords({"encoder": ROBERTA} | settings, *OPTIONS, only=SETTINGS)
+    model, options, reading = from_keywords(settings, *OPTIONS, only=SETTINGS)
     check_without_transitions(model, "pretrain")
+    check_episodes(model)
     names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train
     with local_copies(is_transformer=True) as copies:
         destination = Destination(model_dir, options.strategy, copies, overwrite=overwrite)

@@ -35,21 +35,24 @@ class Prototypes:
     def set(self, groups: Sequence[Sequence[Example]]) -> None:
         """Replaces what the head holds. It may have more groups than these."""
         head, tags = self._network.head, self._network.tags
-        sums, counts = np.zeros(head.sums.shape), np.zeros(head.counts.shape)
+        totals = {name: np.zeros(weight.shape) for name, weight in head.named_weights().items()}
         owners = [index for index, group in enumerate(groups) for _ in group]
         examples = [example for group in groups for example in group]
         for indices, words, lengths in in_batches([example.words for example in examples]):
             ids = [tag for index in indices for tag in tags.encode(examples[index].spans, len(examples[index].words))]
             cells = (np.repeat([owners[index] for index in indices], lengths), np.array(ids))
-            np.add.at(sums, cells, self._states(words, lengths).numpy())
-            np.add.at(counts, cells, 1)
-        head.sums.assign(sums)
-        head.counts.assign(counts)
+            states = self._states(words, lengths).numpy()
+            np.add.at(totals["sums"], cells, states)
+            np.add.at(totals["counts"], cells, 1)
+            if "squares" in totals:
+                totals["squares"] += np.square(states).sum(axis=0)
+        for name, weight in head.named_weights().items():
+            weight.assign(totals[name])
 
     def add(self, earlier: Network) -> None:
         """Adds what another head holds, group by group. Its tags must all be among these."""
         columns = [self._network.tags.names.index(name) for name in earlier.tags.names]
         for name, weight in self._network.head.named_weights().items():
             values, added = weight.numpy(), earlier.head.named_weights()[name].numpy()
-            values[: len(added), columns] += added
+            values[np.s_[:] if name == "squares" else np.s_[: len(added), columns]] += added
             weight.assign(values)

@@ -1,38 +1,30 @@
 """A whole training run: check the inputs, train, and save the model."""
 
 import dataclasses
-import hashlib
-import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfner import folder
-from tfner.corpus.jsonl import to_json
-from tfner.corpus.options import FieldOptions, ReadOptions, TextOptions
 from tfner.corpus.reading import Data, read_labelled
 from tfner.corpus.records import Record
-from tfner.corpus.splitting import split_dev
-from tfner.corpus.texts import read_texts
-from tfner.corpus.words import pattern_for
-from tfner.files import SURROGATE, PathLike, expand_home
+from tfner.corpus.splitting import folds, split_dev
+from tfner.corpus.words import pattern_for, words_of
+from tfner.files import PathLike
 from tfner.loading import load
 from tfner.messages import UserError, counted, listed, log, shown
-from tfner.models.options import ModelOptions
-from tfner.options import from_keywords
 from tfner.pretrained.source import check_apart, open_encoder
-from tfner.scoring.f1 import score
 from tfner.training.examples import Examples, sentences
-from tfner.training.options import TrainOptions
+from tfner.training.inputs import Texts, describe_records, describe_vectors, read_unlabeled, vectors_for
+from tfner.training.notices import announce_data
+from tfner.training.options import FitOptions, TrainOptions
+from tfner.training.recipes import plan
 from tfner.training.remote import local_copies
-from tfner.training.site import Destination
-from tfner.training.vectors import Vectors, read_vectors
+from tfner.training.site import Destination, Site
 
 if TYPE_CHECKING:
     from tfner.tagger import Tagger
-
-OPTIONS = (ModelOptions, TrainOptions, ReadOptions, FieldOptions)
 
 
 def train(
@@ -41,7 +33,7 @@ def train(
     model_dir: PathLike,
     dev: Data | None = None,
     test: Data | None = None,
-    unlabeled: PathLike | Iterable[str | Record] | None = None,
+    unlabeled: Texts | None = None,
     teacher: PathLike | None = None,
     overwrite: bool = False,
     **settings: Any,
@@ -51,57 +43,58 @@ def train(
     Args:
         train: Labelled data: a path, or records.
         model_dir: A new or empty folder.
-        dev: Chooses the best epoch and the temperature. If None, it is split off `train`.
+        dev: Chooses the best epoch and the temperature. If None, part of `train` is held out.
         test: Scored once, at the end. The scores are in the tagger's `training["test"]`.
         unlabeled: Text for self-training: a path, texts or records.
         teacher: A model that labels `unlabeled`, in place of one trained first on `train`.
         overwrite: Whether to replace a finished model, or an unfinished run that differs.
         **settings: The other flags of `tfner train`.
     """
-    model, options, reading, fields = _resolve(settings, self_trains=unlabeled is not None)
+    model, options, *_ = plan(settings, self_trains=unlabeled is not None)
     if teacher is not None and unlabeled is None:
         raise UserError("--teacher has nothing to label. Add --unlabeled.")
+    if teacher is not None:
+        if settings.get("recipe") == "probe":
+            raise UserError("--teacher takes the place of the probe. Leave one of them out.")
+        settings["recipe"] = "finetune"
     with local_copies(is_transformer=model.is_transformer) as copies:
         destination = Destination(model_dir, options.strategy, copies, overwrite=overwrite)
         for source in (model.encoder if model.is_transformer else None, teacher):
             check_apart(source, model_dir)
-        model = dataclasses.replace(model, encoder=copies.of(model.encoder))
-        options = dataclasses.replace(options, vectors=tuple(map(copies.of, options.vectors)))
-        sources = map(copies.of, (train, dev, test, unlabeled, teacher))
-        tagger = _train(model, options, reading, fields, destination, *sources)
-    log.info(f"Saved the model of epoch {tagger.training['best_epoch']} in {model_dir}.")
+        settings["encoder"] = copies.of(model.encoder)
+        if options.vectors:
+            settings["vectors"] = tuple(map(copies.of, options.vectors))
+        tagger = _train(settings, destination, *map(copies.of, (train, dev, test, unlabeled, teacher)))
+    epoch = f" of epoch {tagger.training['best_epoch']}" if "best_epoch" in tagger.training else ""
+    log.info(f"Saved the model{epoch} in {model_dir}.")
     return tagger
 
 
 def _train(
-    model: ModelOptions,
-    options: TrainOptions,
-    reading: ReadOptions,
-    fields: FieldOptions,
+    settings: dict[str, Any],
     destination: Destination,
     train: Data,
     dev: Data | None,
     test: Data | None,
-    unlabeled: PathLike | Iterable[str | Record] | None,
+    unlabeled: Texts | None,
     teacher: PathLike | None,
 ) -> "Tagger":
-    train_records = read_labelled(train, reading, "--train", needs_entities=True)
+    _, _, reading, fields, *_ = plan(settings)
+    records = read_labelled(train, reading, "--train", needs_entities=True)
     dev_records = [] if dev is None else read_labelled(dev, reading, "--dev", needs_entities=True)
     test_records = [] if test is None else read_labelled(test, reading, "--test")
-    texts = [] if unlabeled is None else _read_unlabeled(unlabeled, reading, fields)
-    recipe = {"command": "train"} | dataclasses.asdict(model) | dataclasses.asdict(options)
-    for name, records in (("train", train_records), ("dev", dev_records), ("unlabeled", texts)):
-        recipe[name] = _describe_records(records)
+    texts = [] if unlabeled is None else read_unlabeled(unlabeled, reading, fields)
+    pattern = pattern_for(records)
+    model, options, _, _, is_auto, is_few = plan(settings, sum(len(words_of(record, pattern)) for record in records))
+    recipe = {"command": "train", "auto": is_auto} | dataclasses.asdict(model) | dataclasses.asdict(options)
+    for name, own in (("train", records), ("dev", dev_records), ("unlabeled", texts)):
+        recipe[name] = describe_records(own)
 
-    pattern = pattern_for(train_records)
-    if dev is None:
-        train_records, dev_records = split_dev(train_records, options.seed, options.dev_share)
-    examples = Examples(train_records, pattern, model.scheme, options).checked("--train")
+    records, dev_records, fold = _hold_out(records, dev_records, options, is_few=is_few)
+    examples = Examples(records, pattern, model.scheme, options).checked("--train")
     unlabeled_examples = sentences(texts, pattern)
-    learns_words = options.vectors and options.keep_words == "all"
-    wanted = {word.lower() for word in examples.word_counts()} if learns_words else set()
-    vectors = [read_vectors(expand_home(name), options.max_vectors, wanted) for name in options.vectors]
-    recipe["vectors"] = _describe_vectors(vectors)
+    vectors = vectors_for(examples.word_counts(), options)
+    recipe["vectors"] = describe_vectors(vectors)
     recipe["teacher"] = None if teacher is None else _describe_teacher(Path(teacher), examples.types, model.scheme)
     pretrained = open_encoder(model.encoder) if model.is_transformer else None
     if pretrained:
@@ -110,15 +103,14 @@ def _train(
     with destination.open(recipe, is_transformer=model.is_transformer) as site:
         from tfner.tagger import Tagger
         from tfner.training import building
-        from tfner.training.calibration import calibrate
         from tfner.training.coverage import check_coverage
-        from tfner.training.stages import train_stages
+        from tfner.training.learning import Material, learn
 
         if pretrained:
             check_coverage(
                 pretrained.vocabulary, model.encoder, {"--train": examples.own, "--unlabeled": unlabeled_examples}
             )
-        _announce(train_records, dev_records, examples.types, is_split=dev is None, is_wanted=options.dev_share > 0)
+        announce_data(records, dev_records, examples.types)
         options = building.announce(model, options, options.recipe)
 
         def build(counts: Counter[str]) -> Tagger:
@@ -130,89 +122,42 @@ def _train(
                 vectors.clear()
             return Tagger(network, pattern)
 
-        given = None if teacher is None else lambda: load(teacher)
-        tagger, results = train_stages(build, examples, unlabeled_examples, dev_records, options, site, given)
-        tagger.training = dataclasses.asdict(options) | {"vectors": [Path(name).name for name in options.vectors]}
-        tagger.training |= results
-        if dev_records:
-            tagger.training["dev"] = dataclasses.asdict(score(dev_records, calibrate(tagger, dev_records)))
-        if test_records:
-            tagger.training["test"] = dataclasses.asdict(tagger.evaluate(test_records))
-
-        def save() -> None:
-            tagger.save(destination.path, overwrite=True)
-            site.workspace.finish()
-
-        site.devices.on_chief(save)
+        material = Material(examples, unlabeled_examples, dev_records, fold)
+        tagger = learn(
+            build, material, options, site, None if teacher is None else lambda: load(teacher), is_auto=is_auto
+        )
+        finish(tagger, options, test_records, destination, site)
     return tagger
 
 
-def _resolve(
-    settings: dict[str, Any], *, self_trains: bool
-) -> tuple[ModelOptions, TrainOptions, ReadOptions, FieldOptions]:
-    """The head and the recipe imply each other."""
-    if settings.get("recipe") == "episodes":
-        settings = {"head": "prototype"} | settings
-    model, options, reading, fields = from_keywords(settings, *OPTIONS)
-    options.check(is_transformer=model.is_transformer)
-    recipe = "episodes" if model.head == "prototype" else "finetune"
-    if options.recipe not in ("auto", recipe):
-        raise UserError(
-            f"--recipe is {options.recipe!r}, but a {model.head} head learns by {recipe}. Leave one flag out."
-        )
-    if self_trains and recipe == "episodes":
-        raise UserError(
-            "--unlabeled trains a student with a linear head. Leave out --head=prototype and --recipe=episodes."
-        )
-    return model, dataclasses.replace(options, recipe=recipe), reading, fields
+def finish(tagger: "Tagger", options: FitOptions, test: list[Record], destination: Destination, site: Site) -> None:
+    """Scores the model on `test`, and saves it with its settings."""
+    names = {"vectors": [Path(name).name for name in options.vectors]}
+    tagger.training = dataclasses.asdict(options) | names | tagger.training
+    if test:
+        tagger.training["test"] = dataclasses.asdict(tagger.evaluate(test))
+
+    def save() -> None:
+        tagger.save(destination.path, overwrite=True)
+        site.workspace.finish()
+
+    site.devices.on_chief(save)
 
 
-def _read_unlabeled(
-    data: PathLike | Iterable[str | Record], reading: ReadOptions, fields: FieldOptions
-) -> list[Record]:
-    """Its format is always recognised, as it need not be that of the labelled data."""
-    if isinstance(data, str | os.PathLike):
-        options = TextOptions(**vars(dataclasses.replace(reading, format="auto")), **vars(fields))
-        records = list(read_texts(Path(data), options, txt_may_be_columns=True))
-    else:
-        records = [Record(item.text, tokens=item.tokens) if isinstance(item, Record) else Record(item) for item in data]
-    for record in records:
-        if record.error or not isinstance(record.text, str) or SURROGATE.search(record.text):
-            raise UserError(
-                f"--unlabeled: {record.where}: {record.error or f'{shown(record.text)} is not whole text.'}"
-            )
-    if not any(record.text.strip() for record in records):
-        raise UserError("--unlabeled has no text. Give it some, or leave the flag out.")
-    return records
-
-
-def _announce(
-    train: Sequence[Record], dev: Sequence[Record], types: Sequence[str], *, is_split: bool, is_wanted: bool
-) -> None:
-    entities = counted(sum(len(record.entities or ()) for record in train), "entity", "entities")
-    negatives = sum(not record.entities for record in train)
-    log.info(
-        f"Training on {counted(len(train), 'record')} ({negatives:,} without an entity): "
-        f"{entities} of {counted(len(types), 'type')}."
-    )
-    folded = Counter(name.casefold() for name in types)
-    if alike := [name for name in types if folded[name.casefold()] > 1]:
-        log.warning(f"These types differ only in case, and will be learned apart: {listed(alike)}.")
-    if not dev:
-        log.info(
-            f"There {'are too few records to spare a' if is_wanted else 'is no'} dev set, so the last epoch is kept."
-        )
-    elif is_split:
-        log.info(f"No --dev was given, so {counted(len(dev), 'other record')} of --train serve as the dev set.")
-    if unseen := {entity.label for record in dev for entity in record.entities or ()}.difference(types):
-        log.warning(f"--dev has types that --train lacks, which will count as missed: {listed(unseen)}.")
-
-
-def _describe_records(records: Sequence[Record]) -> dict[str, str]:
-    digest = hashlib.sha256()
-    for record in records:
-        digest.update(to_json(dataclasses.replace(record, id=None)).encode())
-    return {"sha256": digest.hexdigest()}
+def _hold_out(
+    records: list[Record], dev: list[Record], options: TrainOptions, *, is_few: bool
+) -> tuple[list[Record], list[Record], list[Record]]:
+    """The records to train on, the dev set, and a fold of the first. A probe makes folds of its own."""
+    is_probe = options.recipe == "probe"
+    rest, held = (records, dev) if dev or is_probe else split_dev(records, options.seed, options.dev_share)
+    if not (held or (is_probe and options.dev_share and folds(records, options.seed))):
+        reason = "There are too few records to spare any" if options.dev_share else "--dev_share is 0"
+        if options.target_recall is not None:
+            raise UserError(f"--target_recall needs held-out records. {reason}, so give --dev or label more.")
+        log.info(f"{reason}, so there is no estimate of F1, and the entities' scores are not calibrated.")
+    elif held and not dev and not is_few:
+        log.info(f"No --dev was given, so {counted(len(held), 'record')} of --train serve as the dev set.")
+    return (records, [], held) if is_few and not dev else (rest, held, [])
 
 
 def _describe_teacher(path: Path, types: Sequence[str], scheme: str) -> dict[str, str]:
@@ -224,11 +169,3 @@ def _describe_teacher(path: Path, types: Sequence[str], scheme: str) -> dict[str
     if its_scheme != scheme:
         raise UserError(f"--scheme is {scheme!r}, but that of --teacher is {shown(its_scheme)}. Give the teacher's.")
     return {"sha256": manifest["files"]["weights"]}
-
-
-def _describe_vectors(files: Sequence[Vectors]) -> dict[str, str]:
-    digest = hashlib.sha256()
-    for file in files:
-        digest.update("\n".join(file.words).encode())
-        digest.update(file.matrix.data)
-    return {"sha256": digest.hexdigest()}

@@ -1,4 +1,4 @@
-"""Trains a tagger: on its labels, and then once more for each round of self-training."""
+"""Fits a tagger in the loop: to its labels, and then once more for each round of the paper's self-training."""
 
 import gc
 import math
@@ -10,13 +10,15 @@ import numpy as np
 
 from tfner.corpus.records import Record
 from tfner.messages import counted, log
+from tfner.models.heads import start_scores
 from tfner.models.network import Network
 from tfner.tagger import Tagger
 from tfner.training.episodes import Episodes
-from tfner.training.examples import Example, Examples
+from tfner.training.examples import Example, Examples, with_soft_labels
 from tfner.training.loop import fit
 from tfner.training.objectives import Corpora, Objective, SelfTraining, Supervised
 from tfner.training.options import LoopOptions, TrainOptions
+from tfner.training.probing import Probe
 from tfner.training.prototypes import Prototypes
 from tfner.training.site import Site
 from tfner.training.workspace import TrainingFailed
@@ -51,7 +53,7 @@ def train_stages(
         else:
             with devices.scope():
                 tagger = build(counts)
-            results = _train_stage(tagger, examples, unlabeled, soft, dev, options, site)
+            results = train_stage(tagger, examples, dev, options, site, unlabeled, soft)
         if unlabeled and dev and results:
             f1 = max(epoch["dev_f1"] for epoch in results["history"])
             log.info(
@@ -68,29 +70,36 @@ def train_stages(
         gc.collect()  # Traced functions hold the teacher in cycles.
 
 
-def objective_for(network: Network, corpora: Corpora, options: LoopOptions) -> Objective:
+def objective_for(network: Network, corpora: Corpora, options: LoopOptions, swap_rate: float = 0.0) -> Objective:
     """How this network's head learns from gold labels."""
     if network.options.head == "prototype":
         return Episodes(network, corpora, options)
-    return Supervised(network, corpora, options.seed)
+    return Supervised(network, corpora, options.seed, swap_rate)
 
 
-def _train_stage(
+def planned_epochs(objective: Objective, options: LoopOptions) -> int:
+    least_epochs, least_steps = _TRANSFORMER_LENGTH if objective.network.options.is_transformer else _BILSTM_LENGTH
+    return options.epochs or max(least_epochs, math.ceil(least_steps / len(objective.batches(0))))
+
+
+def train_stage(
     tagger: Tagger,
     examples: Examples,
-    unlabeled: Sequence[Example],
-    soft: np.ndarray | None,
     dev: Sequence[Record],
     options: TrainOptions,
     site: Site,
+    unlabeled: Sequence[Example] = (),
+    soft: np.ndarray | None = None,
 ) -> dict[str, Any]:
+    """One run of the loop, and its results. With `soft` labels for the words of `unlabeled`, it is a student's."""
     network = tagger.network
-    objective = objective_for(network, lambda _: [examples], options)
-    least_epochs, least_steps = _TRANSFORMER_LENGTH if network.options.is_transformer else _BILSTM_LENGTH
-    epochs = options.epochs or max(least_epochs, math.ceil(least_steps / len(objective.batches(0))))
+    objective = objective_for(network, lambda _: [examples], options, options.swap_rate)
+    epochs = planned_epochs(objective, options)
+    if options.head_start == "probe":
+        Probe(tagger, examples).set_head()
+        site.devices.copy_from_chief([weight.value for weight in network.head.weights])
     if soft is not None:
-        by_example = np.split(soft, np.cumsum([len(example.words) for example in unlabeled])[:-1])
-        objective = SelfTraining(network, examples, unlabeled, by_example, options, epochs)
+        objective = SelfTraining(network, examples, with_soft_labels(unlabeled, soft), options, epochs)
     prototypes = Prototypes(network) if network.options.head == "prototype" else None
 
     def ready() -> Tagger:
@@ -102,17 +111,28 @@ def _train_stage(
     dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
     results = fit(objective, options, site, epochs, dev_f1, options.patience)
     gc.collect()  # Traced functions hold the optimizer's state in cycles.
-    if not finds_entities(ready(), examples.own):
-        raise TrainingFailed(
-            "Training failed: the model finds no entity in its own training text, so it was not saved. "
-            f"Train for more than {counted(len(results['history']), 'epoch')} (--epochs), or check the labels."
-        )
+    penalise_starts(network, options.start_penalty)
+    check_finds_entities(ready(), examples.own, len(results["history"]))
     return results
 
 
+def penalise_starts(network: Network, penalty: float) -> None:
+    if penalty:
+        network.head.bias.assign(network.head.bias + start_scores(network.tags, penalty))
+
+
+def check_finds_entities(tagger: Tagger, examples: Sequence[Example], epochs: int = 0) -> None:
+    if not finds_entities(tagger, examples):
+        longer = f"Train for more than {counted(epochs, 'epoch')} (--epochs), or check" if epochs else "Check"
+        raise TrainingFailed(
+            "Training failed: the model finds no entity in its own training text, so it was not saved. "
+            f"{longer} the labels."
+        )
+
+
 def finds_entities(tagger: Tagger, examples: Sequence[Example]) -> bool:
-    """Whether any entity is found in the examples that have one. A few at a time, as the first mostly settle it."""
-    texts = [" ".join(example.words) for example in examples if example.spans]
+    """Whether any entity is found in those with spans or soft labels. A few at a time, as the first mostly tell."""
+    texts = [" ".join(example.words) for example in examples if example.spans or example.soft is not None]
     return any(
         record.entities
         for first in range(0, len(texts), 32)

@@ -1,6 +1,7 @@
 """What an unfinished run keeps inside its model folder: its recipe, its last checkpoint and its TensorBoard events.
 
-In self-training it also keeps the lesson: the soft labels that the last teacher left for its student.
+In self-training it also keeps the lesson: the soft labels that the last teacher left for its student. After a
+run on all but a fold, it keeps what that fold told.
 """
 
 import contextlib
@@ -49,15 +50,16 @@ class Workspace:
         self._model_dir, self._store = model_dir, store
         self._path = model_dir / folder.UNFINISHED
         self._recipe, self._lesson = self._path / "recipe.json", self._path / "lesson.npz"
-        self._stage = 0  # How many teachers have finished.
+        self._fold = self._path / "fold.npz"
+        self.stage = ""  # Each fit of a run has a checkpoint and events under its own name.
 
     @property
     def events(self) -> Path:
-        return self._path / _EVENTS / (f"student-{self._stage}" if self._stage else "")
+        return self._path / _EVENTS / self.stage
 
     @property
     def _checkpoint(self) -> Path:
-        return self._path / f"checkpoint-{self._stage}.npz"
+        return self._path / f"checkpoint-{self.stage}.npz"
 
     def begin(self, recipe: dict[str, Any], *, overwrite: bool) -> None:
         """Keeps the checkpoint of a run with the same recipe. Another run's goes only with `overwrite`."""
@@ -103,7 +105,7 @@ class Workspace:
             return []
         with np.load(self._lesson) as arrays:
             teachers = json.loads(arrays["teachers"].item())
-        self._stage = len(teachers)
+        self.stage = f"student-{len(teachers)}"
         return teachers
 
     def read_soft_labels(self) -> np.ndarray:
@@ -114,13 +116,25 @@ class Workspace:
         with atomic_write(self._lesson, "wb") as file:
             np.savez(file, teachers=json.dumps(teachers), soft=soft)
         self._checkpoint.unlink(missing_ok=True)
-        self._stage = len(teachers)
+        self.stage = f"student-{len(teachers)}"
+        self._store()
+
+    def read_fold(self) -> dict[str, Any] | None:
+        if not self._fold.exists():
+            return None
+        with np.load(self._fold) as arrays:
+            return json.loads(arrays["results"].item())
+
+    def write_fold(self, results: dict[str, Any]) -> None:
+        with atomic_write(self._fold, "wb") as file:
+            np.savez(file, results=json.dumps(results))
+        self._checkpoint.unlink(missing_ok=True)
         self._store()
 
     def finish(self) -> None:
         """Once the model is saved: moves the events beside it, in place of an earlier model's, and drops the rest."""
         new, kept = self._path / _EVENTS, self._model_dir / _EVENTS
-        for old in [*kept.glob(_EVENT_FILES), *kept.glob(f"student-*/{_EVENT_FILES}")]:
+        for old in [file for stage in ("", "fold/", "student-*/") for file in kept.glob(stage + _EVENT_FILES)]:
             old.unlink()
         for events in list(new.rglob(_EVENT_FILES)):
             target = kept / events.relative_to(new)

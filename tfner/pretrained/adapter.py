@@ -1,0 +1,41 @@
+"""The default encoder's adapter: what pre-training on entities changed in roberta-base, cut to a low rank."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+FILE = Path(__file__).with_name("default") / "adapter.safetensors"
+# The change fits these weights and no others.
+REVISION = "e2da8e2f811d1448a5b465c236feacd80ffbac7b"
+CHECKSUMS = {
+    "config.json": "ef0185e2aae6e06c5f105a285006952c340e20c7dbf43c86ec82601b13fc45e9",
+    "model.safetensors": "5bde1d28afb363d0103324efeb5afc8b2b397fe5e04beabb9b1ef355255ade81",
+    "tokenizer.json": "847bbeab6174d66a88898f729d52fa8d355fafe1bea101cf960dd404581df70e",
+    "tokenizer_config.json": "994f46754c5bf4014f1aa92d34b1374319c3a6b3f702105cd5b742beaecd18ce",
+}
+
+
+def write_adapter(base: Mapping[str, np.ndarray], tuned: Mapping[str, np.ndarray], rank: int, path: Path) -> None:
+    """Saves each vector's change whole, and each matrix's as the two factors of its best approximation, in float16."""
+    parts = {}
+    for name, weight in base.items():
+        change = tuned[name] - weight
+        if change.ndim == 1:
+            parts[name] = change
+        elif change.any():
+            left, values, right = np.linalg.svd(change, full_matrices=False)
+            roots = np.sqrt(values[:rank])
+            parts |= {f"{name}/left": left[:, :rank] * roots, f"{name}/right": roots[:, None] * right[:rank]}
+    path.write_bytes(safetensors.numpy.save({name: part.astype(np.float16, "C") for name, part in parts.items()}))
+
+
+def add_adapter(weights: Mapping[str, np.ndarray], path: Path) -> dict[str, np.ndarray]:
+    """The weights with the change in that file."""
+    parts = {name: part.astype(np.float32) for name, part in safetensors.numpy.load_file(path).items()}
+
+    def change(name: str) -> np.ndarray | float:
+        return parts[f"{name}/left"] @ parts[f"{name}/right"] if f"{name}/left" in parts else parts.get(name, 0.0)
+
+    return {name: weight + change(name) for name, weight in weights.items()}

@@ -1,0 +1,153 @@
+"""Distillation: a BiLSTM learns a teacher's marginals on unlabelled text, and then serves at a fraction of its cost."""
+
+import dataclasses
+import gc
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tfner import folder
+from tfner.corpus.options import FieldOptions, ReadOptions
+from tfner.corpus.reading import Data, read_labelled
+from tfner.corpus.records import Record
+from tfner.corpus.splitting import split_texts
+from tfner.files import PathLike
+from tfner.loading import open_tagger
+from tfner.messages import UserError, counted, listed, log, shown
+from tfner.models.options import ModelOptions
+from tfner.options import BILSTM, from_keywords
+from tfner.pretrained.source import check_apart
+from tfner.training.examples import Example, Examples, sentences, with_soft_labels
+from tfner.training.inputs import Texts, describe_records, describe_vectors, read_unlabeled, vectors_for
+from tfner.training.options import FitOptions
+from tfner.training.remote import local_copies
+from tfner.training.run import finish
+from tfner.training.site import Destination
+from tfner.training.workspace import TrainingFailed, Workspace
+
+if TYPE_CHECKING:
+    from tfner.tagger import Tagger
+
+OPTIONS = (ModelOptions, FitOptions, ReadOptions, FieldOptions)
+SETTINGS = {field.name for options in OPTIONS for field in dataclasses.fields(options)}
+SETTINGS -= {"encoder", "head", "head_layers", "decoder", "scheme", "distance", "precision", "resplit_rate"}
+SETTINGS -= {"episode_types", "episode_support", "episode_queries", "strategy"}
+_GOLD_SHARE = 0.1  # Labelled examples are repeated until they are so much of an epoch,
+_MOST_REPEATS = 10  # but no more often than this.
+
+
+def distill(
+    teacher: PathLike,
+    *,
+    unlabeled: Texts,
+    model_dir: PathLike,
+    train: Data | None = None,
+    dev: Data | None = None,
+    test: Data | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> "Tagger":
+    """Trains a BiLSTM to tag as a teacher does, and saves it. An unfinished run resumes.
+
+    Args:
+        teacher: The folder of any model. The student has its types, its scheme and its bias on O.
+        unlabeled: A path, texts or records.
+        model_dir: A new or empty folder.
+        train: Labelled data to learn from as well, such as the teacher's own.
+        dev: Labelled data that chooses the best epoch and the temperature. If None, agreement with the teacher on some
+            of `unlabeled` chooses the epoch.
+        test: Scored once, at the end.
+        overwrite: Whether to replace a finished model, or an unfinished run that differs.
+        **settings: The other flags of `tfner distill`.
+    """
+    model, options, reading, fields = from_keywords(settings, *OPTIONS, only=SETTINGS, encoder=BILSTM)
+    with local_copies(is_transformer=False) as copies:
+        destination = Destination(model_dir, options.strategy, copies, overwrite=overwrite)
+        check_apart(teacher, model_dir)
+        options = dataclasses.replace(options, vectors=tuple(map(copies.of, options.vectors)))
+        labelled = [
+            [] if data is None else read_labelled(copies.of(data), reading, flag, needs_entities=flag == "--dev")
+            for flag, data in (("--train", train), ("--dev", dev), ("--test", test))
+        ]
+        texts = read_unlabeled(copies.of(unlabeled), reading, fields)
+        tagger = _distill(Path(copies.of(teacher)), model, options, destination, texts, *labelled)
+    log.info(f"Saved the model of epoch {tagger.training['best_epoch']} in {model_dir}.")
+    return tagger
+
+
+def _distill(
+    path: Path,
+    model: ModelOptions,
+    options: FitOptions,
+    destination: Destination,
+    texts: list[Record],
+    train: list[Record],
+    dev: list[Record],
+    test: list[Record],
+) -> "Tagger":
+    saved = folder.read_model(path, "--teacher")
+    recipe = {"command": "distill", "teacher": {"sha256": saved.manifest["files"]["weights"]}}
+    recipe |= dataclasses.asdict(model) | dataclasses.asdict(options)
+    recipe |= {name: describe_records(own) for name, own in (("unlabeled", texts), ("train", train), ("dev", dev))}
+    teacher = open_tagger(saved, flag="--teacher")
+    del saved
+    tags, pattern, bias = teacher.network.tags, teacher.word_pattern, teacher.outside_bias / teacher.temperature
+    if unknown := {entity.label for record in train for entity in record.entities or ()}.difference(tags.types):
+        raise UserError(f"--train has types that --teacher lacks: {shown(listed(unknown))}. Remove or rename them.")
+    model = dataclasses.replace(model, scheme=tags.scheme)
+    gold = Examples(train, pattern, model.scheme, options, tags.types)
+    gold.report("--train")
+    texts, held = (texts, []) if dev else split_texts(texts, options.seed, options.dev_share)
+    unlabeled = sentences(texts, pattern)
+    counts = gold.replaced([*gold.own, *unlabeled]).word_counts()
+    vectors = vectors_for(counts, options)
+    recipe["vectors"] = describe_vectors(vectors)
+
+    with destination.open(recipe, is_transformer=False) as site:
+        from tfner.tagger import Tagger
+        from tfner.training import building
+        from tfner.training.calibration import calibrate
+        from tfner.training.loop import fit
+        from tfner.training.objectives import Distillation
+        from tfner.training.stages import check_finds_entities, planned_epochs
+
+        options = building.announce(model, options, "distill")
+        taught = _label(teacher, unlabeled, site.workspace)
+        judged = dev or list(teacher.tag_records(held))
+        del teacher
+        gc.collect()  # Traced functions hold it in cycles.
+        with_entities = [example for example in taught if np.asarray(example.soft).argmax(axis=1).any()]
+        if not with_entities:
+            raise TrainingFailed(
+                "--teacher finds no entity in --unlabeled. Give text like that which it has learned from."
+            )
+        certain = np.eye(len(tags), dtype=np.float16)
+        own = [e._replace(soft=certain[tags.encode(e.spans, len(e.words))]) for e in gold.own]
+        repeats = min(math.ceil(_GOLD_SHARE * len(taught) / max(len(own), 1)), _MOST_REPEATS)
+
+        student = Tagger(building.build_bilstm(vectors, tags.types, counts, model, options), pattern)
+        vectors.clear()
+        student.outside_bias = round(bias, 2)  # Its logits are the teacher's, divided by the teacher's temperature.
+        objective = Distillation(student.network, gold.replaced(taught + repeats * own))
+        dev_f1 = (lambda: student.evaluate(judged).f1) if any(record.entities for record in judged) else None
+        student.training = fit(objective, options, site, planned_epochs(objective, options), dev_f1, options.patience)
+        check_finds_entities(student, with_entities, len(student.training["history"]))
+        if dev:
+            student.temperature = calibrate(dev, student.encode(dev))["temperature"]
+        if dev_f1:
+            student.training["dev" if dev else "agreement"] = dataclasses.asdict(student.evaluate(judged))
+        student.training["recipe"] = "distill"
+        finish(student, options, test, destination, site)
+    return student
+
+
+def _label(teacher: "Tagger", unlabeled: Sequence[Example], workspace: Workspace) -> list[Example]:
+    """With the teacher's calibrated marginals, which a run that is stopped keeps."""
+    if not workspace.read_teachers():
+        log.info(f"Labelling {counted(len(unlabeled), 'sentence')} for the student.")
+        marginals = teacher.marginals([example.words for example in unlabeled], teacher.temperature)
+        workspace.write_lesson([{}], np.concatenate(marginals, dtype=np.float16))
+    return with_soft_labels(unlabeled, workspace.read_soft_labels())

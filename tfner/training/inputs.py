@@ -1,0 +1,56 @@
+"""What `train` and `distill` read besides labelled data, and the checksums by which a run knows its inputs again."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tfner.corpus.jsonl import to_json
+from tfner.corpus.options import FieldOptions, ReadOptions, TextOptions
+from tfner.corpus.records import Record
+from tfner.corpus.texts import read_texts
+from tfner.files import SURROGATE, PathLike, expand_home
+from tfner.messages import UserError, shown
+from tfner.training.options import FitOptions
+from tfner.training.vectors import Vectors, read_vectors
+
+Texts = PathLike | Iterable[str | Record]
+
+
+def read_unlabeled(data: Texts, reading: ReadOptions, fields: FieldOptions) -> list[Record]:
+    """Its format is always recognised, as it need not be that of the labelled data."""
+    if isinstance(data, str | os.PathLike):
+        options = TextOptions(**vars(dataclasses.replace(reading, format="auto")), **vars(fields))
+        records = list(read_texts(Path(data), options, txt_may_be_columns=True))
+    else:
+        records = [Record(item.text, tokens=item.tokens) if isinstance(item, Record) else Record(item) for item in data]
+    for record in records:
+        if record.error or not isinstance(record.text, str) or SURROGATE.search(record.text):
+            raise UserError(
+                f"--unlabeled: {record.where}: {record.error or f'{shown(record.text)} is not whole text.'}"
+            )
+    if not any(record.text.strip() for record in records):
+        raise UserError("--unlabeled has no text. Give it some, or leave the flag out.")
+    return records
+
+
+def vectors_for(words: Iterable[str], options: FitOptions) -> list[Vectors]:
+    """The top of each file, and the vectors of those training words that the model may keep."""
+    wanted = {word.lower() for word in words} if options.vectors and options.keep_words == "all" else set()
+    return [read_vectors(expand_home(name), options.max_vectors, wanted) for name in options.vectors]
+
+
+def describe_records(records: Sequence[Record]) -> dict[str, str]:
+    digest = hashlib.sha256()
+    for record in records:
+        digest.update(to_json(dataclasses.replace(record, id=None)).encode())
+    return {"sha256": digest.hexdigest()}
+
+
+def describe_vectors(files: Sequence[Vectors]) -> dict[str, str]:
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update("\n".join(file.words).encode())
+        digest.update(file.matrix.data)
+    return {"sha256": digest.hexdigest()}

@@ -1,0 +1,92 @@
+"""From an untrained tagger to a finished one, by the run's plan: its fits in order, and its calibration."""
+
+import gc
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tfner.corpus.records import Record
+from tfner.messages import counted, log
+from tfner.tagger import Tagger
+from tfner.training.calibration import calibrate
+from tfner.training.examples import Example, Examples
+from tfner.training.options import TrainOptions
+from tfner.training.probing import Probe
+from tfner.training.site import Site
+from tfner.training.stages import check_finds_entities, penalise_starts, train_stage, train_stages
+
+
+class Material(NamedTuple):
+    """What a run learns from and is judged by.
+
+    Attributes:
+        examples: For the saved model.
+        dev: Records that are not among them.
+        fold: Records that are, and that a first run leaves out.
+    """
+
+    examples: Examples
+    unlabeled: Sequence[Example]
+    dev: Sequence[Record]
+    fold: Sequence[Record]
+
+
+def learn(
+    build: Callable[[Counter[str]], Tagger],
+    material: Material,
+    options: TrainOptions,
+    site: Site,
+    teacher: Callable[[], Tagger] | None,
+    *,
+    is_auto: bool,
+) -> Tagger:
+    """The tagger's `training` gets the results, and held-out scores as `dev` or `cross_validation`."""
+    examples, unlabeled, dev, fold = material
+    calibration = _try_on_fold(build, fold, examples, options, site) if fold else None
+    if options.recipe == "probe":
+        tagger = build(Counter())
+        calibration = _probe(tagger, examples, options, cross_validates=not dev and options.dev_share > 0)
+    else:
+        tagger, results = train_stages(build, examples, () if is_auto else unlabeled, dev, options, site, teacher)
+        tagger.training = results
+    if dev:
+        calibration = calibrate(dev, tagger.encode(dev), options.target_recall)
+    if calibration:
+        tagger.temperature, tagger.outside_bias = calibration["temperature"], calibration["outside_bias"]
+        tagger.training["dev" if dev else "cross_validation"] = calibration["scores"]
+    return tagger
+
+
+def _probe(
+    tagger: Tagger, examples: Examples, options: TrainOptions, *, cross_validates: bool
+) -> dict[str, Any] | None:
+    probe = Probe(tagger, examples)
+    probe.set_head()
+    penalise_starts(tagger.network, options.start_penalty)
+    check_finds_entities(tagger, examples.own)
+    decode = probe.cross_validate(options.seed, options.start_penalty) if cross_validates else None
+    return calibrate(examples.records, decode, options.target_recall) if decode else None
+
+
+def _try_on_fold(
+    build: Callable[[Counter[str]], Tagger],
+    held: Sequence[Record],
+    examples: Examples,
+    options: TrainOptions,
+    site: Site,
+) -> dict[str, Any]:
+    """Runs the recipe without the fold, for the sake of its calibration. That model is dropped."""
+    workspace, devices = site
+    if not (calibration := devices.on_chief(workspace.read_fold)):
+        log.info(f"A first run holds {counted(len(held), 'record')} out, to measure and calibrate the model.")
+        workspace.stage = "fold"
+        with devices.scope():
+            tagger = build(Counter())
+        train_stage(tagger, examples.without(held), (), options, site)
+        calibration = calibrate(held, tagger.encode(held), options.target_recall)
+        devices.on_chief(lambda: workspace.write_fold(calibration))
+        workspace.stage = ""
+        del tagger
+        gc.collect()  # Traced functions hold it in cycles.
+    log.info("The second run learns from all records.")
+    return calibration

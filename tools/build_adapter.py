@@ -1,0 +1,56 @@
+"""Builds the default encoder's adapter: runs `tfner pretrain` on roberta-base, and keeps the top ranks of the change.
+
+    python tools/build_adapter.py DATA WORK_DIR [--output=F]
+
+DATA is the data folder. The run stops if a sentence of its `pretrain` corpora is in any split of a benchmark. WORK_DIR
+gets the full encoder, and a run that is started again goes on from there. It takes over an hour on two cores.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from corpora import NAMES, read_corpus
+
+import tfner
+from tfner import folder
+from tfner.options import ROBERTA
+from tfner.pretrained import adapter
+from tfner.pretrained.source import open_base, open_encoder
+
+_CORPORA = ("fewnerd_dev.txt", "multiconer2_en.conll")
+_SETTINGS = {"batch_size": 32, "batch_words": 512, "learning_rate": 7e-5, "head_learning_rate": 2e-3}
+_RANK = 24
+
+
+def letters(record: tfner.Record) -> str:
+    """What a sentence keeps under any tokeniser and in any case."""
+    return "".join(filter(str.isalnum, record.text.casefold()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work_dir", type=Path)
+    parser.add_argument("--output", type=Path, default=adapter.FILE)
+    flags = parser.parse_args()
+    paths = [flags.data / "pretrain" / name for name in _CORPORA]
+    learned = {letters(record) for path in paths for record in tfner.read(path)} - {""}
+    for name in NAMES:
+        corpus = read_corpus(flags.data, name)
+        records = [*corpus.train, *corpus.dev, *corpus.test]
+        if shared := [record for record in records if letters(record) in learned]:
+            sys.exit(f"{shared[0].where} and {len(shared) - 1} more sentences of {name} are in the pre-training data.")
+        print(f"{name}: none of its sentences is in the pre-training data.")
+
+    base = open_base()
+    if not folder.holds_model(flags.work_dir):
+        if open_encoder(ROBERTA).checksum != base.checksum:
+            sys.exit(f"The hub's {ROBERTA} is no longer the pinned one.")
+        tfner.pretrain(paths, model_dir=flags.work_dir, encoder=ROBERTA, precision="float32", **_SETTINGS)
+    adapter.write_adapter(base.read_weights(), open_encoder(str(flags.work_dir)).read_weights(), _RANK, flags.output)
+    print(f"Wrote {flags.output}: {flags.output.stat().st_size / 1e6:.1f} MB.")
+
+
+if __name__ == "__main__":
+    main()
