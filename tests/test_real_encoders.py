@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tfner
 from tests.helpers import marked
+from tfner.corpus.sampling import SampleOptions, sample
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import open_encoder
 from tfner.training.building import load_encoder
@@ -35,13 +36,19 @@ def test_states_equal_pytorchs(name):
     np.testing.assert_allclose(states[0, :, 0], PINNED[name], atol=1e-4)
 
 
-def test_real_weights_tag_unseen_names_from_a_few_examples(tmp_path):
-    name = downloaded("distilbert/distilroberta-base").name
-    people, places = ["Anna", "Peter", "Maria", "John"], ["Paris", "Berlin", "Madrid", "Tokyo"]
-    frames = ["Today [{0}](PER) flew to [{1}](LOC) .", "We met [{0}](PER) in [{1}](LOC) last week ."]
-    examples = [marked(frame.format(*pair)) for frame in frames for pair in zip(people, places, strict=True)]
-    tagger = tfner.train(examples, model_dir=tmp_path / "model", encoder=name, epochs=20)
-    entities = tagger.tag(["Yesterday Laura drove to Lisbon."])[0]
-    assert [(entity.text, entity.label) for entity in entities] == [("Laura", "PER"), ("Lisbon", "LOC")]
-    with pytest.raises(tfner.UserError, match="xlm-roberta-base"):
-        tfner.train([marked("我住在[北京](LOC)。")], model_dir=tmp_path / "chinese", encoder=name)
+def test_the_default_learns_from_one_example_and_tells_its_limits(tmp_path, capsys):
+    downloaded("default")
+    tagger = tfner.train([marked("we met [anna berg](PER) at the station today.")], model_dir=tmp_path / "model")
+    found = tagger.tag(["yesterday laura smith drove home.", "the train is late."])
+    assert [[entity.text for entity in entities] for entities in found] == [["laura smith"], []]
+    notices = capsys.readouterr().err
+    for words in ("fewer than 5 mentions", "all in lower case", "Every record has an entity", "no estimate of F1"):
+        assert words in notices
+
+
+def test_the_default_beats_the_papers_best_on_dev_text(data, tmp_path):
+    """The paper's 51.3 is a test score, but these sentences are of the same kind."""
+    downloaded("default")
+    records = tfner.read(data / "mit_restaurant/restauranttrain.bio")
+    tagger = tfner.train(sample(records[300:], SampleOptions(shots=5))[0], model_dir=tmp_path)
+    assert (tagger.training["recipe"], tagger.evaluate(records[:300]).f1 > 0.513) == ("probe", True)

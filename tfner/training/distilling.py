@@ -112,7 +112,7 @@ def _distill(
         from tfner.training.calibration import calibrate
         from tfner.training.loop import fit
         from tfner.training.objectives import Distillation
-        from tfner.training.stages import check_finds_entities, planned_epochs
+        from tfner.training.stages import finds_entities, no_entities, planned_epochs
 
         options = building.announce(model, options, "distill")
         taught = _label(teacher, unlabeled, site.workspace)
@@ -134,7 +134,8 @@ def _distill(
         objective = Distillation(student.network, gold.replaced(taught + repeats * own))
         dev_f1 = (lambda: student.evaluate(judged).f1) if any(record.entities for record in judged) else None
         student.training = fit(objective, options, site, planned_epochs(objective, options), dev_f1, options.patience)
-        check_finds_entities(student, with_entities, len(student.training["history"]))
+        if not finds_entities(student, with_entities):
+            raise no_entities(len(student.training["history"]))
         if dev:
             student.temperature = calibrate(dev, student.encode(dev))["temperature"]
         if dev_f1:

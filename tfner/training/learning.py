@@ -13,7 +13,8 @@ from tfner.training.examples import Example, Examples
 from tfner.training.options import TrainOptions
 from tfner.training.probing import Probe
 from tfner.training.site import Site
-from tfner.training.stages import check_finds_entities, penalise_starts, train_stage, train_stages
+from tfner.training.stages import no_entities, penalise_starts, train_stage, train_stages
+from tfner.training.student import self_train
 
 
 class Material(NamedTuple):
@@ -49,12 +50,18 @@ def learn(
     else:
         tagger, results = train_stages(build, examples, () if is_auto else unlabeled, dev, options, site, teacher)
         tagger.training = results
-    if dev:
-        calibration = calibrate(dev, tagger.encode(dev), options.target_recall)
     if calibration:
-        tagger.temperature, tagger.outside_bias = calibration["temperature"], calibration["outside_bias"]
-        tagger.training["dev" if dev else "cross_validation"] = calibration["scores"]
+        _apply(tagger, calibration, "cross_validation")
+    if unlabeled and is_auto:
+        self_train(tagger, examples, unlabeled, dev, options, site)
+    if dev:
+        _apply(tagger, calibrate(dev, tagger.encode(dev), options.target_recall), "dev")
     return tagger
+
+
+def _apply(tagger: Tagger, calibration: dict[str, Any], name: str) -> None:
+    tagger.temperature, tagger.outside_bias = calibration["temperature"], calibration["outside_bias"]
+    tagger.training[name] = calibration["scores"]
 
 
 def _probe(
@@ -63,7 +70,8 @@ def _probe(
     probe = Probe(tagger, examples)
     probe.set_head()
     penalise_starts(tagger.network, options.start_penalty)
-    check_finds_entities(tagger, examples.own)
+    if not any(record.entities for record in probe.tag_records()):
+        raise no_entities()
     decode = probe.cross_validate(options.seed, options.start_penalty) if cross_validates else None
     return calibrate(examples.records, decode, options.target_recall) if decode else None
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.optimize
 import scipy.special
+import threadpoolctl
 
 if TYPE_CHECKING:
     from tfner.chain import TagSet
@@ -28,24 +29,29 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, tags: "TagSet") -> tuple[np.
     features = np.pad(states, [(0, 0), (0, 1)], constant_values=1)
     features[:, :-1] -= mean
     features[:, :-1] *= scale
+    with threadpoolctl.threadpool_limits(1):  # NumPy and SciPy each bring a pool of threads, and the two fight.
+        solution = _solve(features, gold, tags)
+    kernel = solution[:-1] * scale[:, None]
+    return kernel, solution[-1] - mean @ kernel
 
+
+def _solve(features: np.ndarray, gold: np.ndarray, tags: "TagSet") -> np.ndarray:
+    """float32[features, tags]."""
     weights = np.bincount(gold)[gold] ** -0.5  # Halfway to classes of equal weight.
     weights = (weights / weights.mean()).astype(np.float32)[:, None]
     targets, mixing = weights * np.eye(len(tags), dtype=np.float32)[gold], _mixing(tags)
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        parts = flat.reshape(size + 1, -1).astype(np.float32)
+        parts = flat.reshape(-1, len(tags)).astype(np.float32)
         log_probabilities = scipy.special.log_softmax(features @ (parts @ mixing), axis=1)
         loss = flat @ flat / (2 * _PRIOR_VARIANCE) - np.sum(targets * log_probabilities, dtype=np.float64)
         gradient = features.T @ ((weights * np.exp(log_probabilities) - targets) @ mixing.T)
         return loss, gradient.ravel() + flat / _PRIOR_VARIANCE
 
     limits = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-4, "maxcor": 6}
-    start = np.zeros((size + 1) * len(tags))
+    start = np.zeros(features.shape[1] * len(tags))
     best = scipy.optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits).x
-    solution = best.reshape(size + 1, -1) @ mixing
-    kernel = solution[:-1] * scale[:, None]
-    return kernel.astype(np.float32), (solution[-1] - mean @ kernel).astype(np.float32)
+    return best.reshape(-1, len(tags)).astype(np.float32) @ mixing
 
 
 def _mixing(tags: "TagSet") -> np.ndarray:

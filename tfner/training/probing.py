@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfner.corpus.records import Record
 from tfner.corpus.splitting import folds
 from tfner.models.heads import start_scores
 from tfner.tagger import ROWS, Decode, Tagger, in_batches, traced
@@ -37,6 +38,13 @@ class Probe:
             is_held = np.isin(self._owners, fold)
             kernel, bias = fit_probe(self._states[~is_held], self._gold[~is_held], tags)
             logits[is_held] = self._states[is_held] @ kernel + bias + start_scores(tags, start_penalty)
+        return self._decode(logits)
+
+    def tag_records(self) -> list[Record]:
+        """The records as the tagger tags them now, without another pass through the encoder."""
+        return self._decode(self._tagger.network.head(self._states).numpy())(1.0, 0.0)
+
+    def _decode(self, logits: np.ndarray) -> Decode:
         return self._tagger.encode(self._records, np.split(logits, np.flatnonzero(np.diff(self._owners)) + 1))
 
 

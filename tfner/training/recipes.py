@@ -13,7 +13,7 @@ from tfner.training.options import LoopOptions, TrainOptions, check_episodes
 OPTIONS = (ModelOptions, TrainOptions, ReadOptions, FieldOptions)
 _MOST_PROBED, _MOST_FEW = 1500, 12_000  # Words. Past the second, plain fine-tuning needs no help.
 _PROBE_LIMIT = 100_000  # Words. Their states take 15 kB each, three times over.
-_WORDS_A_RUN, _MOST_EPOCHS = 36_000, 8
+_WORDS_A_RUN, _EPOCHS = 24_000, range(3, 9)  # Few words get more epochs, for a run of about the same length.
 
 _PROBE = {"head_layers": 5, "start_penalty": 1.5}
 _FEW = {"head_layers": 5, "start_penalty": 1.5, "head_start": "probe", "swap_rate": 0.5, "dev_share": 0.2}
@@ -21,6 +21,7 @@ _FEW |= {"batch_size": 8, "learning_rate": 1e-4, "head_learning_rate": 1e-4, "jo
 # What only fine-tuning has a use for.
 _TUNING = {field.name for field in dataclasses.fields(LoopOptions)} - {"seed", "precision"}
 _TUNING |= {"patience", "dropout", "output_dropout", "head_start", "swap_rate"}
+_PAPERS = {"rounds", "unlabeled_weight"}  # These ask for the paper's self-training.
 
 
 class Plan(NamedTuple):
@@ -46,7 +47,7 @@ def plan(settings: Mapping[str, Any], words: int = 0, *, self_trains: bool = Fal
     options.check(is_transformer=model.is_transformer)
     check_episodes(model)
     _check(model, options, given, words, self_trains=self_trains)
-    is_auto = options.recipe == "auto" and model.is_transformer and model.head == "linear"
+    is_auto = options.recipe == "auto" and model.is_transformer and model.head == "linear" and _PAPERS.isdisjoint(given)
     learns_transitions = model.decoder.endswith("crf")
     chosen: dict[str, Any] = {}
     if model.head == "prototype":
@@ -58,7 +59,7 @@ def plan(settings: Mapping[str, Any], words: int = 0, *, self_trains: bool = Fal
     else:
         recipe = "finetune"
         if is_auto and words <= _MOST_FEW:
-            chosen = _FEW | {"epochs": min(round(_WORDS_A_RUN / max(words, 1)), _MOST_EPOCHS)}
+            chosen = _FEW | {"epochs": min(_EPOCHS, key=lambda epochs: abs(epochs * words - _WORDS_A_RUN))}
             chosen |= {"start_penalty": 0.0} if learns_transitions else {}
     model, options, reading, fields = from_keywords(chosen | given | {"recipe": recipe}, *OPTIONS)
     return Plan(model, options, reading, fields, is_auto or recipe == "probe", bool(chosen))
@@ -77,6 +78,8 @@ def _check(model: ModelOptions, options: TrainOptions, given: Mapping[str, Any],
             )
         for name in {"head_start", "start_penalty", "swap_rate"}.intersection(given):
             raise UserError(f"--{name} is a setting of a linear head. Leave it out, or write --head=linear.")
+    for name in _PAPERS.intersection(given) if options.recipe == "probe" else ():
+        raise UserError(f"--{name} is a setting of the paper's self-training, which needs --recipe=finetune.")
     if not model.is_transformer and "probe" in (options.recipe, options.head_start):
         raise UserError("--encoder is 'bilstm', but a probe needs a pre-trained transformer. Leave one flag out.")
     if options.recipe == "probe" and model.decoder.endswith("crf"):

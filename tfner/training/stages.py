@@ -112,7 +112,8 @@ def train_stage(
     results = fit(objective, options, site, epochs, dev_f1, options.patience)
     gc.collect()  # Traced functions hold the optimizer's state in cycles.
     penalise_starts(network, options.start_penalty)
-    check_finds_entities(ready(), examples.own, len(results["history"]))
+    if not finds_entities(ready(), examples.own):
+        raise no_entities(len(results["history"]))
     return results
 
 
@@ -121,13 +122,12 @@ def penalise_starts(network: Network, penalty: float) -> None:
         network.head.bias.assign(network.head.bias + start_scores(network.tags, penalty))
 
 
-def check_finds_entities(tagger: Tagger, examples: Sequence[Example], epochs: int = 0) -> None:
-    if not finds_entities(tagger, examples):
-        longer = f"Train for more than {counted(epochs, 'epoch')} (--epochs), or check" if epochs else "Check"
-        raise TrainingFailed(
-            "Training failed: the model finds no entity in its own training text, so it was not saved. "
-            f"{longer} the labels."
-        )
+def no_entities(epochs: int = 0) -> TrainingFailed:
+    longer = f"Train for more than {counted(epochs, 'epoch')} (--epochs), or check" if epochs else "Check"
+    return TrainingFailed(
+        f"Training failed: the model finds no entity in its own training text, so it was not saved. {longer} "
+        "the labels."
+    )
 
 
 def finds_entities(tagger: Tagger, examples: Sequence[Example]) -> bool:
