@@ -47,7 +47,8 @@ def plan(settings: Mapping[str, Any], words: int = 0, *, self_trains: bool = Fal
     options.check(is_transformer=model.is_transformer)
     check_episodes(model)
     _check(model, options, given, words, self_trains=self_trains)
-    is_auto = options.recipe == "auto" and model.is_transformer and model.head == "linear" and _PAPERS.isdisjoint(given)
+    is_auto = options.recipe == "auto" and model.is_transformer and model.head == "linear"
+    is_auto &= options.strategy == "single" and _PAPERS.isdisjoint(given)
     learns_transitions = model.decoder.endswith("crf")
     chosen: dict[str, Any] = {}
     if model.head == "prototype":
