@@ -55,7 +55,7 @@ def test_the_probe_equals_a_direct_fit_of_its_three_parts():
     states = generator.normal(size=(60, 3)) + generator.normal(size=(4, 3))[gold]
     states = (states / states.std(axis=0) * 3 + 5).astype(np.float32)
     features = np.c_[(states - states.mean(axis=0)) / 3 / np.sqrt(3), np.ones(60)]
-    weights = 1 / np.sqrt([(gold == tag).sum() for tag in gold])
+    weights = np.power([(gold == tag).sum() for tag in gold], -0.75)
 
     def log_probabilities(flat):
         own, by_type, by_prefix = np.split(flat.reshape(4, 11), [5, 8], axis=1)
@@ -63,7 +63,7 @@ def test_the_probe_equals_a_direct_fit_of_its_three_parts():
         return scipy.special.log_softmax(features @ summed, axis=1)
 
     def loss(flat):
-        return flat @ flat / 40 - log_probabilities(flat)[range(60), gold] @ weights / weights.mean()
+        return flat @ flat / 100 - log_probabilities(flat)[range(60), gold] @ weights / weights.mean()
 
     expected = np.exp(log_probabilities(scipy.optimize.minimize(loss, np.zeros(44)).x))
     kernel, bias = fit_probe(states, gold, tags)

@@ -10,7 +10,7 @@ import threadpoolctl
 if TYPE_CHECKING:
     from tfner.chain import TagSet
 
-_PRIOR_VARIANCE = 20.0  # Of a logit, roughly, for each of its three parts.
+_PRIOR_VARIANCE = 50.0  # Of a logit, roughly, for each of its three parts.
 _OWN_SHARE = 0.25  # A tag's own part is smaller than those of its type and its prefix.
 _PRIOR_WORDS = 10  # So many words' worth of the typical variance steadies each feature's own.
 _MOST_ITERATIONS = 60
@@ -37,7 +37,7 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, tags: "TagSet") -> tuple[np.
 
 def _solve(features: np.ndarray, gold: np.ndarray, tags: "TagSet") -> np.ndarray:
     """float32[features, tags]."""
-    weights = np.bincount(gold)[gold] ** -0.5  # Halfway to classes of equal weight.
+    weights = np.bincount(gold)[gold] ** -0.75  # Most of the way to classes of equal weight.
     weights = (weights / weights.mean()).astype(np.float32)[:, None]
     targets, mixing = weights * np.eye(len(tags), dtype=np.float32)[gold], _mixing(tags)
 
