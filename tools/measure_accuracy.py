@@ -1,6 +1,6 @@
 """Trains with several seeds, and reports F1, time and memory. Flags that it does not know go to `tfner train`.
 
-    python tools/measure_accuracy.py --runs=runs/snips --train=F --dev=F [--test=F] [--vectors=F,F] [--seeds=0,1,2]
+    python tools/measure_accuracy.py --runs=runs/snips --train=F --dev=F [--test=F] [--seeds=0,1,2] [--encoder=bilstm]
 
 Each model also tags the dev set as raw text, and as documents of 20 sentences joined by spaces. A finished run is not
 repeated, so a test set is scored once.

@@ -196,6 +196,7 @@ def test_killed_pretraining_resumes_to_the_same_encoder(encoder, tmp_path):
         ("train --recipe=probe --epochs=3", "--epochs is 3, but --recipe=probe"),
         ("train --target_recall=0.9 --dev_share=0", "--target_recall needs held-out records"),
         ("train --head=prototype --distance=scaled", "only adapt takes"),
+        ("train --rounds=1", "needs --unlabeled"),
         ("train --unlabeled=empty.txt", "--unlabeled has no text"),
         ("train --encoder=tiny --unlabeled=chinese.txt", "100% of the text of --unlabeled, such as '北'"),
         ("train --teacher=bilstm_model", "Add --unlabeled"),

@@ -14,6 +14,7 @@ from tests.helpers import marked, travel, write
 from tfner import Entity, Record, UserError, chain
 from tfner.corpus.splitting import folds
 from tfner.corpus.words import WORD_PATTERN
+from tfner.training import recipes
 from tfner.training.examples import Examples
 from tfner.training.options import TrainOptions
 from tfner.training.probe import fit_probe
@@ -28,6 +29,7 @@ TEST = travel(100, seed=1)
     [
         ({}, 600, "probe", True),
         ({"decoder": "greedy", "seed": 3}, 600, "probe", True),
+        ({"epochs": None, "strategy": "single"}, 600, "probe", True),
         ({}, 4000, "finetune", True),
         ({"decoder": "crf"}, 600, "finetune", True),
         ({"epochs": 2}, 600, "finetune", True),
@@ -113,7 +115,7 @@ def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_s
         records.append(Record(f"{word} {word}", (Entity(start, start + 5, word, "X"),)))
     wide = make_encoder(tmp_path / "wide", layers=3, size=128)
     tfner.train(records, model_dir=tmp_path / "model", encoder=wide, start_penalty=0, target_recall=0.99)
-    assert "gives recall 1.00" in capsys.readouterr().err
+    assert "=0.99: recall 1.00" in capsys.readouterr().err
     tagger = tfner.load(tmp_path / "model")
     assert (tagger.network.encoder.size, tagger.outside_bias < 0, tagger.temperature > 1) == (256, True, True)
     eager = {
@@ -145,3 +147,23 @@ def test_a_run_with_a_fold_resumes_after_it_and_learns_from_all_records(encoder,
     assert ("cross_validation" in whole.training, resumed.training["cross_validation"]["f1"] > 0.8) == (False, True)
     for name, weight in whole.network.named_weights().items():
         np.testing.assert_array_equal(resumed.network.named_weights()[name], weight)
+
+
+def test_a_student_is_kept_only_if_it_stays_near_its_teacher(encoder, tmp_path, capsys):
+    settings = {"encoder": encoder, "unlabeled": [record.text for record in travel(400, seed=2)], "dev_share": 0}
+    teacher = tfner.train(travel(60), model_dir=tmp_path / "teacher", **settings | {"unlabeled": ["too little"]})
+    assert "--unlabeled is not used" in capsys.readouterr().err
+    student = tfner.train(travel(60), model_dir=tmp_path / "student", **settings)
+
+    def mean_score(tagger):
+        return np.mean([entity.score for record in tagger.tag_records(TEST) for entity in record.entities])
+
+    def is_the_teacher(tagger):
+        return all(map(np.array_equal, *(own.network.named_weights().values() for own in (tagger, teacher))))
+
+    assert student.evaluate(TEST).f1 > teacher.evaluate(TEST).f1 - 0.02 and not is_the_teacher(student)
+    assert mean_score(student) == pytest.approx(mean_score(teacher), abs=0.02)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(recipes._STUDENT, "learning_rate", 1.0)
+        assert is_the_teacher(tfner.train(travel(60), model_dir=tmp_path / "ruined", **settings))
+    assert "--unlabeled did not help" in capsys.readouterr().err

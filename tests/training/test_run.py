@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tfner
 from tests.helpers import TFNER, TINY, as_flags, marked, snapshot, travel, write
 from tfner import Record, UserError, folder
-from tfner.training.calibration import calibrate
+from tfner.training.calibration import calibrate, report_recall
 from tfner.training.step import Step
 from tfner.training.workspace import open_workspace
 
@@ -93,7 +93,7 @@ def test_a_failed_run_is_loud_and_leaves_nothing(tmp_path, settings, message):
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with open_workspace(tmp_path, {"command": "train"}, overwrite=False), pytest.raises(UserError, match="another run"):
-        tfner.train(travel(5), model_dir=tmp_path, overwrite=True)
+        tfner.train(travel(5), model_dir=tmp_path, encoder="bilstm", overwrite=True)
 
 
 def test_calibration_cools_a_model_that_is_too_sure(model_dir):
@@ -123,10 +123,9 @@ def test_the_bias_is_the_mildest_that_reaches_the_target(model_dir, capsys):
     assert tagger.evaluate(dev).recall == found["scores"]["recall"] > before
     tagger.outside_bias += found["temperature"] / 2 + 0.01
     assert tagger.evaluate(dev).recall <= before
-    assert "out of reach" not in capsys.readouterr().err
-    dev.append(marked("[Acme](UNKNOWN)"))
-    calibrate(dev, tagger.encode(dev), 1.0)
-    assert "--target_recall=1 is out of reach" in capsys.readouterr().err
+    for target in (before + 0.01, 1):
+        report_recall(found["scores"], found["outside_bias"], target)
+    assert ["out of reach" in line for line in capsys.readouterr().err.splitlines()[-2:]] == [False, True]
 
 
 @pytest.mark.parametrize("name", ["conll2003", "ontonotes", "snips", "wnut17"])

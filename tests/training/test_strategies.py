@@ -163,7 +163,7 @@ def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, on_
 def test_a_bad_cluster_is_refused(tmp_path, monkeypatch, config):
     monkeypatch.setenv("TF_CONFIG", config)
     with pytest.raises(UserError, match="TF_CONFIG is"):
-        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="multi_worker")
+        tfner.train(travel(5), model_dir=tmp_path / "model", encoder="bilstm", strategy="multi_worker")
 
 
 @pytest.mark.parametrize(("index", "message"), [(0, "127.0.0.1:1 has not joined"), (1, "the chief, .* has not begun")])
@@ -173,11 +173,11 @@ def test_a_machine_does_not_wait_for_ever(tmp_path, monkeypatch, index, message)
     monkeypatch.setenv("TF_CONFIG", json.dumps({"cluster": jobs, "task": {"type": "worker", "index": index}}))
     monkeypatch.setattr(cluster, "_JOIN_SECONDS", 0.3)
     with pytest.raises(UserError, match=message):
-        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="multi_worker")
+        tfner.train(travel(5), model_dir=tmp_path / "model", encoder="bilstm", strategy="multi_worker")
     assert snapshot(tmp_path) == {}
 
 
 def test_a_missing_tpu_is_said_and_leaves_nothing(tmp_path):
     with pytest.raises(UserError, match="finds no TPU"):
-        tfner.train(travel(5), model_dir=tmp_path / "model", strategy="tpu")
+        tfner.train(travel(5), model_dir=tmp_path / "model", encoder="bilstm", strategy="tpu")
     assert snapshot(tmp_path) == {}

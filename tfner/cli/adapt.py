@@ -2,7 +2,8 @@
 
 usage: tfner adapt --support=F --model_dir=D [--encoder=... | --extend=D]
 
-A word gets the tag whose examples are nearest to it in the encoder.
+A word gets the tag whose examples are nearest to it in the encoder. Here --distance is scaled and --head_layers
+is 5, unless they are given.
 """
 
 from absl import flags

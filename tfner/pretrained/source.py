@@ -71,7 +71,11 @@ def open_encoder(name: str) -> Pretrained:
 def check_apart(source: PathLike | None, model_dir: PathLike) -> None:
     """`--overwrite` never replaces an input."""
     first, second = (expand_home(os.fspath(path or "").removeprefix("file://")) for path in (source, model_dir))
-    if source and (first.samefile(second) if first.exists() and second.exists() else first == second):
+    if (
+        source
+        and source != DEFAULT
+        and (first.samefile(second) if first.exists() and second.exists() else first == second)
+    ):
         raise UserError(f"--model_dir: {model_dir} is an input of this command. Name another folder.")
 
 

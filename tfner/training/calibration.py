@@ -1,7 +1,7 @@
 """What records that training did not see tell about a model: its temperature, its bias on O, and its F1."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,23 +62,27 @@ def _temperature(gold: Sequence[Record], decode: Decode) -> float:
 def _bias(gold: Sequence[Record], decode: Decode, temperature: float, target: float) -> float:
     """The mildest that reaches the target, or else the best recall. Past some point, entities swallow other words."""
     support = sum(len(record.entities or ()) for record in gold)
-    results = {}
-    for bias in (np.round(_BIASES * temperature, 2) + 0.0).tolist():
-        right = _are_right(gold, decode(temperature, bias))
-        results[bias] = right.sum() / support, right.sum() / max(len(right), 1)
-        if results[bias][0] >= target:
+    recalls = {}
+    for bias in biases(temperature):
+        recalls[bias] = _are_right(gold, decode(temperature, bias)).sum() / support
+        if recalls[bias] >= target:
             break
-    bias = max(results, key=lambda bias: results[bias][0])
-    recall, precision = results[bias]
+    return max(recalls, key=recalls.__getitem__)
+
+
+def biases(temperature: float) -> list[float]:
+    """The biases worth trying, the mildest first."""
+    return (np.round(_BIASES * temperature, 2) + 0.0).tolist()
+
+
+def report_recall(scores: Mapping[str, Any], bias: float, target: float) -> None:
     found = (
-        f"a bias of {bias:g} on O gives recall {recall:.2f} at precision {precision:.2f} "
-        f"on {counted(support, 'held-out entity', 'held-out entities')}"
+        f"recall {scores['recall']:.2f} at precision {scores['precision']:.2f} on "
+        f"{counted(scores['support'], 'held-out entity', 'held-out entities')}, with a bias of {bias:g} on O"
     )
-    if recall >= target:
+    if scores["recall"] >= target:
         log.info(f"--target_recall={target:g}: {found}.")
     else:
         log.warning(
-            f"--target_recall={target:g} is out of reach. The model is saved with the best there is: {found}. "
-            "Label more examples."
+            f"--target_recall={target:g} is out of reach. The model has the best there is: {found}. Label more."
         )
-    return bias

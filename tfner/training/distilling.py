@@ -20,7 +20,7 @@ from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
 from tfner.options import BILSTM, from_keywords
 from tfner.pretrained.source import check_apart
-from tfner.training.examples import Example, Examples, sentences, with_soft_labels
+from tfner.training.examples import Example, Examples, as_records, sentences, with_soft_labels
 from tfner.training.inputs import Texts, describe_records, describe_vectors, read_unlabeled, vectors_for
 from tfner.training.options import FitOptions
 from tfner.training.remote import local_copies
@@ -100,7 +100,9 @@ def _distill(
     model = dataclasses.replace(model, scheme=tags.scheme)
     gold = Examples(train, pattern, model.scheme, options, tags.types)
     gold.report("--train")
-    texts, held = (texts, []) if dev else split_texts(texts, options.seed, options.dev_share)
+    texts, held = (
+        (texts, []) if dev else split_texts(as_records(sentences(texts, pattern)), options.seed, options.dev_share)
+    )
     unlabeled = sentences(texts, pattern)
     counts = gold.replaced([*gold.own, *unlabeled]).word_counts()
     vectors = vectors_for(counts, options)

@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -156,6 +156,16 @@ def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
     """Unlabelled records as examples without spans."""
     words = ((record.text, words_of(record, pattern)) for record in records)
     return [example for text, own in words if own for example in _cut(text, own, [])]
+
+
+def as_records(examples: Iterable[Example]) -> list[Record]:
+    """Unlabelled records with the examples' words as their tokens."""
+    records = []
+    for words, *_ in examples:
+        ends = itertools.accumulate(len(word) + 1 for word in words)
+        tokens = tuple((end - 1 - len(word), end - 1) for word, end in zip(words, ends, strict=True))
+        records.append(Record(" ".join(words), tokens=tokens))
+    return records
 
 
 def with_soft_labels(examples: Sequence[Example], soft: np.ndarray) -> list[Example]:

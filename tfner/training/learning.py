@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from tfner.corpus.records import Record
 from tfner.messages import counted, log
 from tfner.tagger import Tagger
-from tfner.training.calibration import calibrate
+from tfner.training.calibration import calibrate, report_recall
 from tfner.training.examples import Example, Examples
 from tfner.training.options import TrainOptions
 from tfner.training.probing import Probe
 from tfner.training.site import Site
 from tfner.training.stages import no_entities, penalise_starts, train_stage, train_stages
-from tfner.training.student import self_train
+from tfner.training.student import choose_texts, self_train
 
 
 class Material(NamedTuple):
@@ -36,26 +36,31 @@ def learn(
     build: Callable[[Counter[str]], Tagger],
     material: Material,
     options: TrainOptions,
+    student: TrainOptions | None,
     site: Site,
     teacher: Callable[[], Tagger] | None,
-    *,
-    is_auto: bool,
 ) -> Tagger:
-    """The tagger's `training` gets the results, and held-out scores as `dev` or `cross_validation`."""
+    """The tagger's `training` gets the results, and held-out scores as `dev` or `cross_validation`.
+
+    With options for a `student`, self-training is the rule's own, and without them the paper's.
+    """
     examples, unlabeled, dev, fold = material
+    texts = choose_texts(unlabeled, examples, options.seed) if student else []
     calibration = _try_on_fold(build, fold, examples, options, site) if fold else None
     if options.recipe == "probe":
         tagger = build(Counter())
         calibration = _probe(tagger, examples, options, cross_validates=not dev and options.dev_share > 0)
     else:
-        tagger, results = train_stages(build, examples, () if is_auto else unlabeled, dev, options, site, teacher)
+        tagger, results = train_stages(build, examples, () if student else unlabeled, dev, options, site, teacher)
         tagger.training = results
     if calibration:
         _apply(tagger, calibration, "cross_validation")
-    if unlabeled and is_auto:
-        self_train(tagger, examples, unlabeled, dev, options, site)
+    if student and texts:
+        self_train(tagger, examples, texts, dev, student, site)
     if dev:
         _apply(tagger, calibrate(dev, tagger.encode(dev), options.target_recall), "dev")
+    if options.target_recall is not None:
+        report_recall(tagger.training["dev" if dev else "cross_validation"], tagger.outside_bias, options.target_recall)
     return tagger
 
 

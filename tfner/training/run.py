@@ -1,6 +1,7 @@
 """A whole training run: check the inputs, train, and save the model."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -79,14 +80,16 @@ def _train(
     unlabeled: Texts | None,
     teacher: PathLike | None,
 ) -> "Tagger":
-    _, _, reading, fields, *_ = plan(settings)
+    plan_for = functools.partial(plan, settings, self_trains=unlabeled is not None)
+    _, _, reading, fields, *_ = plan_for()
     records = read_labelled(train, reading, "--train", needs_entities=True)
     dev_records = [] if dev is None else read_labelled(dev, reading, "--dev", needs_entities=True)
     test_records = [] if test is None else read_labelled(test, reading, "--test")
     texts = [] if unlabeled is None else read_unlabeled(unlabeled, reading, fields)
     pattern = pattern_for(records)
-    model, options, _, _, is_auto, is_few = plan(settings, sum(len(words_of(record, pattern)) for record in records))
-    recipe = {"command": "train", "auto": is_auto} | dataclasses.asdict(model) | dataclasses.asdict(options)
+    model, options, _, _, student, is_few = plan_for(sum(len(words_of(record, pattern)) for record in records))
+    recipe = {"command": "train"} | dataclasses.asdict(model) | dataclasses.asdict(options)
+    recipe["recipe"] = settings.get("recipe", "auto")
     for name, own in (("train", records), ("dev", dev_records), ("unlabeled", texts)):
         recipe[name] = describe_records(own)
 
@@ -123,9 +126,7 @@ def _train(
             return Tagger(network, pattern)
 
         material = Material(examples, unlabeled_examples, dev_records, fold)
-        tagger = learn(
-            build, material, options, site, None if teacher is None else lambda: load(teacher), is_auto=is_auto
-        )
+        tagger = learn(build, material, options, student, site, None if teacher is None else lambda: load(teacher))
         finish(tagger, options, test_records, destination, site)
     return tagger
 
@@ -150,7 +151,10 @@ def _hold_out(
     """The records to train on, the dev set, and a fold of the first. A probe makes folds of its own."""
     is_probe = options.recipe == "probe"
     rest, held = (records, dev) if dev or is_probe else split_dev(records, options.seed, options.dev_share)
-    if not (held or (is_probe and options.dev_share and folds(records, options.seed))):
+    dealt = folds(records, options.seed) if is_few and options.dev_share and not held else []
+    if dealt and not is_probe:  # Too few entities for a dev set are still better than none for a fold.
+        held = [records[index] for index in dealt[0]]
+    if not (held or dealt):
         reason = "There are too few records to spare any" if options.dev_share else "--dev_share is 0"
         if options.target_recall is not None:
             raise UserError(f"--target_recall needs held-out records. {reason}, so give --dev or label more.")

@@ -108,8 +108,17 @@ def train_stage(
             prototypes.set([examples.own])
         return tagger
 
-    dev_f1 = (lambda: ready().evaluate(dev).f1) if dev else None
-    results = fit(objective, options, site, epochs, dev_f1, options.patience)
+    def dev_f1() -> float:
+        """Of the model as it would be saved."""
+        if not options.start_penalty:
+            return ready().evaluate(dev).f1
+        bias = network.head.bias.numpy()
+        penalise_starts(network, options.start_penalty)
+        f1 = tagger.evaluate(dev).f1
+        network.head.bias.assign(bias)
+        return f1
+
+    results = fit(objective, options, site, epochs, dev_f1 if dev else None, options.patience)
     gc.collect()  # Traced functions hold the optimizer's state in cycles.
     penalise_starts(network, options.start_penalty)
     if not finds_entities(ready(), examples.own):
