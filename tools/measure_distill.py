@@ -1,0 +1,61 @@
+"""Distils a default 5-shot model into a BiLSTM, and compares their F1 and their speed.
+
+    python tools/measure_distill.py DATA RUNS CORPUS [--split=test] [--set=N] [--unlabeled=N]
+
+DATA is the data folder, with the two GloVe files. The unlabelled text is the corpus's other training sentences. RUNS
+keeps both models and their scores, so a test set is scored once.
+"""
+
+import argparse
+import json
+import random
+import time
+from pathlib import Path
+
+from corpora import read_corpus
+
+import tfner
+from tfner import folder
+
+_VECTORS = ("glove.6B.100d.subset.txt.gz", "glove.6B.50d.subset.txt.gz")
+_TIMED_TEXTS = 300
+
+
+def words_a_second(tagger: "tfner.Tagger", texts: list[str]) -> float:
+    tagger.tag(texts)  # Tracing and compiling.
+    start = time.perf_counter()
+    tagger.tag(texts)
+    return sum(len(text.split()) for text in texts) / (time.perf_counter() - start)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("corpus")
+    parser.add_argument("--split", choices=("dev", "test"), default="dev")
+    parser.add_argument("--set", type=int, default=0)
+    parser.add_argument("--unlabeled", type=int, help="most sentences; default: all")
+    flags = parser.parse_args()
+    corpus, run = read_corpus(flags.data, flags.corpus), flags.runs / f"{flags.corpus}-{flags.set}"
+    support = corpus.support(flags.set)
+    taken = {record.text for record in (*support, *corpus.dev, *corpus.test)}
+    others = [record for record in corpus.train if record.text not in taken]
+    random.Random(0).shuffle(others)
+    if not folder.holds_model(run / "teacher"):
+        tfner.train(support, model_dir=run / "teacher")
+    if not folder.holds_model(run / "student"):
+        settings = {"vectors": [flags.data / "vectors" / name for name in _VECTORS], "train": support}
+        tfner.distill(run / "teacher", unlabeled=others[: flags.unlabeled], model_dir=run / "student", **settings)
+    speeds = []
+    for name in ("teacher", "student"):
+        tagger, result = tfner.load(run / name), run / f"{name}-{flags.split}.json"
+        if not result.exists():
+            result.write_text(json.dumps(100 * tagger.evaluate(getattr(corpus, flags.split)).f1))
+        speeds.append(words_a_second(tagger, [record.text for record in corpus.dev[:_TIMED_TEXTS]]))
+        print(f"{name}: F1 {json.loads(result.read_text()):.1f}, {speeds[-1]:,.0f} words a second", flush=True)
+    print(f"The student is {speeds[1] / speeds[0]:.0f} times as fast.")
+
+
+if __name__ == "__main__":
+    main()
