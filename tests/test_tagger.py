@@ -1,6 +1,8 @@
+import gc
 import itertools
 import json
 import shutil
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -153,3 +155,12 @@ def test_a_transformers_folder_of_format_version_1_opens_whole():
     tagger = tfner.load(Path(__file__).with_name("stored") / "prototypes-v1")
     assert spans(tagger.tag(["7 : Ana Lima visits Oslo."])[0]) == [(4, 12, "Ana Lima", "PER"), (20, 24, "Oslo", "LOC")]
     assert tagger.evaluate(travel(50)).f1 > 0.9
+
+
+def test_a_dropped_tagger_frees_its_weights(transformer_dir):
+    tagger = tfner.load(transformer_dir)
+    tagger.tag(["Mira visits Oslo."])
+    handle = weakref.ref(tagger.network.encoder.word_table.value.handle)
+    del tagger
+    gc.collect()
+    assert handle() is None

@@ -68,7 +68,11 @@ def test_hand_written_gradients_equal_automatic_ones():
         return tf.nn.gelu((inputs - mean) / tf.sqrt(variance + 1e-5) * scale + bias)
 
     results = []
-    for function in (automatic, lambda *values: operations.ACTIVATIONS["gelu"](operations.layer_norm(*values, 1e-5))):
+
+    def ours(*values):
+        return operations.activate("gelu", operations.layer_norm(*values, 1e-5, learns=True), learns=True)
+
+    for function in (automatic, ours):
         with tf.GradientTape() as tape:
             tape.watch(values)
             outputs = function(*values)

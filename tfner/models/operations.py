@@ -1,16 +1,17 @@
-"""A transformer's element-wise steps. Their gradients take far fewer passes over memory than the automatic ones."""
+"""A transformer's element-wise steps. Their gradients take far fewer passes over memory than the automatic ones.
 
-import functools
+TensorFlow keeps a graph that has a custom gradient for ever, and with it the weights. So only training gets them.
+"""
+
 import math
 from collections.abc import Callable
 
 import tensorflow as tf
 
 
-def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: float) -> tf.Tensor:
+def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: float, *, learns: bool) -> tf.Tensor:
     """Normalises each row of float32[rows, size]."""
 
-    @tf.custom_gradient
     def normalise(inputs: tf.Tensor, scale: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         centred = inputs - _mean(inputs)
         factor = tf.math.rsqrt(_mean(tf.square(centred)) + epsilon)
@@ -22,10 +23,9 @@ def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: fl
 
         return unit * scale, gradient
 
-    return tf.nn.bias_add(normalise(inputs, scale), bias)
+    return tf.nn.bias_add(_apply(normalise, inputs, scale, learns=learns), bias)
 
 
-@tf.custom_gradient
 def _gelu(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     below = 0.5 + 0.5 * tf.math.erf(inputs * 0.5**0.5)  # The normal distribution's share below each input.
 
@@ -35,11 +35,14 @@ def _gelu(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     return inputs * below, gradient
 
 
-ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
-    "gelu": _gelu,
-    "gelu_new": functools.partial(tf.nn.gelu, approximate=True),
-    "relu": tf.nn.relu,
-}
+def activate(name: str, inputs: tf.Tensor, *, learns: bool) -> tf.Tensor:
+    if name == "gelu":
+        return _apply(_gelu, inputs, learns=learns)
+    return tf.nn.relu(inputs) if name == "relu" else tf.nn.gelu(inputs, approximate=True)
+
+
+def _apply(function: Callable, *inputs: tf.Tensor, learns: bool) -> tf.Tensor:
+    return tf.custom_gradient(function)(*inputs) if learns else function(*inputs)[0]
 
 
 def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor:

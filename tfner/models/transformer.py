@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfner.models.operations import ACTIVATIONS, dropout, layer_norm
+from tfner.models.operations import activate, dropout, layer_norm
 from tfner.models.options import ModelOptions
 from tfner.pretrained.architecture import Architecture
 from tfner.text.pieces import PieceFeatures, Pieces
@@ -53,7 +53,7 @@ class TransformerEncoder(keras.layers.Layer):
 
         hidden = tf.gather(self.word_table.value, features.ids)
         hidden += tf.gather(self._weights["positions"].value, features.positions)
-        hidden = dropout(self._norm("norm", hidden), self.options.dropout, seeds[-2])
+        hidden = dropout(self._norm("norm", hidden, seed), self.options.dropout, seeds[-2])
         states = []
         for index in range(layers):
             layer = functools.partial(self._layer, f"layer_{index}", features.places, mask, dtype, seeds[index])
@@ -75,9 +75,11 @@ class TransformerEncoder(keras.layers.Layer):
             return tf.nn.bias_add(tf.ensure_shape(tf.cast(inputs, dtype) @ kernel, [None, kernel.shape[1]]), bias)
 
         attended = dense("output", self._attend(dense("attention", hidden), places, mask, seeds[0]))
-        hidden = self._norm(f"{name}/attention_norm", hidden + dropout(tf.cast(attended, tf.float32), rate, seeds[1]))
-        fed = dense("down", ACTIVATIONS[self.architecture.activation](dense("up", hidden)))
-        return self._norm(f"{name}/norm", hidden + dropout(tf.cast(fed, tf.float32), rate, seeds[2]))
+        hidden = self._norm(
+            f"{name}/attention_norm", hidden + dropout(tf.cast(attended, tf.float32), rate, seeds[1]), seed
+        )
+        fed = dense("down", activate(self.architecture.activation, dense("up", hidden), learns=seed is not None))
+        return self._norm(f"{name}/norm", hidden + dropout(tf.cast(fed, tf.float32), rate, seeds[2]), seed)
 
     def _attend(self, projected: tf.Tensor, places: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         """float32[pieces, size], from the queries, keys and values side by side: [pieces, 3 * size]."""
@@ -90,6 +92,6 @@ class TransformerEncoder(keras.layers.Layer):
         attended = dropout(weights, self.options.dropout, seed) @ values
         return tf.reshape(tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), places), [-1, size])
 
-    def _norm(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
+    def _norm(self, name: str, inputs: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
         scale, bias = (tf.convert_to_tensor(self._weights[f"{name}/{role}"].value) for role in ("scale", "bias"))
-        return layer_norm(inputs, scale, bias, self.architecture.epsilon)
+        return layer_norm(inputs, scale, bias, self.architecture.epsilon, learns=seed is not None)
