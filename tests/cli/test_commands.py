@@ -111,6 +111,7 @@ def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir)
         ),
         ("train --train=good.jsonl --model_dir=new --dev=bad.conll", "bad.conll:2"),
         ("train --train=empty.conll --model_dir=new", "--train has no entity"),
+        ("train --train=names.txt --model_dir=new", "no word outside an entity"),
         ("train --train=good.jsonl --model_dir=model", "add --overwrite"),
         ("train --train=good.jsonl --model_dir=. --overwrite", "tfner did not make"),
         ("train --train=good.jsonl --model_dir=good.jsonl/inner --overwrite", "not a folder"),
@@ -132,6 +133,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(command, model_dir, tmp_
     Path("link.jsonl").symlink_to(write(Path("good.jsonl"), travel(5)))
     Path("bad.conll").write_text("Mira\tB-PER\nvisits\n")
     Path("empty.conll").write_text("all\tO\nquiet\tO\n")
+    Path("names.txt").write_text("[Oslo](LOC)\n[Mira Holt](PER)\n")
     Path("late.txt").write_bytes(b"Oslo\n" * 5000 + b"Le\xf3n\n")
     before = snapshot(tmp_path)
     status, output, error = command(*arguments.split())

@@ -76,10 +76,14 @@ class Examples:
         report_joins((example.spans for example in self.own), self._scheme)
 
     def checked(self, flag: str) -> "Examples":
-        """These examples, once they have been reported on and found to hold an entity."""
+        """These examples, once they have been reported on and found to hold an entity and another word."""
         self.report(flag)
         if not self.types:
             raise UserError(f"{flag} has no entity that covers a word. Label at least one.")
+        if all(sum(end - start for start, end, _ in spans) == len(words) for words, spans, _ in self.own):
+            raise UserError(
+                f"{flag} has no word outside an entity, so a model would tag every word. Put the names in sentences."
+            )
         return self
 
     def word_counts(self) -> Counter[str]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _PRIOR_VARIANCE = 50.0  # Of a logit, roughly, for each of its three parts.
 _OWN_SHARE = 0.25  # A tag's own part is smaller than those of its type and its prefix.
 _PRIOR_WORDS = 10  # So many words' worth of the typical variance steadies each feature's own.
+_FEWEST_MENTIONS = 5
 _MOST_ITERATIONS = 60
 
 
@@ -31,6 +32,8 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, tags: "TagSet") -> tuple[np.
     features[:, :-1] *= scale
     with threadpoolctl.threadpool_limits(1):  # NumPy and SciPy each bring a pool of threads, and the two fight.
         solution = _solve(features, gold, tags)
+    if np.sum(tags.allowed_first[gold] & (gold > 0)) < _FEWEST_MENTIONS:
+        solution[-1, 0] -= 1  # So few mentions cover little of their types, and O would take the rest.
     kernel = solution[:-1] * scale[:, None]
     return kernel, solution[-1] - mean @ kernel
 
