@@ -12,7 +12,7 @@ import tensorflow as tf
 import tfner
 from tests.encoders import make_encoder
 from tests.helpers import found, travel
-from tfner import Record
+from tfner import Record, chain
 from tfner.models import operations, precision
 from tfner.models.heads import ABSENT, PrototypeHead
 from tfner.models.options import ModelOptions
@@ -98,7 +98,7 @@ def test_prototypes_average_their_groups_probabilities(distance, power):
     random = np.random.default_rng(0)
     hidden, means = random.normal(size=(6, 5)), random.normal(size=(2, 4, 5))
     counts = np.array([[3, 1, 2, 0], [1, 5, 0, 0]])
-    head = PrototypeHead(5, 4, 2, distance)
+    head = PrototypeHead(5, chain.TagSet(["A", "B", "C"], "io"), 2, distance)
     head.sums.assign(means * counts[:, :, None])
     head.counts.assign(counts)
     means[1, 2] = means[0, 2]  # A group without a tag borrows it, and no group has the last.
@@ -106,6 +106,20 @@ def test_prototypes_average_their_groups_probabilities(distance, power):
     logits = head(tf.constant(hidden, tf.float32)).numpy()
     np.testing.assert_allclose(np.exp(logits[:, :3]), scipy.special.softmax(-distances, axis=2).mean(1), atol=1e-5)
     assert (logits[:, 3] == ABSENT).all()
+
+
+def test_the_scaled_distance_hardly_depends_on_a_features_unit():
+    random, gold = np.random.default_rng(0), np.arange(3000) % 3
+    states = random.normal(size=(3000, 4)) + 0.3 * random.normal(size=(3, 4))[gold]
+
+    def probabilities(states):
+        head = PrototypeHead(4, chain.TagSet(["A"], "bio"), 1, "scaled")
+        head.sums.assign([np.eye(3)[gold].T @ states])
+        head.counts.assign([np.bincount(gold)])
+        head.squares.assign(np.square(states).sum(axis=0))
+        return np.exp(head(tf.constant(states[:50], tf.float32)))
+
+    np.testing.assert_allclose(probabilities(states * [3, 1, 1, 0.5] + 7), probabilities(states), atol=0.02)
 
 
 def test_a_long_text_is_tagged_whole_and_a_text_is_the_same_in_any_company(transformer_dir):

@@ -127,7 +127,7 @@ def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_s
     }
     assert eager != plain and (both := eager.keys() & plain.keys())
     assert [eager[span] for span in both] == pytest.approx([plain[span] for span in both])
-    assert tagger.evaluate(records).f1 > tagger.training["cross_validation"]["f1"] + 0.2
+    assert tagger.evaluate(records).precision > 0.75 > 0.6 > tagger.training["cross_validation"]["precision"]
 
 
 def test_a_run_with_a_fold_resumes_after_it_and_learns_from_all_records(encoder, tmp_path, monkeypatch, capsys):

@@ -93,7 +93,7 @@ def _train(
     for name, own in (("train", records), ("dev", dev_records), ("unlabeled", texts)):
         recipe[name] = describe_records(own)
 
-    records, dev_records, fold = _hold_out(records, dev_records, options, is_few=is_few)
+    records, dev_records, fold, notice = _hold_out(records, dev_records, options, is_few=is_few)
     examples = Examples(records, pattern, model.scheme, options).checked("--train")
     unlabeled_examples = sentences(texts, pattern)
     vectors = vectors_for(examples.word_counts(), options)
@@ -114,6 +114,8 @@ def _train(
                 pretrained.vocabulary, model.encoder, {"--train": examples.own, "--unlabeled": unlabeled_examples}
             )
         announce_data(records, dev_records, examples.types)
+        if notice:
+            log.info(notice)
         options = building.announce(model, options, options.recipe)
 
         def build(counts: Counter[str]) -> Tagger:
@@ -147,9 +149,9 @@ def finish(tagger: "Tagger", options: FitOptions, test: list[Record], destinatio
 
 def _hold_out(
     records: list[Record], dev: list[Record], options: TrainOptions, *, is_few: bool
-) -> tuple[list[Record], list[Record], list[Record]]:
-    """The records to train on, the dev set, and a fold of the first. A probe makes folds of its own."""
-    is_probe = options.recipe == "probe"
+) -> tuple[list[Record], list[Record], list[Record], str]:
+    """The records to train on, the dev set, a fold of the first, and what to tell. A probe makes its own folds."""
+    is_probe, notice = options.recipe == "probe", ""
     rest, held = (records, dev) if dev or is_probe else split_dev(records, options.seed, options.dev_share)
     dealt = folds(records, options.seed) if is_few and options.dev_share and not held else []
     if dealt and not is_probe:  # Too few entities for a dev set are still better than none for a fold.
@@ -158,10 +160,10 @@ def _hold_out(
         reason = "There are too few records to spare any" if options.dev_share else "--dev_share is 0"
         if options.target_recall is not None:
             raise UserError(f"--target_recall needs held-out records. {reason}, so give --dev or label more.")
-        log.info(f"{reason}, so there is no estimate of F1, and the entities' scores are not calibrated.")
+        notice = f"{reason}, so there is no estimate of F1, and the entities' scores are not calibrated."
     elif held and not dev and not is_few:
-        log.info(f"No --dev was given, so {counted(len(held), 'record')} of --train serve as the dev set.")
-    return (records, [], held) if is_few and not dev else (rest, held, [])
+        notice = f"No --dev was given, so {counted(len(held), 'record')} of --train serve as the dev set."
+    return (records, [], held, notice) if is_few and not dev else (rest, held, [], notice)
 
 
 def _describe_teacher(path: Path, types: Sequence[str], scheme: str) -> dict[str, str]:
