@@ -109,8 +109,8 @@ def test_prototypes_average_their_groups_probabilities(distance, power):
 
 
 def test_the_scaled_distance_hardly_depends_on_a_features_unit():
-    random, gold = np.random.default_rng(0), np.arange(3000) % 3
-    states = random.normal(size=(3000, 4)) + 0.3 * random.normal(size=(3, 4))[gold]
+    random, gold = np.random.default_rng(0), np.arange(30_000) % 3
+    states = random.normal(size=(30_000, 4)) + 0.3 * random.normal(size=(3, 4))[gold]
 
     def probabilities(states):
         head = PrototypeHead(4, chain.TagSet(["A"], "bio"), 1, "scaled")
