@@ -19,6 +19,7 @@ setup(
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "keras>=3.12,<4",
+        "matplotlib>=3.8",
         "ml-dtypes>=0.5",
         "numpy>=1.26",
         "regex>=2024.4",

@@ -12,6 +12,7 @@ PACKAGE = Path(tfner.__file__).parent
 ROWS = [
     {"__init__", "__main__"},
     {"cli"},
+    {"comparing"},
     {"training", "serving"},
     {"loading"},
     {"tagger"},
@@ -64,6 +65,7 @@ def test_a_part_imports_only_from_rows_below_its_own():
         ("adapt --support=data.jsonl --model_dir=model --decoder=crf", 1),
         ("distill --teacher=missing --unlabeled=data.jsonl --model_dir=model", 1),
         ("tag --model_dir=missing", 1),
+        ("compare --train=data.jsonl --dev=data.jsonl --runs_dir=runs --vary=decoder=best,crf", 1),
         ("export --model_dir=missing --export_dir=served", 1),
         ("evaluate --model_dir=missing --data=data.jsonl", 1),
     ],

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfner.comparing.comparison import compare
     from tfner.corpus.inspection import inspect
     from tfner.corpus.marking import show
     from tfner.corpus.reading import read
@@ -28,6 +29,7 @@ __all__ = [
     "Tagger",
     "UserError",
     "adapt",
+    "compare",
     "distill",
     "export",
     "inspect",
@@ -48,6 +50,7 @@ _HOMES = {
     "Tagger": "tfner.tagger",
     "UserError": "tfner.messages",
     "adapt": "tfner.training.adapting",
+    "compare": "tfner.comparing.comparison",
     "distill": "tfner.training.distilling",
     "export": "tfner.serving.exporting",
     "inspect": "tfner.corpus.inspection",

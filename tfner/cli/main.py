@@ -27,6 +27,7 @@ COMMANDS = (
     "convert",
     "sample",
     "suggest",
+    "compare",
 )
 
 
@@ -34,6 +35,8 @@ def main() -> None:
     """The entry point. What it sets up belongs to a whole process, which is why the library leaves it alone."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if sys.argv[1:2] != ["compare"]:  # Keras would spend half a second on importing it.
+        sys.modules["matplotlib"] = None  # type: ignore[assignment]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     gc.set_threshold(50_000, 50)  # Records are many, and have no cycles.

@@ -67,13 +67,24 @@ def keywords(values: flags.FlagValues, *classes: type[Options]) -> dict[str, Any
 
 def optional_path(values: flags.FlagValues, name: str) -> Path | None:
     value = values[name].value
+    return None if value is None else _path(name, value)
+
+
+def paths(values: flags.FlagValues, name: str, *, is_required: bool = False) -> list[Path]:
+    """Several, with commas between them."""
+    if (required_path if is_required else optional_path)(values, name) is None:
+        return []
+    return [_path(name, item.strip()) for item in str(values[name].value).split(",")]
+
+
+def _path(name: str, value: str) -> Path:
     if value == "":
         raise UserError(f"--{name} is empty. Give it a path.")
     if is_url(value):
         raise UserError(
             f"--{name} is {shown(value)}, but only train, pretrain and distill take URLs. Copy it to this machine."
         )
-    return None if value is None else expand_home(value)
+    return expand_home(value)
 
 
 def required_path(values: flags.FlagValues, name: str) -> Path:
@@ -89,14 +100,14 @@ def path_or_url(values: flags.FlagValues, name: str, *, is_required: bool = Fals
     return required_path(values, name) if is_required else optional_path(values, name)
 
 
-def parse(values: flags.FlagValues, command: str, arguments: Sequence[str]) -> None:
-    """Parses flags and flag files. A later value replaces an earlier one."""
+def parse(values: flags.FlagValues, command: str, arguments: Sequence[str], owner: str | None = None) -> None:
+    """Parses flags and flag files. A later value replaces an earlier one. `owner` has the flags, if not the command."""
     try:
         _, *others = values([command, *arguments])
     except flags.UnrecognizedFlagError as error:
         close = difflib.get_close_matches(error.flagname, list(values), n=1)
         advice = f"Did you mean --{close[0]}?" if close else f"See `tfner {command} --help`."
-        raise UserError(f"{command} has no flag --{error.flagname}. {advice}") from None
+        raise UserError(f"{owner or command} has no flag --{error.flagname}. {advice}") from None
     except flags.CantOpenFlagFileError as error:
         raise UserError(f"--flagfile: {str(error).split(': ', 2)[-1]}. Check the name.") from None
     except UnicodeError:

@@ -23,8 +23,8 @@ _HEADINGS = {
 }
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The first column has names, the others numbers, and the last row is the total."""
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, has_total: bool = True) -> None:
+    """The first column has names and the others numbers. A total is the last row."""
     import rich.box  # Only the commands that print a table pay for rich.
     import rich.console
     import rich.table
@@ -34,7 +34,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for heading in headings[1:]:
         table.add_column(heading, justify="right")
     for row in rows:
-        table.add_row(rich.text.Text(printable(row[0])), *row[1:], style="bold" if row is rows[-1] else "")
+        table.add_row(
+            rich.text.Text(printable(row[0])), *row[1:], style="bold" if has_total and row is rows[-1] else ""
+        )
     rich.console.Console(width=1000).print(table)
 
 

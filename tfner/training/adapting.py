@@ -1,6 +1,7 @@
 """Tagging without training (Huang et al., section 4.4): examples become prototypes, and no weight changes."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from tfner.pretrained.source import check_apart, open_encoder
 from tfner.runtime import start_tensorflow
 from tfner.training.examples import Examples
 from tfner.training.options import AdaptOptions, LoopOptions, check_without_transitions
-from tfner.training.workspace import open_workspace
+from tfner.training.workspace import TrainingFailed, open_workspace
 
 if TYPE_CHECKING:
     from tfner.tagger import Tagger
@@ -39,8 +40,7 @@ def adapt(
         overwrite: Whether to replace a finished model.
         **settings: The other flags of `tfner adapt`.
     """
-    model, options, reading = from_keywords(_DEFAULTS | settings, *OPTIONS, only=SETTINGS)
-    check_without_transitions(model, "adapt")
+    model, options, reading = resolve(settings)
     folder.check_destination(Path(model_dir), overwrite=overwrite)
     check_apart(extend or model.encoder, Path(model_dir))
     records = read_labelled(support, reading, "--support", needs_entities=True)
@@ -78,12 +78,21 @@ def adapt(
             prototypes.add(earlier.network)
         tagger = Tagger(network, pattern, training={"recipe": "adapt", "prototypes": options.prototypes})
         if not finds_entities(tagger, examples.own):
-            raise UserError("Adapting failed: the model finds no entity in --support, so it was not saved. Use train.")
+            raise TrainingFailed(
+                "Adapting failed: the model finds no entity in --support, so it was not saved. Use train."
+            )
         tagger.save(model_dir, overwrite=overwrite)
         workspace.finish()
     each = counted(network.head.counts.shape[0], "prototype")
     log.info(f"Saved a model with {each} for each tag in {model_dir}. Its types are {listed(tagger.types)}.")
     return tagger
+
+
+def resolve(settings: Mapping[str, Any]) -> tuple[ModelOptions, AdaptOptions, ReadOptions]:
+    """Checks the user's settings, and fills in the others."""
+    model, options, reading = from_keywords({**_DEFAULTS, **settings}, *OPTIONS, only=SETTINGS)
+    check_without_transitions(model, "adapt")
+    return model, options, reading
 
 
 def _read_earlier(path: Path, settings: dict[str, Any]) -> folder.SavedModel:

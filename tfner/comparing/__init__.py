@@ -1,0 +1,1 @@
+"""Trains several configurations several times each, and tells whether they differ."""

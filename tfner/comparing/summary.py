@@ -1,0 +1,48 @@
+"""The statistics of a comparison."""
+
+import itertools
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import scipy.stats
+
+_MEASURES = ("f1", "seconds", "best_epoch")
+Results = Sequence[Mapping[str, Any]]
+
+
+def summarise(results: Mapping[str, Results]) -> dict[str, Any]:
+    """The spread of each measure in each of the `configurations`, and Welch's test of it for all `pairs` of them."""
+    spreads = {
+        name: {measure: _spread(_values(runs, measure)) for measure in _MEASURES} for name, runs in results.items()
+    }
+    configurations = [
+        {"name": name, **spreads[name], "failed": sum(run["failed"] for run in runs), "runs": list(runs)}
+        for name, runs in results.items()
+    ]
+    pairs = [
+        {"first": first, "second": second}
+        | {measure: _welch(spreads[first][measure], spreads[second][measure]) for measure in _MEASURES}
+        for first, second in itertools.combinations(results, 2)
+    ]
+    return {"configurations": configurations, "pairs": pairs}
+
+
+def _values(runs: Results, measure: str) -> list[float]:
+    return [run[measure] for run in runs if run[measure] is not None]
+
+
+def _spread(values: Sequence[float]) -> dict[str, Any] | None:
+    if not values:
+        return None
+    std = statistics.stdev(values) if len(values) > 1 else None
+    return {"count": len(values), "mean": statistics.fmean(values), "std": std, "min": min(values), "max": max(values)}
+
+
+def _welch(first: dict[str, Any] | None, second: dict[str, Any] | None) -> dict[str, float] | None:
+    """Two-sided, and `t` is positive if the second is larger. It takes two values a side, and some that differ."""
+    if not first or not second or min(first["count"], second["count"]) < 2 or not (first["std"] or second["std"]):
+        return None
+    sides = (side[key] for side in (second, first) for key in ("mean", "std", "count"))
+    test = scipy.stats.ttest_ind_from_stats(*sides, equal_var=False)
+    return {"t": float(test.statistic), "p": float(test.pvalue)}

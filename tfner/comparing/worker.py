@@ -1,0 +1,66 @@
+"""The process of one run. It reads its job from standard input, and writes a user's mistake to standard output."""
+
+import json
+import pickle
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from tfner import folder
+from tfner.comparing.runs import Run, result_file
+from tfner.files import atomic_write
+from tfner.loading import load
+from tfner.messages import UserError, log
+from tfner.options import BILSTM
+from tfner.runtime import start_tensorflow
+from tfner.training.adapting import adapt
+from tfner.training.run import train
+from tfner.training.workspace import TrainingFailed
+
+
+def work(run: Run, runs_dir: Path, keep_model: bool) -> None:
+    model_dir = runs_dir / run.name
+    try:
+        result = _measure(run, model_dir)
+    except TrainingFailed as error:
+        log.warning(f"{error} This run counts as 0.")
+        result = {"f1": 0.0, "failed": True, "seconds": None, "best_epoch": None, "history": []}
+    with atomic_write(result_file(run, runs_dir)) as file:
+        json.dump(result | {"recipe": run.recipe}, file, indent=2)
+    if not keep_model:
+        shutil.rmtree(model_dir, ignore_errors=True)
+
+
+def _measure(run: Run, model_dir: Path) -> dict[str, Any]:
+    """A run that had been stopped has no time, as part of it went unmeasured."""
+    start_tensorflow(is_transformer=run.recipe["encoder"] != BILSTM)
+    records, test = run.data["train"], run.data.get("test")
+    is_finished = folder.holds_model(model_dir)
+    is_whole, start = not is_finished and not any(model_dir.rglob("*.npz")), time.monotonic()
+    if is_finished:
+        tagger = load(model_dir)
+    elif run.command == "adapt":
+        tagger = adapt(records, model_dir=model_dir, **run.settings)
+    else:
+        others: dict[str, Any] = {name: run.data.get(name) for name in ("dev", "unlabeled")}
+        tagger = train(records, model_dir=model_dir, **others, **run.settings)
+    seconds, history = time.monotonic() - start, tagger.training.get("history", [])
+    return {
+        "f1": tagger.evaluate(test).f1 if test else tagger.training["dev"]["f1"],
+        "failed": False,
+        "seconds": seconds if is_whole else None,
+        "best_epoch": tagger.training["best_epoch"] if history and "dev_f1" in history[0] else None,
+        "history": history,
+    }
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Its parent says that it was interrupted.
+    try:
+        work(*pickle.load(sys.stdin.buffer))
+    except (UserError, OSError) as error:
+        sys.stdout.buffer.write(str(error).encode(errors="replace"))
+        sys.exit(1)
