@@ -12,23 +12,18 @@ import functools
 import os
 import random
 import statistics
-import time
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmark_tagging import best_spacy
 from peers import peers
+from timing import seconds
 
 import tfner
 from tfner.serving.checking import SessionTagger
 
 _ROUNDS, _LATENCY_TEXTS, _DOCUMENT_WORDS = 3, 50, 2000
 Run = Callable[[list[str]], float]
-
-
-def our_seconds(session: SessionTagger, texts: list[str]) -> float:
-    start = time.perf_counter()
-    session.tag(texts)
-    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -39,19 +34,16 @@ def main() -> None:
     flags = parser.parse_args()
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # As in the Compose file.
     records = tfner.read(flags.file)
-    texts = [record.text for record in random.Random(0).sample(records, flags.texts)]
+    texts = [record.text for record in random.Random(0).sample(records, min(flags.texts, len(records)))]
     words = sum(len(text.split()) for text in texts)
     document = " ".join(" ".join(texts).split()[:_DOCUMENT_WORDS])
 
     with peers("spacy") as ask, contextlib.ExitStack() as stack:
-        ask("train", [(r.text, [(e.start, e.end, e.label) for e in r.entities]) for r in records[:2000]])
-        tried = {(size, count): ask("seconds", texts, size, count) for size in (64, 256, 1000) for count in (1, 2)}
-        size, count = min(tried, key=tried.__getitem__)
-        peer = f"spaCy, batch {size}, processes {count}"
-        runs: dict[str, Run] = {peer: lambda texts: ask("seconds", texts, size, count if len(texts) > 1 else 1)}
+        peer, theirs = best_spacy(ask, records, texts)
+        runs: dict[str, Run] = {peer: theirs}
         for version in flags.versions:
             session = stack.enter_context(contextlib.closing(SessionTagger(version)))
-            runs[str(version)] = functools.partial(our_seconds, session)
+            runs[str(version)] = functools.partial(seconds, session.tag)
             session.tag([*texts, document])  # An export with XLA compiles now.
 
         rounds = [{label: run(texts) for label, run in runs.items()} for _ in range(_ROUNDS)]

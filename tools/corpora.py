@@ -1,22 +1,23 @@
-"""The benchmark corpora, in the splits of Huang et al., from a data folder laid out as docs/results.md describes."""
+"""The benchmark corpora, in the splits of Huang et al., from a data folder laid out as download_data.py makes it."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import tfner
+from tfner.corpus.jsonl import to_json
 from tfner.corpus.sampling import SampleOptions, sample
 
 NAMES = ("conll2003", "wnut17", "wikigold", "mit_movie", "mit_restaurant", "snips", "atis")
-_FILES = {  # Training, dev and test data.
-    "conll2003": ("train.words", "dev.words", "test.words"),
+_SPLITS = ("train", "dev", "test")
+_FILES = {  # Where the splits have other names.
     "wnut17": ("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
     "mit_movie": ("trivia10k13train.bio", None, "trivia10k13test.bio"),
     "mit_restaurant": ("restauranttrain.bio", None, "restauranttest.bio"),
     "snips": ("train", "valid", "test"),
     "atis": ("train", "valid", "test"),
 }
-_PUBLISHED = {"conll2003": "conll2003", "wnut17": "wnut17/huang2021"}  # Where the paper's own support sets are.
+_PUBLISHED = {"wnut17": "wnut17/huang2021"}  # Where the paper's own support sets are, if not beside the corpus.
 _DEV_SIZE = 1000
 
 
@@ -37,19 +38,34 @@ class Corpus:
 
     def support(self, number: int, shots: int = 5) -> list[tfner.Record]:
         """The paper's own set where it is published, and else that of `tfner sample` with this seed."""
-        if self.name in _PUBLISHED and shots == 5:
-            return _one_spelling(tfner.read(self.data / _PUBLISHED[self.name] / f"few_shot_5_{number}.words"))
+        published = self.data / _PUBLISHED.get(self.name, self.name) / f"few_shot_5_{number}.words"
+        if shots == 5 and published.exists():
+            return _one_spelling(tfner.read(published))
         return sample(self.train, SampleOptions(shots=shots, seed=number))[0]
 
 
-def read_corpus(data: Path, name: str) -> Corpus:
-    """SNIPS gets the paper's 53 types: a slot for each intent that has it."""
+def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
+    """With `by_intent`, SNIPS gets the 53 types of Huang et al.: a slot for each intent that has it."""
     if name == "wikigold":
         records = tfner.read(data / name / "wikigold.conll.txt")
         return Corpus(data, name, records[:1017], records[1017:-339], records[-339:])
-    read = _by_intent if name == "snips" else tfner.read
-    train, dev, test = (_one_spelling(read(data / name / file)) if file else [] for file in _FILES[name])
+    read = _by_intent if name == "snips" and by_intent else tfner.read
+    files = _FILES.get(name, _SPLITS)
+    train, dev, test = (_one_spelling(read(_find(data / name, file))) if file else [] for file in files)
     return Corpus(data, name, train, dev or train[:: len(train) // _DEV_SIZE][:_DEV_SIZE], test)
+
+
+def glove(data: Path) -> list[Path]:
+    """GloVe 6B in 100 and 50 dimensions, whole or cut."""
+    return [_find(data / "vectors", f"glove.6B.{size}d") for size in (100, 50)]
+
+
+def _find(folder: Path, name: str) -> Path:
+    """With or without a suffix. Of parallel files, that of the words."""
+    found = sorted([*folder.glob(name), *folder.glob(f"{name}.*")], key=lambda path: (path.suffix != ".words", path))
+    if not found:
+        raise tfner.UserError(f"{folder} has no {name}. `python tools/download_data.py` gets it, or says how to.")
+    return found[0]
 
 
 def _by_intent(folder: Path) -> list[tfner.Record]:
@@ -64,3 +80,8 @@ def _one_spelling(records: list[tfner.Record]) -> list[tfner.Record]:
 def _renamed(record: tfner.Record, rename: Callable[[str], str]) -> tfner.Record:
     entities = tuple(dataclasses.replace(entity, label=rename(entity.label)) for entity in record.entities)
     return dataclasses.replace(record, entities=entities)
+
+
+def write_jsonl(records: Iterable[tfner.Record], path: Path) -> Path:
+    path.write_text("".join(f"{to_json(record)}\n" for record in records), encoding="utf-8")
+    return path

@@ -13,10 +13,10 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
+from corpora import write_jsonl
 from processes import run_tfner
 
 import tfner
-from tfner.corpus.writing import write_jsonl
 
 _DOCUMENT = 20
 
@@ -45,9 +45,7 @@ def main() -> None:
     own.runs.mkdir(parents=True, exist_ok=True)
     train, dev = own.train, tfner.read(own.dev)
     if own.documents:
-        train = own.runs / "documents.jsonl"
-        with train.open("w", encoding="utf-8") as file:
-            write_jsonl(joined(tfner.read(own.train), _DOCUMENT), file)
+        train = write_jsonl(joined(tfner.read(own.train), _DOCUMENT), own.runs / "documents.jsonl")
 
     rows = []
     for seed in own.seeds.split(","):

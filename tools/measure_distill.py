@@ -12,12 +12,11 @@ import random
 import time
 from pathlib import Path
 
-from corpora import read_corpus
+from corpora import glove, read_corpus
 
 import tfner
 from tfner import folder
 
-_VECTORS = ("glove.6B.100d.subset.txt.gz", "glove.6B.50d.subset.txt.gz")
 _TIMED_TEXTS = 300
 
 
@@ -45,7 +44,7 @@ def main() -> None:
     if not folder.holds_model(run / "teacher"):
         tfner.train(support, model_dir=run / "teacher")
     if not folder.holds_model(run / "student"):
-        settings = {"vectors": [flags.data / "vectors" / name for name in _VECTORS], "train": support}
+        settings = {"vectors": glove(flags.data), "train": support}
         tfner.distill(run / "teacher", unlabeled=others[: flags.unlabeled], model_dir=run / "student", **settings)
     speeds = []
     for name in ("teacher", "student"):

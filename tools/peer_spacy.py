@@ -1,4 +1,4 @@
-"""spaCy's side of benchmark_serving.py: its default NER pipeline. It runs in the peers' environment."""
+"""spaCy's side of the benchmarks: its default NER pipeline. It runs in the peers' environment."""
 
 import json
 import sys

@@ -33,9 +33,9 @@ def python_of(name: str) -> Path:
 
 
 @contextlib.contextmanager
-def peers(name: str) -> Iterator[Callable[..., Any]]:
-    """Gives `ask(function, *arguments)`, which calls a function of `peer_NAME.py` and returns its result."""
-    command = [python_of(name), Path(__file__).with_name(f"peer_{name}.py")]
+def peers(name: str, program: str | None = None) -> Iterator[Callable[..., Any]]:
+    """Gives `ask(function, *arguments)`, which calls a function of `peer_PROGRAM.py` and returns its result."""
+    command = [python_of(name), Path(__file__).with_name(f"peer_{program or name}.py")]
     environment = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONWARNINGS": "ignore"}
     environment |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as worker:
