@@ -10,11 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfner import folder
+from tfner.chain.compiling import using_xla
 from tfner.corpus.records import Entity, Record
 from tfner.corpus.words import CHARACTER_PATTERN, WORD_PATTERN, words_of
 from tfner.files import PathLike
 from tfner.messages import shown
 from tfner.models import saving
+from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.models.precision import tagging_dtype
 from tfner.tagging import BATCH_WORDS, BaseTagger, answered, refusal
@@ -46,13 +48,8 @@ class Tagger(BaseTagger):
         self.network, self.word_pattern, self.temperature = network, word_pattern, temperature
         self.training, self.outside_bias = training or {}, outside_bias
         self._logits = traced(network.word_logits, *ROWS)
-        self._entities = traced(
-            lambda logits, lengths, *settings: network.decoder.entities(pad_rows(logits, lengths), lengths, *settings),
-            tf.TensorSpec([None, len(network.tags)]),
-            ROWS[1],
-            tf.TensorSpec([]),
-            tf.TensorSpec([]),
-        )
+        logits, number = tf.TensorSpec([None, len(network.tags)]), tf.TensorSpec([])
+        self._entities = traced(functools.partial(_entities, network.decoder), logits, ROWS[1], number, number)
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -116,6 +113,12 @@ class Tagger(BaseTagger):
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
         return self.encode(records)(self.temperature, self.outside_bias)
+
+
+def _entities(decoder: Decoder, logits: tf.Tensor, lengths: tf.Tensor, *settings: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """In plain ops, as in an export. XLA would save milliseconds a batch, and take over a second for each shape."""
+    with using_xla(False):
+        return decoder.entities(pad_rows(logits, lengths), lengths, *settings)
 
 
 def traced(function: Callable, *signature: Any) -> Callable:

@@ -1,6 +1,5 @@
 """What a model in this process and a model behind a server have in common. Nothing here imports TensorFlow."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfner.corpus.marking import Tagged
@@ -71,7 +70,8 @@ def refusal(record: Record) -> str | None:
 
 
 def answered(record: Record, entities: Iterable[Entity], error: str | None) -> Record:
-    return dataclasses.replace(record, entities=None if error else tuple(entities), error=error)
+    found = None if error else tuple(entities)  # Spelled out, as `dataclasses.replace` takes a twentieth of tagging.
+    return Record(record.text, found, record.tokens, record.id, error, record.where, record.lines)
 
 
 def _raise_first(errors: Iterable[str | None]) -> None:
