@@ -14,7 +14,7 @@ from tfner.corpus.options import FieldOptions, ReadOptions
 from tfner.corpus.reading import Data, read_labelled
 from tfner.corpus.records import Record
 from tfner.corpus.splitting import split_texts
-from tfner.files import PathLike
+from tfner.files import PathLike, check_exists, expand_home
 from tfner.loading import open_tagger
 from tfner.messages import UserError, counted, listed, log, shown
 from tfner.models.options import ModelOptions
@@ -89,14 +89,18 @@ def _distill(
     test: list[Record],
 ) -> "Tagger":
     saved = folder.read_model(path, "--teacher")
-    recipe = {"command": "distill", "teacher": {"sha256": saved.manifest["files"]["weights"]}}
+    known = saved.manifest.get("types")
+    if known and (unknown := {e.label for record in train for e in record.entities or ()}.difference(known)):
+        raise UserError(f"--train has types that --teacher lacks: {shown(listed(unknown))}. Remove or rename them.")
+    for name in options.vectors:
+        check_exists(expand_home(name))
+    lesson = {"sha256": saved.manifest["files"]["weights"], "temperature": saved.manifest.get("temperature")}
+    recipe: dict[str, Any] = {"command": "distill", "teacher": lesson}
     recipe |= dataclasses.asdict(model) | dataclasses.asdict(options)
     recipe |= {name: describe_records(own) for name, own in (("unlabeled", texts), ("train", train), ("dev", dev))}
     teacher = open_tagger(saved, flag="--teacher")
     del saved
     tags, pattern, bias = teacher.network.tags, teacher.word_pattern, teacher.outside_bias / teacher.temperature
-    if unknown := {entity.label for record in train for entity in record.entities or ()}.difference(tags.types):
-        raise UserError(f"--train has types that --teacher lacks: {shown(listed(unknown))}. Remove or rename them.")
     model = dataclasses.replace(model, scheme=tags.scheme)
     gold = Examples(train, pattern, model.scheme, options, tags.types)
     gold.report("--train")

@@ -23,13 +23,13 @@ class Material(NamedTuple):
     Attributes:
         examples: For the saved model.
         dev: Records that are not among them.
-        fold: Records that are, and that a first run leaves out.
+        folds: Records that are, in the parts that cross-validation leaves out in turn.
     """
 
     examples: Examples
     unlabeled: Sequence[Example]
     dev: Sequence[Record]
-    fold: Sequence[Record]
+    folds: Sequence[Sequence[Record]]
 
 
 def learn(
@@ -44,13 +44,13 @@ def learn(
 
     With options for a `student`, self-training is the rule's own, and without them the paper's.
     """
-    examples, unlabeled, dev, fold = material
+    examples, unlabeled, dev, folds = material
     texts = choose_texts(unlabeled, examples, options.seed) if student else []
-    calibration = _try_on_fold(build, fold, examples, options, site) if fold else None
     if options.recipe == "probe":
         tagger = build(Counter())
-        calibration = _probe(tagger, examples, options, cross_validates=not dev and options.dev_share > 0)
+        calibration = _probe(tagger, examples, options, folds)
     else:
+        calibration = _try_on_fold(build, folds[0], examples, options, site) if folds else None
         tagger, results = train_stages(build, examples, () if student else unlabeled, dev, options, site, teacher)
         tagger.training = results
     if calibration:
@@ -70,15 +70,16 @@ def _apply(tagger: Tagger, calibration: dict[str, Any], name: str) -> None:
 
 
 def _probe(
-    tagger: Tagger, examples: Examples, options: TrainOptions, *, cross_validates: bool
+    tagger: Tagger, examples: Examples, options: TrainOptions, folds: Sequence[Sequence[Record]]
 ) -> dict[str, Any] | None:
     probe = Probe(tagger, examples)
     probe.set_head()
     penalise_starts(tagger.network, options.start_penalty)
     if not any(record.entities for record in probe.tag_records()):
         raise no_entities()
-    decode = probe.cross_validate(options.seed, options.start_penalty) if cross_validates else None
-    return calibrate(examples.records, decode, options.target_recall) if decode else None
+    if not folds:
+        return None
+    return calibrate(examples.records, probe.cross_validate(folds, options.start_penalty), options.target_recall)
 
 
 def _try_on_fold(
@@ -89,15 +90,14 @@ def _try_on_fold(
     site: Site,
 ) -> dict[str, Any]:
     """Runs the recipe without the fold, for the sake of its calibration. That model is dropped."""
-    workspace, devices = site
-    if not (calibration := devices.on_chief(workspace.read_fold)):
+    workspace = site.workspace
+    if not (calibration := workspace.read_fold()):
         log.info(f"A first run holds {counted(len(held), 'record')} out, to measure and calibrate the model.")
         workspace.stage = "fold"
-        with devices.scope():
-            tagger = build(Counter())
+        tagger = build(Counter())
         train_stage(tagger, examples.without(held), (), options, site)
         calibration = calibrate(held, tagger.encode(held), options.target_recall)
-        devices.on_chief(lambda: workspace.write_fold(calibration))
+        workspace.write_fold(calibration)
         workspace.stage = ""
         del tagger
         gc.collect()  # Traced functions hold it in cycles.

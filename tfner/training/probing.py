@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfner.corpus.records import Record
-from tfner.corpus.splitting import folds
 from tfner.models.heads import start_scores
 from tfner.tagger import ROWS, Decode, Tagger, in_batches, traced
 from tfner.training.examples import Example, Examples
@@ -28,14 +27,12 @@ class Probe:
         head.kernel.assign(kernel)
         head.bias.assign(bias)
 
-    def cross_validate(self, seed: int, start_penalty: float) -> Decode | None:
-        """Each record as tagged by a head fitted to the other folds, if there are enough records for folds."""
-        tags, parts = self._tagger.network.tags, folds(self._records, seed)
-        if not parts:
-            return None
+    def cross_validate(self, folds: Sequence[Sequence[Record]], start_penalty: float) -> Decode:
+        """Each record as tagged by a head fitted to the other folds."""
+        tags, places = self._tagger.network.tags, {id(record): index for index, record in enumerate(self._records)}
         logits = np.zeros((len(self._gold), len(tags)), np.float32)
-        for fold in parts:
-            is_held = np.isin(self._owners, fold)
+        for fold in folds:
+            is_held = np.isin(self._owners, [places[id(record)] for record in fold])
             kernel, bias = fit_probe(self._states[~is_held], self._gold[~is_held], tags)
             logits[is_held] = self._states[is_held] @ kernel + bias + start_scores(tags, start_penalty)
         return self._decode(logits)

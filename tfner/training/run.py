@@ -93,8 +93,11 @@ def _train(
     for name, own in (("train", records), ("dev", dev_records), ("unlabeled", texts)):
         recipe[name] = describe_records(own)
 
-    records, dev_records, fold, notice = _hold_out(records, dev_records, options, is_few=is_few)
+    if not (dev_records or is_few):
+        records, dev_records = split_dev(records, options.seed, options.dev_share)
     examples = Examples(records, pattern, model.scheme, options).checked("--train")
+    held = _folds(examples.records, options) if is_few and not dev_records else []
+    notice = None if dev is not None or held else _without_dev(dev_records, options)
     unlabeled_examples = sentences(texts, pattern)
     vectors = vectors_for(examples.word_counts(), options)
     recipe["vectors"] = describe_vectors(vectors)
@@ -127,7 +130,7 @@ def _train(
                 vectors.clear()
             return Tagger(network, pattern)
 
-        material = Material(examples, unlabeled_examples, dev_records, fold)
+        material = Material(examples, unlabeled_examples, dev_records, held)
         tagger = learn(build, material, options, student, site, None if teacher is None else lambda: load(teacher))
         finish(tagger, options, test_records, destination, site)
     return tagger
@@ -147,23 +150,23 @@ def finish(tagger: "Tagger", options: FitOptions, test: list[Record], destinatio
     site.devices.on_chief(save)
 
 
-def _hold_out(
-    records: list[Record], dev: list[Record], options: TrainOptions, *, is_few: bool
-) -> tuple[list[Record], list[Record], list[Record], str]:
-    """The records to train on, the dev set, a fold of the first, and what to tell. A probe makes its own folds."""
-    is_probe, notice = options.recipe == "probe", ""
-    rest, held = (records, dev) if dev or is_probe else split_dev(records, options.seed, options.dev_share)
-    dealt = folds(records, options.seed) if is_few and options.dev_share and not held else []
-    if dealt and not is_probe:  # Too few entities for a dev set are still better than none for a fold.
-        held = [records[index] for index in dealt[0]]
-    if not (held or dealt):
-        reason = "There are too few records to spare any" if options.dev_share else "--dev_share is 0"
-        if options.target_recall is not None:
-            raise UserError(f"--target_recall needs held-out records. {reason}, so give --dev or label more.")
-        notice = f"{reason}, so there is no estimate of F1, and the entities' scores are not calibrated."
-    elif held and not dev and not is_few:
-        notice = f"No --dev was given, so {counted(len(held), 'record')} of --train serve as the dev set."
-    return (records, [], held, notice) if is_few and not dev else (rest, held, [], notice)
+def _folds(records: list[Record], options: TrainOptions) -> list[list[Record]]:
+    """Five for a probe and one for fine-tuning, or none. Too few entities for a dev set still beat having no fold."""
+    dealt = [[records[index] for index in fold] for fold in folds(records, options.seed)] if options.dev_share else []
+    if options.recipe == "probe":
+        return dealt
+    held = split_dev(records, options.seed, options.dev_share)[1]
+    return [held] if held else dealt[:1]
+
+
+def _without_dev(held: list[Record], options: TrainOptions) -> str:
+    """What to tell a user who gave no dev set, and gets no folds."""
+    if held:
+        return f"No --dev was given, so {counted(len(held), 'record')} of --train serve as the dev set."
+    reason = "There are too few records to spare any" if options.dev_share else "--dev_share is 0"
+    if options.target_recall is not None:
+        raise UserError(f"--target_recall needs held-out records. {reason}, so give --dev or label more.")
+    return f"{reason}, so there is no estimate of F1, and the entities' scores are not calibrated."
 
 
 def _describe_teacher(path: Path, types: Sequence[str], scheme: str) -> dict[str, str]:
