@@ -14,7 +14,7 @@ from pathlib import Path
 from corpora import glove, read_corpus, write_jsonl
 from processes import run_tfner
 
-from tfner import folder
+from tfner import UserError, folder
 
 _PARTS = ("tagging", "training", "commands", "transformer", "serving", "chain")
 
@@ -30,7 +30,9 @@ def main() -> None:
         parser.error(f"--only must be among {', '.join(_PARTS)}")
     corpus, work = read_corpus(flags.data, flags.corpus, by_intent=False), flags.work / flags.corpus
     work.mkdir(parents=True, exist_ok=True)
-    train, dev = write_jsonl(corpus.train, work / "train.jsonl"), write_jsonl(corpus.dev, work / "dev.jsonl")
+    lent = set(map(id, corpus.dev))
+    others = [record for record in corpus.train if id(record) not in lent]
+    train, dev = write_jsonl(others, work / "train.jsonl"), write_jsonl(corpus.dev, work / "dev.jsonl")
     support = write_jsonl(corpus.support(0), work / "support.jsonl")
 
     def model(name: str, *arguments: str) -> Path:
@@ -61,4 +63,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except UserError as error:
+        sys.exit(str(error))

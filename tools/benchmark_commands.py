@@ -21,7 +21,8 @@ _ROUNDS, _SIZES = 5, (10_000, 100_000)
 
 
 def import_tensorflow() -> None:
-    subprocess.run([sys.executable, "-c", "import tensorflow"], check=True, capture_output=True)
+    program = "import sys; sys.modules['matplotlib'] = None; import tensorflow"  # As the command imports it.
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
 
 
 def main(model_dir: str, corpus: str, folder: Path) -> None:

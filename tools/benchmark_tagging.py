@@ -5,6 +5,7 @@
 spaCy trains on the start of TRAIN. Both sides tag the labelled file TEXTS, in its own order.
 """
 
+import os
 import statistics
 import sys
 from collections.abc import Callable
@@ -23,7 +24,8 @@ def best_spacy(
 ) -> tuple[str, Callable[[list[str]], float]]:
     """A name and a stopwatch for spaCy, at the batch size and the number of processes that suit these texts."""
     ask("train", [(r.text, [(e.start, e.end, e.label) for e in r.entities]) for r in records[:_SPACY_RECORDS]])
-    tried = {(size, count): ask("seconds", texts, size, count) for size in (64, 256, 1000) for count in (1, 2)}
+    counts = {1, 2, os.cpu_count() or 1}
+    tried = {(size, count): ask("seconds", texts, size, count) for size in (64, 256, 1000) for count in counts}
     size, count = min(tried, key=tried.__getitem__)
     return (
         f"spaCy, batch {size}, processes {count}",

@@ -1,12 +1,14 @@
 """The benchmark corpora, in the splits of Huang et al., from a data folder laid out as download_data.py makes it."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import tfner
 from tfner.corpus.jsonl import to_json
 from tfner.corpus.sampling import SampleOptions, sample
+from tfner.corpus.spans import tidy
 
 NAMES = ("conll2003", "wnut17", "wikigold", "mit_movie", "mit_restaurant", "snips", "atis")
 _SPLITS = ("train", "dev", "test")
@@ -34,7 +36,7 @@ class Corpus:
     @property
     def sets(self) -> int:
         """How many support sets a mean is taken over."""
-        return 5 if self.name in ("snips", "atis") else 10
+        return 5 if self.name.startswith(("snips", "atis")) else 10
 
     def support(self, number: int, shots: int = 5) -> list[tfner.Record]:
         """The paper's own set where it is published, and else that of `tfner sample` with this seed."""
@@ -49,10 +51,17 @@ def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
     if name == "wikigold":
         records = tfner.read(data / name / "wikigold.conll.txt")
         return Corpus(data, name, records[:1017], records[1017:-339], records[-339:])
+    if name == "snips_original":  # As its authors released it, and as Huang et al. used it: with capitals.
+        train, test = (_snips_original(data / name, files) for files in ("train_*_full.json", "validate_*.json"))
+        return Corpus(data, name, train, _lent(train), test)
     read = _by_intent if name == "snips" and by_intent else tfner.read
     files = _FILES.get(name, _SPLITS)
     train, dev, test = (_one_spelling(read(_find(data / name, file))) if file else [] for file in files)
-    return Corpus(data, name, train, dev or train[:: len(train) // _DEV_SIZE][:_DEV_SIZE], test)
+    return Corpus(data, name, train, dev or _lent(train), test)
+
+
+def _lent(train: list[tfner.Record]) -> list[tfner.Record]:
+    return train[:: len(train) // _DEV_SIZE][:_DEV_SIZE]
 
 
 def glove(data: Path) -> list[Path]:
@@ -71,6 +80,21 @@ def _find(folder: Path, name: str) -> Path:
 def _by_intent(folder: Path) -> list[tfner.Record]:
     intents = (folder / "label").read_text().split()
     return [_renamed(r, f"{intent}.{{}}".format) for r, intent in zip(tfner.read(folder), intents, strict=True)]
+
+
+def _snips_original(folder: Path, files: str) -> list[tfner.Record]:
+    records = []
+    for path in sorted(folder.glob(f"*/{files}")):
+        ((intent, queries),) = json.loads(path.read_text(encoding="utf-8", errors="replace")).items()
+        for query in queries:
+            text, entities = "", []
+            for part in query["data"]:
+                if "entity" in part:
+                    label = f"{intent}.{part['entity']}"
+                    entities.append(tfner.Entity(len(text), len(text) + len(part["text"]), part["text"], label))
+                text += part["text"]
+            records.append(tfner.Record(text, tuple(entities)))
+    return tidy(records, folder)
 
 
 def _one_spelling(records: list[tfner.Record]) -> list[tfner.Record]:

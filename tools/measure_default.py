@@ -21,6 +21,7 @@ import numpy as np
 from corpora import NAMES, Corpus, read_corpus
 
 import tfner
+from tfner.corpus.words import words_of
 from tfner.runtime import start_tensorflow
 from tfner.training.workspace import TrainingFailed
 
@@ -52,7 +53,8 @@ class Scorer:
 
         logits, training = None, tagger.training
         if training["recipe"] in ("probe", "adapt") and "student" not in training:
-            rows = [Example([record.text[start:end] for start, end in record.tokens], []) for record in self._records]
+            words = ((record.text, words_of(record, tagger.word_pattern)) for record in self._records)
+            rows = [Example([text[start:end] for start, end in own], []) for text, own in words]
             self._states = word_states(tagger, rows) if self._states is None else self._states
             logits = np.split(tagger.network.head(self._states).numpy(), np.cumsum([len(r.words) for r in rows])[:-1])
         tagged = tagger.encode(self._records, logits)(tagger.temperature, tagger.outside_bias)

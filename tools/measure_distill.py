@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from corpora import glove, read_corpus
+from measure_default import Scorer
 
 import tfner
 from tfner import folder
@@ -50,9 +51,10 @@ def main() -> None:
     for name in ("teacher", "student"):
         tagger, result = tfner.load(run / name), run / f"{name}-{flags.split}.json"
         if not result.exists():
-            result.write_text(json.dumps(100 * tagger.evaluate(getattr(corpus, flags.split)).f1))
+            result.write_text(json.dumps(Scorer(getattr(corpus, flags.split))(tagger)))
         speeds.append(words_a_second(tagger, [record.text for record in corpus.dev[:_TIMED_TEXTS]]))
-        print(f"{name}: F1 {json.loads(result.read_text()):.1f}, {speeds[-1]:,.0f} words a second", flush=True)
+        figures = "  ".join(f"{key} {value:.3f}" for key, value in json.loads(result.read_text()).items())
+        print(f"{name}: {figures}  {speeds[-1]:,.0f} words a second", flush=True)
     print(f"The student is {speeds[1] / speeds[0]:.0f} times as fast.")
 
 

@@ -12,10 +12,12 @@ RUNS keeps every result, so tables share runs, and a stopped command resumes. RU
 """
 
 import argparse
+import dataclasses
 import json
 import os
 import random
 import sys
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,7 +87,9 @@ def _pretrained(flags: Flags, head: str) -> str:
     """The encoder of the NSP columns. Unless a flag names one, it is trained once on all of DATA/pretrain."""
     if given := getattr(flags, f"nsp_{head}"):
         return given
-    model_dir, corpora = flags.runs_dir / f"nsp_{head}", sorted((flags.data / "pretrain").glob("[!.]*"))
+    corpora = sorted((flags.data / "pretrain").glob("[!.]*"))
+    described = repr([(path.name, path.stat().st_size) for path in corpora])
+    model_dir = flags.runs_dir / f"nsp_{head}-{zlib.crc32(described.encode()):08x}"
     if not folder.holds_model(model_dir):
         if not corpora:
             raise tfner.UserError(f"{flags.data / 'pretrain'} has no corpus. Supply one, or give --nsp_{head}=default.")
@@ -226,8 +230,13 @@ def main(arguments: list[str]) -> None:
         print(f"Left out, as {flags.data} lacks them: {', '.join(missing)}. See download_data.py.", file=sys.stderr)
     if not present:
         sys.exit(1)
+    if blocks:
+        print("docs/papers.md says how the vectors, the pre-training and some splits differ from the papers'.")
     for name in present:
-        corpus = read_corpus(flags.data, name, by_intent=flags.table.startswith("huang"))
+        is_huang = flags.table.startswith("huang")
+        is_original = is_huang and name == "snips" and (flags.data / "snips_original").is_dir()
+        corpus = read_corpus(flags.data, "snips_original" if is_original else name, by_intent=is_huang)
+        corpus = dataclasses.replace(corpus, name=name)
         if blocks is None:
             print_dynamics(corpus)
         for block in blocks(flags, corpus) if blocks else ():

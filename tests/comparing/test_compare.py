@@ -48,7 +48,7 @@ def files(tmp_path):
 
 
 def result(f1, **others):
-    return {"f1": f1, "failed": False, "seconds": None, "best_epoch": None, "history": []} | others
+    return {"set": 0, "f1": f1, "failed": False, "seconds": None, "best_epoch": None, "history": []} | others
 
 
 def test_the_statistics_equal_welchs_formula():
@@ -59,6 +59,18 @@ def test_the_statistics_equal_welchs_formula():
     a, b = first.var(ddof=1) / 4, second.var(ddof=1) / 3
     t, freedom = (second.mean() - first.mean()) / np.sqrt(a + b), (a + b) ** 2 / (a**2 / 3 + b**2 / 2)
     assert summary["pairs"][0]["f1"] == pytest.approx({"t": t, "p": 2 * scipy.stats.t.sf(abs(t), freedom)})
+
+
+def test_each_of_several_sets_counts_once():
+    runs = [result(f1, set=index) for index, own in enumerate([[0.1, 0.3], [0.6, 0.6]]) for f1 in own]
+    spread = {"count": 2, "mean": 0.4, "std": np.std([0.2, 0.6], ddof=1), "min": 0.2, "max": 0.6}
+    assert summarise({"a": runs})["configurations"][0]["f1"] == pytest.approx(spread)
+
+
+def test_a_probe_is_not_repeated_for_its_seed(tmp_path, planned, encoder):
+    recipes = {name: {"recipe": name} for name in ("probe", "finetune")}
+    tfner.compare(recipes, train=travel(20), dev=travel(9, seed=1), runs_dir=tmp_path, encoder=encoder, seeds=3)
+    assert [run.recipe["recipe"] for run in planned] == ["probe", "finetune", "finetune", "finetune"]
 
 
 @pytest.mark.parametrize("scores", [([0.5], [0.6, 0.7]), ([1.0, 1.0], [1.0, 1.0]), ([0.0, 0.0], [1.0, 1.0])])
@@ -86,6 +98,9 @@ def test_adapt_runs_once_for_each_different_support_set(tmp_path, executed, enco
     found = tfner.compare(configurations, train=travel(60), dev=travel(20, seed=1), runs_dir=tmp_path, **settings)
     assert [len(run.data["train"]) for run in executed] == [10, 60, 10]
     (run,) = found["configurations"][1]["runs"]
+    (tmp_path / f"{run['name']}.json").unlink()
+    settings["keep_models"] = False  # The model was kept before, so it stays.
+    tfner.compare({"all": {}}, train=travel(60), dev=travel(20, seed=1), runs_dir=tmp_path, **settings)
     assert run["f1"] == tfner.load(tmp_path / run["name"]).evaluate(travel(20, seed=1)).f1 > 0
 
 

@@ -104,7 +104,7 @@ def test_each_table_plans_the_papers_runs(tmp_path, monkeypatch, arguments, coun
     result = {"f1": 0.5, "failed": False, "seconds": 1.0, "best_epoch": 1, "history": []}
     monkeypatch.setattr(worker, "_measure", lambda run, _: planned.append(run) or result)
     monkeypatch.setattr(comparison, "execute", lambda run, runs_dir, keep_model: worker.work(run, runs_dir, keep_model))
-    monkeypatch.setattr(runs, "open_encoder", lambda name: type("Encoder", (), {"checksum": name}))
+    monkeypatch.setattr(runs, "_describe_encoder", str)
     table, *others = arguments.split()
     corpus, names = ("atis", "train valid test") if table == "huang4" else ("conll2003", "train dev test")
     for name in (corpus, "vectors"):

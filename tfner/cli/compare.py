@@ -120,7 +120,7 @@ def print_comparison(result: Mapping[str, Any]) -> None:
         rows.append(
             [
                 own["name"],
-                f"{f1['count']}" + (f" ({own['failed']} failed)" if own["failed"] else ""),
+                f"{len(own['runs'])}" + (f" ({own['failed']} failed)" if own["failed"] else ""),
                 *(_number(f1, key, ".2f", 100) for key in ("mean", "std", "max")),
                 _number(test.get("f1"), "p", ".3f"),
                 _number(own["seconds"], "mean", ",.0f"),

@@ -98,7 +98,7 @@ def _plan(
     reading: ReadOptions,
     fields: FieldOptions,
 ) -> Planned:
-    """A run that equals an earlier one, as those of `adapt` do, is no new evidence and is left out."""
+    """A run that equals an earlier one, as with `adapt` or a probe, is no new evidence and is left out."""
     for name in sorted({"seed", *_SHARED_NAMES}.intersection(settings)):
         advice = "Use --seeds." if name == "seed" else "Give it once, for all."
         raise UserError(f"--{name} is no setting of a configuration. {advice}")

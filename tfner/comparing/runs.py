@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import importlib.metadata
 import json
 import pickle
 import subprocess
@@ -40,7 +41,7 @@ class Run(NamedTuple):
 
     @property
     def name(self) -> str:
-        return hashlib.sha256(json.dumps(self.recipe, sort_keys=True).encode()).hexdigest()[:16]
+        return _digest(self.recipe)
 
 
 class Planner:
@@ -48,7 +49,7 @@ class Planner:
 
     def __init__(self, command: str) -> None:
         self._command = command
-        self._encoder = functools.cache(lambda name: open_encoder(name).checksum)
+        self._encoder = functools.cache(_describe_encoder)
         self._file = functools.cache(checksum)
         self._described: dict[int, tuple[list[Record], dict[str, str]]] = {}  # Each list stays alive, and so its id.
 
@@ -71,13 +72,25 @@ class Planner:
             recipe = dataclasses.asdict(model) | dataclasses.asdict(chosen.options)
             recipe |= {"vectors": list(map(self._file, vectors)), "is_few": chosen.is_few}
             recipe["student"] = chosen.student and dataclasses.asdict(chosen.student)
+            if chosen.options.recipe == "probe" and not chosen.student and chosen.options.target_recall is None:
+                del recipe["seed"]  # It deals the folds, which change no entity.
         if model.is_transformer:
             recipe["encoder"] = self._encoder(model.encoder)
         for name, records in data.items():
             if id(records) not in self._described:
                 self._described[id(records)] = records, describe_records(records)
             recipe[name] = self._described[id(records)][1]
-        return Run(self._command, data, dict(settings), {"command": self._command} | recipe)
+        version = importlib.metadata.version("tfner")
+        return Run(self._command, data, dict(settings), {"command": self._command, "tfner": version} | recipe)
+
+
+def _describe_encoder(name: str) -> str:
+    encoder = open_encoder(name)
+    return _digest([encoder.checksum, dataclasses.asdict(encoder.architecture), encoder.vocabulary])
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def result_file(run: Run, runs_dir: Path) -> Path:

@@ -29,7 +29,12 @@ def summarise(results: Mapping[str, Results]) -> dict[str, Any]:
 
 
 def _values(runs: Results, measure: str) -> list[float]:
-    return [run[measure] for run in runs if run[measure] is not None]
+    """Runs on one training set are alike, so where there are several sets, each counts once with its mean."""
+    by_set: dict[int, list[float]] = {}
+    for run in runs:
+        by_set.setdefault(run["set"], []).extend([] if run[measure] is None else [run[measure]])
+    groups = list(by_set.values())
+    return groups[0] if len(groups) == 1 else [statistics.fmean(group) for group in groups if group]
 
 
 def _spread(values: Sequence[float]) -> dict[str, Any] | None:

@@ -23,6 +23,7 @@ from tfner.training.workspace import TrainingFailed
 
 def work(run: Run, runs_dir: Path, keep_model: bool) -> None:
     model_dir = runs_dir / run.name
+    keep_model |= folder.holds_model(model_dir)  # An earlier command may have been told to keep it.
     try:
         result = _measure(run, model_dir)
     except TrainingFailed as error:
@@ -43,10 +44,10 @@ def _measure(run: Run, model_dir: Path) -> dict[str, Any]:
     if is_finished:
         tagger = load(model_dir)
     elif run.command == "adapt":
-        tagger = adapt(records, model_dir=model_dir, **run.settings)
+        tagger = adapt(records, model_dir=model_dir, overwrite=True, **run.settings)
     else:
         others: dict[str, Any] = {name: run.data.get(name) for name in ("dev", "unlabeled")}
-        tagger = train(records, model_dir=model_dir, **others, **run.settings)
+        tagger = train(records, model_dir=model_dir, overwrite=True, **others, **run.settings)
     seconds, history = time.monotonic() - start, tagger.training.get("history", [])
     return {
         "f1": tagger.evaluate(test).f1 if test else tagger.training["dev"]["f1"],

@@ -29,10 +29,10 @@ class Probe:
 
     def cross_validate(self, folds: Sequence[Sequence[Record]], start_penalty: float) -> Decode:
         """Each record as tagged by a head fitted to the other folds."""
-        tags, places = self._tagger.network.tags, {id(record): index for index, record in enumerate(self._records)}
+        tags, ids = self._tagger.network.tags, np.array(list(map(id, self._records)))[self._owners]
         logits = np.zeros((len(self._gold), len(tags)), np.float32)
         for fold in folds:
-            is_held = np.isin(self._owners, [places[id(record)] for record in fold])
+            is_held = np.isin(ids, list(map(id, fold)))
             kernel, bias = fit_probe(self._states[~is_held], self._gold[~is_held], tags)
             logits[is_held] = self._states[is_held] @ kernel + bias + start_scores(tags, start_penalty)
         return self._decode(logits)
