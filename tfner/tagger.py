@@ -23,6 +23,7 @@ from tfner.tagging import BATCH_WORDS, BaseTagger, answered, refusal
 from tfner.text.vocabulary import pad_rows
 
 ROWS = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32))  # Words end to end, and the rows' lengths.
+_MOST_PLAIN_TAGS = 64
 Decode = Callable[[float, float], list[Record]]  # From a temperature and a bias on O to tagged records.
 
 
@@ -116,8 +117,8 @@ class Tagger(BaseTagger):
 
 
 def _entities(decoder: Decoder, logits: tf.Tensor, lengths: tf.Tensor, *settings: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """In plain ops, as in an export. XLA would save milliseconds a batch, and take over a second for each shape."""
-    with using_xla(False):
+    """XLA takes over a second to compile each shape. Only a large CRF, whose steps hold tags² a row, repays that."""
+    with using_xla(decoder.transitions is not None and len(decoder.tags) > _MOST_PLAIN_TAGS):
         return decoder.entities(pad_rows(logits, lengths), lengths, *settings)
 
 

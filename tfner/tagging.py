@@ -9,7 +9,7 @@ from tfner.messages import UserError, shown
 from tfner.scoring.f1 import Scores, score
 
 MAX_CHARACTERS = 1_000_000  # In one text.
-BATCH_WORDS = 4096  # In one pass through a network, padding included.
+BATCH_WORDS = 8192  # In one pass through a network, padding included.
 _CHUNK_CHARACTERS = 300_000  # Read ahead so far, to find texts of like length.
 _CHUNK_RECORDS = 4096
 
