@@ -55,6 +55,17 @@ def test_many_lengths_cause_one_trace(model_dir, monkeypatch):
     assert len(traces) == 1
 
 
+def test_much_long_text_is_decoded_by_xla_to_the_same_entities(tagger):
+    texts = [" ".join(record.text for record in travel(300, seed)) for seed in range(2)]
+    texts[1] = " ".join([texts[1]] * 6)
+    assert tagger._decoders([1700]) != tagger._decoders([1700, 10_200])[:1]
+    (alone,), (beside, _) = tagger.tag(texts[:1]), tagger.tag(texts)
+    assert len(alone) > 200 and [(e.start, e.end, e.label) for e in alone] == [
+        (e.start, e.end, e.label) for e in beside
+    ]
+    assert [e.score for e in alone] == pytest.approx([e.score for e in beside], abs=1e-4)
+
+
 def test_records_stream(tagger):
     source = (Record("we met Mira today .", id=index) for index in itertools.count())
     assert [record.id for record in itertools.islice(tagger.tag_records(source), 5000)] == list(range(5000))

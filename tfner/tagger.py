@@ -23,7 +23,7 @@ from tfner.tagging import BATCH_WORDS, BaseTagger, answered, refusal
 from tfner.text.vocabulary import pad_rows
 
 ROWS = (tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32))  # Words end to end, and the rows' lengths.
-_MOST_PLAIN_TAGS = 64
+_MOST_PLAIN_TAGS, _MOST_PLAIN_STEPS, _LONG_TEXT = 64, 10_000, 500
 Decode = Callable[[float, float], list[Record]]  # From a temperature and a bias on O to tagged records.
 
 
@@ -50,7 +50,10 @@ class Tagger(BaseTagger):
         self.training, self.outside_bias = training or {}, outside_bias
         self._logits = traced(network.word_logits, *ROWS)
         logits, number = tf.TensorSpec([None, len(network.tags)]), tf.TensorSpec([])
-        self._entities = traced(functools.partial(_entities, network.decoder), logits, ROWS[1], number, number)
+        self._plain, self._compiled = (
+            traced(functools.partial(_entities, network.decoder, uses_xla), logits, ROWS[1], number, number)
+            for uses_xla in (False, True)
+        )
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -88,10 +91,12 @@ class Tagger(BaseTagger):
             for indices, flat, lengths in in_batches(rows)
         ]
 
+        decoders = self._decoders([len(rows[indices[-1]]) for indices, *_ in batches])
+
         def decode(*settings: float) -> list[Record]:
             found: list[list[Entity]] = [[] for _ in records]
-            for indices, logits, lengths in batches:
-                spans, scores = self._entities(logits, lengths, *(tf.constant(value, tf.float32) for value in settings))
+            for (indices, logits, lengths), entities in zip(batches, decoders, strict=True):
+                spans, scores = entities(logits, lengths, *(tf.constant(value, tf.float32) for value in settings))
                 for (row, first, last, kind), value in zip(
                     spans.numpy().tolist(), scores.numpy().tolist(), strict=True
                 ):
@@ -101,6 +106,15 @@ class Tagger(BaseTagger):
             return list(map(answered, records, found, errors))
 
         return decode
+
+    def _decoders(self, steps: Sequence[int]) -> list[Callable]:
+        """For batches of so many steps each. XLA takes over a second to compile a shape, so plain ops do the most.
+
+        It repays that for much long text, and for a large CRF, whose plain steps would hold tags² numbers a row.
+        """
+        is_large = self.network.decoder.transitions is not None and len(self.network.tags) > _MOST_PLAIN_TAGS
+        is_much = sum(count for count in steps if count > _LONG_TEXT) > _MOST_PLAIN_STEPS
+        return [self._compiled if is_large or (is_much and count > _LONG_TEXT) else self._plain for count in steps]
 
     def marginals(self, rows: Sequence[Sequence[str]], temperature: float = 1.0) -> list[np.ndarray]:
         """For each row of words, float32[words, tags]: the probability of each tag."""
@@ -116,9 +130,10 @@ class Tagger(BaseTagger):
         return self.encode(records)(self.temperature, self.outside_bias)
 
 
-def _entities(decoder: Decoder, logits: tf.Tensor, lengths: tf.Tensor, *settings: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """XLA takes over a second to compile each shape. Only a large CRF, whose steps hold tags² a row, repays that."""
-    with using_xla(decoder.transitions is not None and len(decoder.tags) > _MOST_PLAIN_TAGS):
+def _entities(
+    decoder: Decoder, uses_xla: bool, logits: tf.Tensor, lengths: tf.Tensor, *settings: tf.Tensor
+) -> tuple[tf.Tensor, ...]:
+    with using_xla(uses_xla):
         return decoder.entities(pad_rows(logits, lengths), lengths, *settings)
 
 

@@ -107,6 +107,15 @@ def test_a_probe_learns_and_prints_a_cross_validated_score(command, tmp_path, en
     assert tagger.evaluate(TEST).f1 == pytest.approx(held["f1"], abs=0.1) and held["f1"] > 0.8
 
 
+def test_folds_hold_out_every_use_of_a_record_and_no_rejected_one(tmp_path, encoder):
+    twice = tfner.train(travel(30) * 2, model_dir=tmp_path / "twice", encoder=encoder)
+    copied = tfner.train(travel(30) + travel(30), model_dir=tmp_path / "copied", encoder=encoder)
+    assert twice.training["cross_validation"] == copied.training["cross_validation"]
+    wordless = [Record(f"{number} x", (Entity(2, 3, "x", "PER"),), ((0, 1),)) for number in range(5)]
+    with pytest.raises(tfner.UserError, match="--target_recall needs held-out records"):
+        tfner.train(travel(3) + wordless, model_dir=tmp_path / "none", encoder=encoder, target_recall=0.9)
+
+
 def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_score(tmp_path, capsys):
     """Each text is one made-up word twice, and chance decides which of the two is the entity."""
     pick, records = random.Random(0), []

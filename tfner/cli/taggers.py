@@ -1,5 +1,6 @@
 """The flags that name a tagger: a model folder or a server."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -44,4 +45,6 @@ def prepare(values: flags.FlagValues) -> Callable[[], BaseTagger]:
         return lambda: client
     precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
     saved = [read_model(parsing.required_path(values, "model_dir"))]
+    if not saved[0].is_transformer:  # oneDNN tags no faster, and would cache 500 MB of kernels over a long input.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     return lambda: open_tagger(saved.pop(), precision)  # No second copy of the weights stays behind.

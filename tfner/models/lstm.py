@@ -1,4 +1,4 @@
-"""A bidirectional LSTM whose weights train through a fused CPU kernel or through Keras, and tag through plain ops."""
+"""A bidirectional LSTM whose weights train through a gradient of our own or through Keras, and tag without padding."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ class BidirectionalLstm(keras.layers.Layer):
     """float32[batch, time, inputs] to [batch, time, size]. Rows are padded on the right; the padding's output is junk.
 
     Attributes:
-        fused: Whether training uses `BlockLSTMV2`, the fastest on a CPU. XLA cannot compile it, and a GPU has cuDNN.
+        fused: Whether training uses our own gradient, the fastest on a CPU. XLA and a GPU do better with Keras's.
     """
 
     def __init__(self, inputs: int, size: int, seed: int) -> None:
@@ -41,7 +41,15 @@ class BidirectionalLstm(keras.layers.Layer):
             return tf.reverse_sequence(tensor, lengths, seq_axis=1, batch_axis=0)
 
         forward, backward = self.directions
-        return tf.concat([self._run(forward, inputs), reverse(self._run(backward, reverse(inputs)))], axis=2)
+        if not self.fused:
+            return tf.concat([forward(inputs), reverse(backward(reverse(inputs)))], axis=2)
+        rows, time = tf.shape(inputs)[0], tf.shape(inputs)[1]
+        places, flat = tf.reshape(tf.range(rows * time), [rows, time]), tf.reshape(inputs, [-1, inputs.shape[2]])
+        outputs = [
+            _trained_lstm(lstm.cell, flat, tf.transpose(order))
+            for lstm, order in ((forward, places), (backward, reverse(places)))
+        ]
+        return tf.reshape(tf.concat(outputs, axis=1), [rows, time, 2 * forward.units])
 
     def look_up(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """As `call` on `gather(table, ids)`, with half the work: each row of the table is read once, and no padding.
@@ -60,12 +68,14 @@ class BidirectionalLstm(keras.layers.Layer):
             outputs.append(tf.gather(states, tf.where(is_word, tf.gather(starts, steps) + ranks, 0)))
         return tf.concat(outputs, axis=2)
 
-    def _run(self, lstm: keras.layers.LSTM, inputs: tf.Tensor) -> tf.Tensor:
-        if not self.fused:
-            return lstm(inputs)
-        kernel = tf.concat([lstm.cell.kernel, lstm.cell.recurrent_kernel], axis=0)
-        outputs = _fused_lstm(tf.transpose(inputs, [1, 0, 2]), kernel, tf.convert_to_tensor(lstm.cell.bias))
-        return tf.transpose(outputs, [1, 0, 2])
+
+def _advance(gates: tf.Tensor, memory: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """One step, from the gates' inputs in Keras's order: the output, the memory, its tanh, and the four gates."""
+    read, kept, new, shown = tf.split(gates, 4, axis=1)
+    read, kept, new, shown = tf.sigmoid(read), tf.sigmoid(kept), tf.tanh(new), tf.sigmoid(shown)
+    memory = kept * memory + read * new
+    squashed = tf.tanh(memory)
+    return shown * squashed, memory, squashed, read, kept, new, shown
 
 
 def _packed_lstm(
@@ -77,9 +87,7 @@ def _packed_lstm(
     def step(time: tf.Tensor, output: tf.Tensor, memory: tf.Tensor, results: tf.TensorArray) -> tuple:
         count = tf.gather(counts, [time])
         gates = tf.gather(projected, tf.slice(ids, tf.gather(starts, [time]), count)) + output[: count[0]] @ recurrent
-        read, kept, new, shown = tf.split(gates, 4, axis=1)
-        memory = tf.sigmoid(kept) * memory[: count[0]] + tf.sigmoid(read) * tf.tanh(new)
-        output = tf.sigmoid(shown) * tf.tanh(memory)
+        output, memory, *_ = _advance(gates, memory[: count[0]])
         return time + 1, output, memory, results.write(time, output)
 
     state, rows = tf.zeros([counts[0], cell.units]), tf.TensorShape([None, cell.units])
@@ -88,53 +96,58 @@ def _packed_lstm(
     return tf.while_loop(lambda time, *_: time < tf.size(counts), step, (0, state, state, results), shapes)[3].concat()
 
 
-@tf.custom_gradient
-def _fused_lstm(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """[time, batch, inputs] to [time, batch, units], with the gates in Keras's order.
+def _trained_lstm(cell: keras.layers.LSTMCell, inputs: tf.Tensor, order: tf.Tensor) -> tf.Tensor:
+    """float32[places, inputs] to [places, units]. `order` is int32[time, batch]: the place that each step reads.
 
-    The gradient that TensorFlow registers for `BlockLSTMV2` is silently wrong: it takes the gates in version 1's order.
-    This one is also faster than `BlockLSTMGradV2`, as it leaves all but one small matrix product until after the loop.
+    Each loop has one small matrix product a step, and all others are done at once outside it.
     """
-    size, units = inputs.shape[2], bias.shape[0] // 4
-    state, no_peephole = tf.zeros([tf.shape(inputs)[1], units]), tf.zeros([units])
-    cell = tf.raw_ops.BlockLSTMV2(
-        seq_len_max=tf.shape(inputs, tf.int64)[0],
-        x=inputs,
-        cs_prev=state,
-        h_prev=state,
-        w=kernel,
-        wci=no_peephole,
-        wcf=no_peephole,
-        wco=no_peephole,
-        b=bias,
-    )
+    steps, rows, units = tf.shape(order)[0], tf.shape(order)[1], cell.units
+    order = tf.reshape(order, [-1])
+    back, zeros = tf.math.invert_permutation(order), tf.zeros([rows, units])
+    through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        def previous(values: tf.Tensor) -> tf.Tensor:
-            return tf.concat([state[None], values[:-1]], axis=0)
+    def array() -> tf.TensorArray:
+        return tf.TensorArray(tf.float32, steps, clear_after_read=False)
 
-        # What each gate's input does to the cell or, for the output gate, to the output; and the cell to the output.
-        through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
-        slopes = [
-            through_sigmoid(y=cell.i, dy=cell.ci),
-            through_sigmoid(y=cell.f, dy=previous(cell.cs)),
-            through_tanh(y=cell.ci, dy=cell.i),
-            through_sigmoid(y=cell.o, dy=cell.co),
-        ]
-        gate_slopes, cell_slopes = tf.concat(slopes, axis=2), through_tanh(y=cell.co, dy=cell.o)
-        recurrent = tf.transpose(kernel[size:])
+    @tf.custom_gradient
+    def run(inputs: tf.Tensor, kernel: tf.Tensor, recurrent: tf.Tensor, bias: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        inputs = tf.gather(inputs, order)
+        projected = tf.reshape(inputs @ kernel + bias, [steps, rows, 4 * units])
 
-        def step(time: tf.Tensor, by_output: tf.Tensor, by_cell: tf.Tensor, results: tf.TensorArray) -> tuple:
-            by_output += upstream[time]
-            by_cell += by_output * cell_slopes[time]
-            by_gates = tf.concat([by_cell, by_cell, by_cell, by_output], axis=1) * gate_slopes[time]
-            return time - 1, by_gates @ recurrent, by_cell * cell.f[time], results.write(time, by_gates)
+        def step(time: tf.Tensor, output: tf.Tensor, memory: tf.Tensor, kept: list[tf.TensorArray]) -> tuple:
+            output, following, *others = _advance(projected[time] + output @ recurrent, memory)
+            values = (output, memory, *others)
+            return time + 1, output, following, [own.write(time, v) for own, v in zip(kept, values, strict=True)]
 
-        steps = tf.shape(inputs)[0]
-        start = (steps - 1, state, state, tf.TensorArray(tf.float32, steps))
-        by_gates = tf.reshape(tf.while_loop(lambda time, *_: time >= 0, step, start)[3].stack(), [-1, 4 * units])
-        read = tf.reshape(tf.concat([inputs, previous(cell.h)], axis=2), [-1, size + units])
-        by_inputs = tf.reshape(tf.matmul(by_gates, kernel[:size], transpose_b=True), tf.shape(inputs))
-        return by_inputs, tf.matmul(read, by_gates, transpose_a=True), tf.reduce_sum(by_gates, axis=0)
+        start = (0, zeros, zeros, [array() for _ in range(7)])
+        outputs, *saved = tf.while_loop(lambda time, *_: time < steps, step, start)[3]
+        outputs = tf.reshape(outputs.stack(), [-1, units])
 
-    return cell.h, gradient
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            upstream, backwards = tf.reshape(tf.gather(upstream, order), [steps, rows, units]), tf.transpose(recurrent)
+
+            def step(time: tf.Tensor, by_output: tf.Tensor, by_memory: tf.Tensor, results: tf.TensorArray) -> tuple:
+                before, squashed, read, kept, new, shown = (own.read(time) for own in saved)
+                by_output += upstream[time]
+                by_memory += through_tanh(y=squashed, dy=by_output * shown)
+                parts = [
+                    through_sigmoid(y=read, dy=by_memory * new),
+                    through_sigmoid(y=kept, dy=by_memory * before),
+                    through_tanh(y=new, dy=by_memory * read),
+                    through_sigmoid(y=shown, dy=by_output * squashed),
+                ]
+                by_gates = tf.concat(parts, axis=1)
+                return time - 1, by_gates @ backwards, by_memory * kept, results.write(time, by_gates)
+
+            by_gates = tf.while_loop(lambda time, *_: time >= 0, step, (steps - 1, zeros, zeros, array()))[3].stack()
+            by_gates = tf.reshape(by_gates, [-1, 4 * units])
+            return (
+                tf.gather(tf.matmul(by_gates, kernel, transpose_b=True), back),
+                tf.matmul(inputs, by_gates, transpose_a=True),
+                tf.matmul(outputs[:-rows], by_gates[rows:], transpose_a=True),
+                tf.reduce_sum(by_gates, axis=0),
+            )
+
+        return tf.gather(outputs, back), gradient
+
+    return run(inputs, *map(tf.convert_to_tensor, (cell.kernel, cell.recurrent_kernel, cell.bias)))
