@@ -87,7 +87,8 @@ def test_a_run_is_what_train_gives_and_a_collapse_counts_as_zero(tmp_path, execu
     sound, broken = found["configurations"]
     assert found["scored_on"] == "test" and sound["runs"][0]["history"] != alone["history"]
     assert (sound["runs"][1]["f1"], sound["runs"][1]["history"]) == (alone["test"]["f1"], alone["history"])
-    assert sound["runs"][1]["best_epoch"] == alone["best_epoch"] and sound["seconds"]["min"] > 0
+    first_best = max(alone["history"], key=lambda epoch: epoch["dev_f1"])["epoch"]
+    assert sound["runs"][1]["best_epoch"] == first_best and sound["seconds"]["min"] > 0
     assert (broken["failed"], broken["f1"]["count"], broken["f1"]["max"]) == (2, 2, 0)
     assert {path.suffix for path in (tmp_path / "runs").iterdir()} == {".json"}
 
@@ -142,7 +143,7 @@ def test_the_command_line_wins_over_a_file_and_vary_over_both(command, files, pl
         ("--vary=decoder=crf,best", "configuration 'decoder=best': --decoder is 'best'"),
         ("--vary=epochs=1,many", "epochs"),
         ("--vary=seed=1,2", "a configuration has no flag --seed"),
-        ("--vary=scheme=auto,iobes", "come to the same settings"),
+        ("--vary=scheme=auto,iobes", "come to the same runs"),
         ("--configs=missing.flags", "--configs: missing.flags"),
         ("--vectors=missing.txt", "missing.txt: no such file"),
         ("--strategy=multi_worker", "one machine"),
@@ -158,6 +159,11 @@ def test_mistakes_are_refused_before_any_run(command, files, planned, tmp_path, 
     status, _, error = command(*files, "--encoder=bilstm", *arguments.split())
     assert status == 1 and message in error
     assert not planned and snapshot(tmp_path) == before
+
+
+def test_scoring_on_training_texts_is_said(command, files, planned):
+    error = command(*files, "--encoder=bilstm", "--seeds=1", "--dev=train.jsonl")[2]
+    assert "--dev has 150 texts that --train has too" in error
 
 
 def test_a_damaged_result_is_named(command, files, planned):

@@ -39,11 +39,11 @@ def define_flags(values: flags.FlagValues) -> None:
         configs="Flag files with commas between them, one for each configuration.",
         plot="File for a picture of the scores and the learning curves: .png, .svg or .pdf.",
     )
-    vary = "A flag and its values, as in --vary=decoder=crf,greedy. Repeat it for every combination of several."
+    vary = "A flag and its values, as in --vary=decoder=crf,greedy. Several give every combination"
     flags.DEFINE_multi_string("vary", [], vary, flag_values=values)
     flags.DEFINE_bool("json", False, "Print JSON, with every run and its learning curve.", flag_values=values)
     flags.DEFINE_bool("keep_models", False, "Keep the models in --runs_dir.", flag_values=values)
-    flags.DEFINE_bool("overwrite", False, "Replace an existing --plot.", flag_values=values)
+    flags.DEFINE_bool("overwrite", False, "Replace an existing --plot. Finished runs stay.", flag_values=values)
     parsing.define_options(values, *_SHARED)
     _define_settings(values)
 
@@ -129,7 +129,7 @@ def print_comparison(result: Mapping[str, Any]) -> None:
             ]
         )
     headings = ["configuration", "runs", f"{result['scored_on']} F1", "std", "max", "p", "seconds", "best epoch"]
-    print_table([*headings, "std", "p"], rows, has_total=False)
+    print_table([*headings, "its std", "its p"], rows, has_total=False)
 
 
 def _number(figures: Mapping[str, Any] | None, key: str, form: str, scale: int = 1) -> str:

@@ -23,7 +23,9 @@ _MOST_RUNS = 10_000
 
 @dataclasses.dataclass(frozen=True)
 class CompareOptions(Options):
-    command: str = option("train", "What makes each model.", choices=("train", "adapt"))
+    command: str = option(
+        "train", "What makes each model. adapt takes --train as its support set.", choices=("train", "adapt")
+    )
     seeds: int | None = option(
         None, f"Runs on each training set, with seeds from 0. Default: {_SEEDS}, or 1 for several sets.", least=1
     )
@@ -66,6 +68,10 @@ def compare(
         for name, data in (("dev", dev), ("test", test))
         if data is not None
     }
+    learned = {record.text for records in sets for record in records}
+    for name, records in scored.items():
+        if shared_texts := sum(record.text in learned for record in records):
+            log.warning(f"--{name} has {counted(shared_texts, 'text')} that --train has too, which flatters F1.")
     seeds = options.seeds or (_SEEDS if len(sets) == 1 else 1)
     if (count := len(configurations) * len(sets) * seeds) > _MOST_RUNS:
         raise UserError(f"that makes {count:,} runs, and the limit is {_MOST_RUNS:,}. Lower --seeds, or vary less.")
@@ -108,7 +114,7 @@ def _plan(
     runs: Planned = {}
     for seed in range(seeds):
         for index, records in enumerate(sets):
-            drawn = sample(records, SampleOptions(**drawing, seed=seed))[0] if drawing else records
+            drawn = sample(records, SampleOptions(**drawing, seed=seed), "--train")[0] if drawing else records
             run = planner.run({"train": drawn} | scored, settings, seed)
             runs.setdefault(run.name, (run, {"set": index, "seed": seed}))
     return runs
@@ -118,7 +124,9 @@ def _check_distinct(planned: Mapping[str, Planned]) -> None:
     names: dict[tuple[str, ...], str] = {}
     for name, runs in planned.items():
         if (first := names.setdefault(tuple(runs), name)) != name:
-            raise UserError(f"{shown(first)} and {shown(name)} come to the same settings. Change one, or leave it out.")
+            raise UserError(
+                f"{shown(first)} and {shown(name)} come to the same runs, in settings and data. Change one."
+            )
 
 
 def _results(planned: Mapping[str, Planned], runs_dir: Path, *, keep_models: bool) -> dict[str, list[dict[str, Any]]]:
@@ -126,12 +134,12 @@ def _results(planned: Mapping[str, Planned], runs_dir: Path, *, keep_models: boo
     if runs_dir.exists() and not runs_dir.is_dir():
         raise UserError(f"--runs_dir: {runs_dir} is not a folder. Name a folder.")
     runs_dir.mkdir(parents=True, exist_ok=True)
-    turns = [(turn, name, run) for name, runs in planned.items() for turn, (run, _) in enumerate(runs.values())]
+    turns = [(turn, name, *entry) for name, runs in planned.items() for turn, entry in enumerate(runs.values())]
     waiting = [entry for entry in sorted(turns, key=lambda entry: entry[0]) if not read_result(entry[2], runs_dir)]
     log.info(f"{counted(len(turns), 'run')}, of which {len(turns) - len(waiting):,} finished before.")
-    for number, (turn, name, run) in enumerate(waiting, 1):
+    for number, (_, name, run, place) in enumerate(waiting, 1):
         if not read_result(run, runs_dir):  # Another comparison may share the folder.
-            log.info(f"Run {number} of {len(waiting)}: {shown(name)}, number {turn + 1}.")
+            log.info(f"Run {number} of {len(waiting)}: {shown(name)}, set {place['set']}, seed {place['seed']}.")
             with _naming(name):
                 execute(run, runs_dir, keep_model=keep_models)
     return {

@@ -49,11 +49,12 @@ def _measure(run: Run, model_dir: Path) -> dict[str, Any]:
         others: dict[str, Any] = {name: run.data.get(name) for name in ("dev", "unlabeled")}
         tagger = train(records, model_dir=model_dir, overwrite=True, **others, **run.settings)
     seconds, history = time.monotonic() - start, tagger.training.get("history", [])
+    scores = [epoch["dev_f1"] for epoch in history if "dev_f1" in epoch]
     return {
         "f1": tagger.evaluate(test).f1 if test else tagger.training["dev"]["f1"],
         "failed": False,
         "seconds": seconds if is_whole else None,
-        "best_epoch": tagger.training["best_epoch"] if history and "dev_f1" in history[0] else None,
+        "best_epoch": scores.index(max(scores)) + 1 if scores else None,
         "history": history,
     }
 

@@ -24,14 +24,16 @@ class SampleOptions(Options):
             raise UserError("--fraction is 0; give a number above 0, as in 0.1.")
 
 
-def sample(records: Sequence[Record], options: SampleOptions) -> tuple[list[Record], list[Record]]:
+def sample(
+    records: Sequence[Record], options: SampleOptions, flag: str = "--data"
+) -> tuple[list[Record], list[Record]]:
     """The sample, and all other records without their labels. Both keep their order, and copies stay together."""
     groups = [group for group in copies(records) if any(records[index].entities is not None for index in group)]
     if not groups:
-        raise UserError('--data has no labelled record. Give each record an "entities" list.')
+        raise UserError(f'{flag} has no labelled record. Give each record an "entities" list.')
     random.Random(options.seed).shuffle(groups)
     if options.shots:
-        chosen = _by_type(records, groups, options.shots)
+        chosen = _by_type(records, groups, options.shots, flag)
     else:
         chosen = set()
         wanted = max(round((options.fraction or 0) * sum(map(len, groups))), 1)
@@ -42,20 +44,20 @@ def sample(records: Sequence[Record], options: SampleOptions) -> tuple[list[Reco
     return [records[index] for index in sorted(chosen)], rest
 
 
-def _by_type(records: Sequence[Record], groups: Sequence[list[int]], shots: int) -> set[int]:
+def _by_type(records: Sequence[Record], groups: Sequence[list[int]], shots: int, flag: str) -> set[int]:
     """Rare types draw first, so that no other takes their records. A text with copies is drawn only if it must be."""
     pools: dict[str, list[list[int]]] = {}
     for group in sorted(groups, key=lambda group: len(group) > 1):
         for label in {entity.label for index in group for entity in records[index].entities or ()}:
             pools.setdefault(label, []).append(group)
     if not pools:
-        raise UserError("--data has no entity, so --shots has nothing to draw. Label some, or use --fraction.")
+        raise UserError(f"{flag} has no entity, so --shots has nothing to draw. Label some, or use --fraction.")
     chosen: set[int] = set()
     for label in sorted(pools, key=lambda label: (len(pools[label]), label)):
         for group in [group for group in pools[label] if group[0] not in chosen][:shots]:
             chosen.update(group)
     if rare := [label for label, pool in pools.items() if len(pool) < shots]:
         log.warning(
-            f"--data has fewer than {counted(shots, 'text')} with these types, so all were taken: {listed(rare)}."
+            f"{flag} has fewer than {counted(shots, 'text')} with these types, so all were taken: {listed(rare)}."
         )
     return chosen
