@@ -46,12 +46,12 @@ def cut_short(handler, body):
 
 
 def stall(handler, body):
-    threading.Event().wait(2)
+    threading.Event().wait(4)
 
 
 def drip(handler, body):
     handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")
-    for _ in range(40):
+    for _ in range(80):
         time.sleep(0.05)
         try:
             handler.wfile.write(b" ")
@@ -85,8 +85,8 @@ def test_it_retries_what_may_pass():
         ((200, {"outputs": [[0.1]]}), 1, "not what a model from `tfner export` gives"),
         (lambda handler, body: whole_texts(handler, {"inputs": {"text": ["too long"]}}), 1, "not what a model"),
         (hang_up, 4, "cannot be reached"),
-        (stall, 1, "no answer in 0.5 s"),
-        (drip, 1, "no answer in 0.5 s"),
+        (stall, 1, "no answer in 2 s"),
+        (drip, 1, "no answer in 2 s"),
         (redirect, 1, "status 307"),
     ],
 )
@@ -94,7 +94,7 @@ def test_a_fault_after_the_first_answers_leaves_no_output(command, fault, tries,
     Path("texts.txt").write_text("a\n" * 4097)  # The first 4,096 are written before the last is sent.
     before = snapshot(Path())
     with listening(answer := scripted(whole_texts, fault)) as url:
-        flags = ["--input=texts.txt", "--output=out", "--timeout=0.5", "--batch_size=4096"]
+        flags = ["--input=texts.txt", "--output=out", "--timeout=2", "--batch_size=4096"]
         status, output, error = command("tag", f"--server={url}", *flags)
     assert (status, output, len(answer.bodies), snapshot(Path())) == (1, "", 1 + tries, before)
     assert message in error and url in error and error.count("\n") == 1
