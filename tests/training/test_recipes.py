@@ -46,6 +46,15 @@ def test_the_rule_chooses_by_size_and_keeps_what_the_user_set(settings, words, r
     assert settings.items() <= (vars(chosen.model) | vars(chosen.options)).items()
 
 
+def test_a_transformers_episodes_have_dropout_only_on_request():
+    def dropout(**settings):
+        model = plan(settings, 600).model
+        return model.dropout, model.output_dropout
+
+    assert dropout(recipe="episodes") == dropout(head="prototype") == (0, 0)
+    assert dropout(head="prototype", dropout=0.2) == (0.2, 0) and dropout(recipe="finetune") == (0.1, 0.1)
+
+
 def test_a_probe_refuses_more_words_than_fit_in_memory():
     with pytest.raises(UserError, match="100,001 words"):
         plan({"recipe": "probe"}, 100_001)

@@ -51,9 +51,19 @@ class ModelOptions(Options):
     lstm_size: int = _bilstm(400, "Output size of the BiLSTM: half for each direction.", 2, 8192)
     lstm_layers: int = _bilstm(1, "BiLSTM layers.", 1, 8)
     dropout: float = option(
-        0.5, "Dropout on the embeddings and inside the encoder.", least=0, most=0.99, transformer=0.1
+        0.5,
+        "Dropout on the embeddings and inside the encoder. A transformer's episodes have none.",
+        least=0,
+        most=0.99,
+        transformer=0.1,
     )
-    output_dropout: float = option(0.3, "Dropout after the encoder's last layer.", least=0, most=0.99, transformer=0.1)
+    output_dropout: float = option(
+        0.3,
+        "Dropout after the encoder's last layer. A transformer's episodes have none.",
+        least=0,
+        most=0.99,
+        transformer=0.1,
+    )
     word_dropout: float = _bilstm(0.05, "Share of words that training replaces by the unknown word.", 0, 1)
 
     def __post_init__(self) -> None:

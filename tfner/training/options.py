@@ -1,10 +1,12 @@
 """How a model is trained."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from tfner.messages import UserError
 from tfner.models.options import ModelOptions, PrecisionOptions
-from tfner.options import UNUSED, Options, option
+from tfner.options import BILSTM, UNUSED, Options, option
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,6 +115,12 @@ class AdaptOptions(Options):
         "One prototype for each tag, or one for every five examples of its type.",
         choices=("single", "multiple"),
     )
+
+
+def with_episode_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A transformer's episodes have no dropout: its noise in the distances outweighs the differences between tags."""
+    is_episodic = settings.get("head") == "prototype" and settings.get("encoder") != BILSTM
+    return ({"dropout": 0.0, "output_dropout": 0.0} if is_episodic else {}) | dict(settings)
 
 
 def check_episodes(model: ModelOptions) -> None:

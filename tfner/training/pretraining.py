@@ -19,7 +19,7 @@ from tfner.models.options import ModelOptions
 from tfner.options import from_keywords, names_of
 from tfner.pretrained.source import check_apart, open_encoder
 from tfner.training.examples import Examples
-from tfner.training.options import PretrainOptions, check_episodes, check_without_transitions
+from tfner.training.options import PretrainOptions, check_episodes, check_without_transitions, with_episode_defaults
 from tfner.training.remote import local_copies
 from tfner.training.site import Destination
 from tfner.training.store import Store
@@ -44,7 +44,7 @@ def pretrain(
     Returns:
         The run's settings, and its `history`: the loss on each part of the data.
     """
-    model, options, reading = from_keywords(settings, *OPTIONS, only=SETTINGS)
+    model, options, reading = from_keywords(with_episode_defaults(settings), *OPTIONS, only=SETTINGS)
     check_without_transitions(model, "pretrain")
     check_episodes(model)
     names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train

@@ -8,7 +8,7 @@ from tfner.corpus.options import FieldOptions, ReadOptions
 from tfner.messages import UserError, shown
 from tfner.models.options import ModelOptions
 from tfner.options import from_keywords
-from tfner.training.options import LoopOptions, TrainOptions, check_episodes
+from tfner.training.options import LoopOptions, TrainOptions, check_episodes, with_episode_defaults
 
 OPTIONS = (ModelOptions, TrainOptions, ReadOptions, FieldOptions)
 _MOST_PROBED, _MOST_FEW = 1500, 12_000  # Words. Past the second, plain fine-tuning needs no help.
@@ -61,7 +61,8 @@ def plan(settings: Mapping[str, Any], words: int = 0, *, self_trains: bool = Fal
         recipe = "finetune"
         if is_auto and words <= _MOST_FEW:
             chosen = _FEW | {"epochs": min(_EPOCHS, key=lambda epochs: abs(epochs * words - _WORDS_A_RUN))}
-    model, options, reading, fields = from_keywords(chosen | given | {"recipe": recipe}, *OPTIONS)
+    resolved = with_episode_defaults(chosen | given | {"recipe": recipe})
+    model, options, reading, fields = from_keywords(resolved, *OPTIONS)
     student = from_keywords(_STUDENT | given, *OPTIONS)[1] if self_trains and (is_auto or recipe == "probe") else None
     return Plan(model, options, reading, fields, student, bool(chosen))
 
