@@ -78,26 +78,38 @@ def lester5(flags: Flags, corpus: Corpus) -> Iterator[Block]:
     yield block._replace(measure="best_epoch", arguments=block.arguments | {"seeds": flags.runs or 30})
 
 
+def lester6(_: Flags, corpus: Corpus) -> list[Block]:
+    """It prints its table, and has nothing to train."""
+    keys, rows = ("ambiguity", "strictly_dominated", "easy_first", "easy_last"), []
+    for (name, scheme), published in papers.LESTER_DYNAMICS.items():
+        if name == corpus.name:
+            found = tfner.inspect(corpus.train, dev=corpus.dev, scheme=scheme)
+            cells = (f"{100 * found[key]:.1f} ({paper})" for key, paper in zip(keys, published, strict=True))
+            rows.append([f"{name}, {scheme}", *cells])
+    print_table(["ours (the paper's)", *keys], rows, has_total=False)
+    return []
+
+
 def schemes(flags: Flags, corpus: Corpus) -> Iterator[Block]:
     variants = {scheme: {"scheme": scheme} for scheme in ("iobes", "bio")}
     yield _bilstm(flags, corpus, variants, {"iobes": papers.LESTER_F1[corpus.name]["constrained"]})
 
 
 def _pretrained(flags: Flags, head: str) -> str:
-    """The encoder of the NSP columns. Unless a flag names one, it is trained once on all of DATA/pretrain."""
+    """The encoder of the NSP columns. Unless a flag names one, it is trained once on DATA/pretrain."""
     if given := getattr(flags, f"nsp_{head}"):
         return given
     corpora = sorted((flags.data / "pretrain").glob("[!.]*"))
-    described = repr([(path.name, path.stat().st_size) for path in corpora])
+    is_small = not any("wifine" in path.name.lower() for path in corpora)
+    config = _CONFIGS / "huang2021" / f"nsp_{head}.flags"
+    changes = _SMALL_PRETRAINING[head] * is_small + [f"--max_records={flags.nsp_size}"] * bool(flags.nsp_size)
+    described = repr([settings_of(f"--flagfile={config}"), changes, [(p.name, p.stat().st_size) for p in corpora]])
     model_dir = flags.runs_dir / f"nsp_{head}-{zlib.crc32(described.encode()):08x}"
     if not folder.holds_model(model_dir):
         if not corpora:
             raise tfner.UserError(f"{flags.data / 'pretrain'} has no corpus. Supply one, or give --nsp_{head}=default.")
-        is_small = not any("wifine" in path.name.lower() for path in corpora)
-        arguments = [f"--flagfile={_CONFIGS}/huang2021/nsp_{head}.flags", *_SMALL_PRETRAINING[head] * is_small]
-        if status := run(
-            ["pretrain", *arguments, f"--train={','.join(map(str, corpora))}", f"--model_dir={model_dir}"]
-        ):
+        paths = [f"--train={','.join(map(str, corpora))}", f"--model_dir={model_dir}"]
+        if status := run(["pretrain", f"--flagfile={config}", *changes, *paths]):
             sys.exit(status)
     return str(model_dir)
 
@@ -153,22 +165,13 @@ _TABLES = {  # What gives a table's comparisons, and the corpora that the paper 
     "lester1": (lester1, papers.LESTER_F1),
     "lester4": (lester4, ["conll2003"]),
     "lester5": (lester5, ["conll2003"]),
-    "lester6": (None, papers.LESTER_F1),
+    "lester6": (lester6, papers.LESTER_F1),
     "schemes": (schemes, ["conll2003"]),
     "huang2": (huang2, papers.HUANG_2),
     "huang3": (huang3, papers.HUANG_3),
     "huang4": (huang4, papers.HUANG_4),
 }
-
-
-def print_dynamics(corpus: Corpus) -> None:
-    keys, rows = ("ambiguity", "strictly_dominated", "easy_first", "easy_last"), []
-    for (name, scheme), published in papers.LESTER_DYNAMICS.items():
-        if name == corpus.name:
-            found = tfner.inspect(corpus.train, dev=corpus.dev, scheme=scheme)
-            cells = (f"{100 * found[key]:.1f} ({paper})" for key, paper in zip(keys, published, strict=True))
-            rows.append([f"{name}, {scheme}", *cells])
-    print_table(["ours (the paper's)", *keys], rows, has_total=False)
+_COLUMNS = {"huang2": papers.HUANG_COLUMNS, "huang3": papers.HUANG_3_COLUMNS, "huang4": papers.HUANG_4["atis"]}
 
 
 def report(flags: Flags, corpus: Corpus, block: Block) -> None:
@@ -209,16 +212,17 @@ def parse(arguments: list[str]) -> Flags:
     parser.add_argument("--unlabeled_size", type=int, help="sentences to self-train on; default: a tenth of the corpus")
     for head in _SMALL_PRETRAINING:
         parser.add_argument(f"--nsp_{head}", help="a pre-trained encoder; default: one trained on DATA/pretrain")
+    parser.add_argument("--nsp_size", type=int, help="records of DATA/pretrain to train it on; default: all")
     flags, others = parser.parse_known_args(arguments)
     flags.others = others
     for name, known in (
         ("corpora", _TABLES[flags.table][1]),
-        ("columns", [*papers.HUANG_COLUMNS, *papers.HUANG_4["atis"]]),
+        ("columns", _COLUMNS.get(flags.table, ())),
         ("sizes", papers.HUANG_SIZES),
         ("shots", list(map(str, papers.HUANG_SHOTS))),
     ):
         if set(getattr(flags, name) or ()).difference(known):
-            parser.error(f"--{name} must be among {', '.join(known)}")
+            parser.error(f"--{name} must be among {', '.join(known)}" if known else f"{flags.table} takes no --{name}")
     return flags
 
 
@@ -230,16 +234,13 @@ def main(arguments: list[str]) -> None:
         print(f"Left out, as {flags.data} lacks them: {', '.join(missing)}. See download_data.py.", file=sys.stderr)
     if not present:
         sys.exit(1)
-    if blocks:
-        print("docs/papers.md says how the vectors, the pre-training and some splits differ from the papers'.")
+    print("docs/papers.md says how the vectors, the pre-training and some splits differ from the papers'.")
     for name in present:
         is_huang = flags.table.startswith("huang")
         is_original = is_huang and name == "snips" and (flags.data / "snips_original").is_dir()
         corpus = read_corpus(flags.data, "snips_original" if is_original else name, by_intent=is_huang)
         corpus = dataclasses.replace(corpus, name=name)
-        if blocks is None:
-            print_dynamics(corpus)
-        for block in blocks(flags, corpus) if blocks else ():
+        for block in blocks(flags, corpus):
             report(flags, corpus, block)
 
 

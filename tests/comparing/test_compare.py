@@ -35,7 +35,7 @@ def planned(monkeypatch):
     """The runs that a comparison asks for. None is trained."""
     runs = []
     result = {"f1": 0.5, "failed": False, "seconds": 1.0, "best_epoch": None, "history": []}
-    monkeypatch.setattr(worker, "_measure", lambda run, _: runs.append(run) or result)
+    monkeypatch.setattr(worker, "_measure", lambda run, *_: runs.append(run) or result)
     monkeypatch.setattr(comparison, "execute", lambda run, runs_dir, keep_model: worker.work(run, runs_dir, keep_model))
     return runs
 

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import travel, write
+from tfner.cli.main import run
 from tfner.comparing import comparison, runs, worker
+from tfner.folder import read_model
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 
@@ -85,6 +87,31 @@ def test_the_listed_checksums_are_those_of_the_real_corpora(data):
     assert len(known) > 40 and {file: hashlib.sha256(own).hexdigest() for file, own in contents.items()} == known
 
 
+@pytest.fixture
+def reproduce(monkeypatch):
+    monkeypatch.syspath_prepend(TOOLS)
+    return importlib.import_module("reproduce")
+
+
+@pytest.mark.parametrize("arguments", ["huang2 --columns=single", "huang3 --columns=lc", "lester1 --columns=lc"])
+def test_a_table_refuses_anothers_columns(reproduce, capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        reproduce.parse([*arguments.split(), "data", "runs"])
+    assert "--columns" in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_an_nsp_encoder_is_trained_once_for_its_settings(reproduce, encoder, tmp_path, monkeypatch):
+    (tmp_path / "pretrain").mkdir()
+    write(tmp_path / "pretrain" / "noisy.jsonl", travel(100))
+    commands = []
+    monkeypatch.setattr(reproduce, "run", lambda given: commands.append(given) or run([*given, f"--encoder={encoder}"]))
+    arguments = ["huang4", str(tmp_path), str(tmp_path / "runs")]
+    for size in (20, 20, 30):
+        model_dir = reproduce._pretrained(reproduce.parse([*arguments, f"--nsp_size={size}"]), "prototype")
+        assert read_model(Path(model_dir)).manifest["pretraining"]["records"] == size
+    assert len(commands) == 2
+
+
 @pytest.mark.parametrize(
     ("arguments", "count", "expected"),
     [
@@ -92,17 +119,16 @@ def test_the_listed_checksums_are_those_of_the_real_corpora(data):
         ("lester4 --defaults --epochs=2", 2, {"decoder": "unconstrained_crf", "optimizer": "adam", "epochs": 2}),
         ("lester5", 2, {"decoder": "unconstrained_crf"}),
         ("schemes", 2, {"decoder": "constrained", "scheme": "bio"}),
-        ("huang2", 16, {"head": "prototype", "encoder": "second", "episode_queries": 15}),
+        ("huang2", 16, {"head": "prototype", "encoder": "second", "episode_queries": 15, "epochs": 10, "dropout": 0}),
         ("huang3", 6, {"scheme": "bio", "encoder": "first", "batch_size": 4}),
         ("huang4 --shots=10", 4, {"command": "adapt", "prototypes": "multiple", "encoder": "second"}),
     ],
 )
-def test_each_table_plans_the_papers_runs(tmp_path, monkeypatch, arguments, count, expected):
+def test_each_table_plans_the_papers_runs(reproduce, tmp_path, monkeypatch, arguments, count, expected):
     """Nothing is trained. `expected` is part of the last run's recipe."""
-    monkeypatch.syspath_prepend(TOOLS)
-    reproduce, planned = importlib.import_module("reproduce"), []
+    planned = []
     result = {"f1": 0.5, "failed": False, "seconds": 1.0, "best_epoch": 1, "history": []}
-    monkeypatch.setattr(worker, "_measure", lambda run, _: planned.append(run) or result)
+    monkeypatch.setattr(worker, "_measure", lambda run, *_: planned.append(run) or result)
     monkeypatch.setattr(comparison, "execute", lambda run, runs_dir, keep_model: worker.work(run, runs_dir, keep_model))
     monkeypatch.setattr(runs, "_describe_encoder", str)
     table, *others = arguments.split()

@@ -15,8 +15,6 @@ from tfner.corpus.options import TextOptions, WriteOptions
 from tfner.corpus.reading import begun, files_of, read_records
 from tfner.corpus.texts import read_texts
 from tfner.files import check_output
-from tfner.folder import read_model
-from tfner.loading import open_tagger
 from tfner.messages import UserError
 from tfner.models.options import PrecisionOptions
 from tfner.training.suggesting import suggest
@@ -35,7 +33,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    model_dir, source = parsing.required_path(values, "model_dir"), parsing.required_path(values, "input")
+    open_tagger, source = taggers.prepare_model(values), parsing.required_path(values, "input")
     labelled, output = parsing.optional_path(values, "exclude"), parsing.optional_path(values, "output")
     if values.count is None:
         raise UserError("--count is missing. Say how many texts to choose, as in --count=40.")
@@ -43,12 +41,10 @@ def run(values: flags.FlagValues) -> None:
         TextOptions(**parsing.keywords(values, TextOptions)),
         WriteOptions(**parsing.keywords(values, WriteOptions)),
     )
-    precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions))
     inputs = [*files_of(source, as_texts=True), *taggers.model_files(values), *(files_of(labelled) if labelled else ())]
     check_output(output, overwrite=values.overwrite, inputs=inputs)
     # A text that an annotator has skipped is not worth offering again.
     done = read_records(labelled, dataclasses.replace(options, format="auto"), keep_skipped=True) if labelled else []
     exclude = [record.text for record in done if record.entities is not None or record.error]
     texts = begun(read_texts(source, options))
-    tagger = open_tagger(read_model(model_dir), precision.precision)
-    write_tagged(suggest(tagger, texts, values.count, exclude=exclude), output, writing)
+    write_tagged(suggest(open_tagger(), texts, values.count, exclude=exclude), output, writing)

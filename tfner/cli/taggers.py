@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 
@@ -14,6 +15,9 @@ from tfner.models.options import PrecisionOptions
 from tfner.serving.client import Client, ClientOptions
 from tfner.serving.deployment import URL
 from tfner.tagging import BaseTagger
+
+if TYPE_CHECKING:
+    from tfner.tagger import Tagger
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -43,6 +47,11 @@ def prepare(values: flags.FlagValues) -> Callable[[], BaseTagger]:
     if values.server is not None:
         client = Client(values.server, **parsing.keywords(values, ClientOptions))
         return lambda: client
+    return prepare_model(values)
+
+
+def prepare_model(values: flags.FlagValues) -> Callable[[], "Tagger"]:
+    """As `prepare`, for --model_dir alone."""
     precision = PrecisionOptions(**parsing.keywords(values, PrecisionOptions)).precision
     saved = [read_model(parsing.required_path(values, "model_dir"))]
     if not saved[0].is_transformer:  # oneDNN tags no faster, and would cache 500 MB of kernels over a long input.

@@ -31,8 +31,8 @@ class CompareOptions(Options):
     )
 
 
-_SHARED = (CompareOptions, ReadOptions, FieldOptions)
-_SHARED_NAMES = {field.name for options in _SHARED for field in dataclasses.fields(options)}
+SHARED = (CompareOptions, ReadOptions, FieldOptions)
+_SHARED_NAMES = {field.name for options in SHARED for field in dataclasses.fields(options)}
 
 
 def compare(
@@ -57,7 +57,7 @@ def compare(
         **settings: `command`, `seeds`, the reading flags, and settings for the configurations that lack them.
     """
     shared = {name: settings.pop(name) for name in _SHARED_NAMES.intersection(settings)}
-    options, reading, fields = from_keywords(shared, *_SHARED)
+    options, reading, fields = from_keywords(shared, *SHARED)
     if dev is None and test is None:
         raise UserError("there is nothing to score. Give --dev to choose a configuration, or --test to report one.")
     if not configurations:

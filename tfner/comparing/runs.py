@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfner.corpus.records import Record
 from tfner.corpus.words import pattern_for, words_of
@@ -24,22 +24,21 @@ from tfner.training.recipes import plan
 _RESULT_FIELDS = ("f1", "failed", "seconds", "best_epoch", "history")
 
 
-class Run(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Run:
     """What a worker needs.
 
     Attributes:
-        command: "train" or "adapt".
         data: The records of `train`, and of `dev`, `test` and `unlabeled` where there are any.
         settings: The keywords for the command.
-        recipe: Everything that decides the result, with the defaults filled in and checksums in place of files.
+        recipe: The `command` and all else that decides the result, with defaults filled in and checksums for files.
     """
 
-    command: str
     data: dict[str, list[Record]]
     settings: dict[str, Any]
     recipe: dict[str, Any]
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return _digest(self.recipe)
 
@@ -81,7 +80,7 @@ class Planner:
                 self._described[id(records)] = records, describe_records(records)
             recipe[name] = self._described[id(records)][1]
         version = importlib.metadata.version("tfner")
-        return Run(self._command, data, dict(settings), {"command": self._command, "tfner": version} | recipe)
+        return Run(data, dict(settings), {"command": self._command, "tfner": version} | recipe)
 
 
 def _describe_encoder(name: str) -> str:

@@ -18,32 +18,31 @@ from tfner.options import BILSTM
 from tfner.runtime import start_tensorflow
 from tfner.training.adapting import adapt
 from tfner.training.run import train
-from tfner.training.workspace import TrainingFailed
+from tfner.training.workspace import TrainingFailed, Workspace
 
 
 def work(run: Run, runs_dir: Path, keep_model: bool) -> None:
     model_dir = runs_dir / run.name
-    keep_model |= folder.holds_model(model_dir)  # An earlier command may have been told to keep it.
+    is_finished = folder.holds_model(model_dir)  # An earlier command may have been told to keep it.
     try:
-        result = _measure(run, model_dir)
+        result = _measure(run, model_dir, is_finished)
     except TrainingFailed as error:
         log.warning(f"{error} This run counts as 0.")
         result = {"f1": 0.0, "failed": True, "seconds": None, "best_epoch": None, "history": []}
     with atomic_write(result_file(run, runs_dir)) as file:
         json.dump(result | {"recipe": run.recipe}, file, indent=2)
-    if not keep_model:
+    if not (keep_model or is_finished):
         shutil.rmtree(model_dir, ignore_errors=True)
 
 
-def _measure(run: Run, model_dir: Path) -> dict[str, Any]:
+def _measure(run: Run, model_dir: Path, is_finished: bool) -> dict[str, Any]:
     """A run that had been stopped has no time, as part of it went unmeasured."""
     start_tensorflow(is_transformer=run.recipe["encoder"] != BILSTM)
     records, test = run.data["train"], run.data.get("test")
-    is_finished = folder.holds_model(model_dir)
-    is_whole, start = not is_finished and not any(model_dir.rglob("*.npz")), time.monotonic()
+    is_whole, start = not is_finished and not Workspace(model_dir).has_progress, time.monotonic()
     if is_finished:
         tagger = load(model_dir)
-    elif run.command == "adapt":
+    elif run.recipe["command"] == "adapt":
         tagger = adapt(records, model_dir=model_dir, overwrite=True, **run.settings)
     else:
         others: dict[str, Any] = {name: run.data.get(name) for name in ("dev", "unlabeled")}
