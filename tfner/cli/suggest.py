@@ -33,7 +33,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    open_tagger, source = taggers.prepare_model(values), parsing.required_path(values, "input")
+    source = parsing.required_path(values, "input")
     labelled, output = parsing.optional_path(values, "exclude"), parsing.optional_path(values, "output")
     if values.count is None:
         raise UserError("--count is missing. Say how many texts to choose, as in --count=40.")
@@ -47,4 +47,5 @@ def run(values: flags.FlagValues) -> None:
     done = read_records(labelled, dataclasses.replace(options, format="auto"), keep_skipped=True) if labelled else []
     exclude = [record.text for record in done if record.entities is not None or record.error]
     texts = begun(read_texts(source, options))
+    open_tagger = taggers.prepare_model(values)
     write_tagged(suggest(open_tagger(), texts, values.count, exclude=exclude), output, writing)
