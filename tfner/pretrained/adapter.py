@@ -1,4 +1,8 @@
-"""The default encoder's adapter: a low-rank approximation of what pre-training on entities changed in roberta-base."""
+"""An adapter: what pre-training changed in a transformer's weights, and the names' head, in one small file.
+
+A change is stored whole under its weight's name, or as the two factors `NAME/left` and `NAME/right`. Each matrix is
+rounded to eight bits, with a scale for each column.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,20 +10,32 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-FILE = Path(__file__).with_name("default") / "adapter.safetensors"
-# The adapter fits only this revision of roberta-base, with these files.
-REVISION = "e2da8e2f811d1448a5b465c236feacd80ffbac7b"
-CHECKSUMS = {
-    "config.json": "ef0185e2aae6e06c5f105a285006952c340e20c7dbf43c86ec82601b13fc45e9",
-    "model.safetensors": "5bde1d28afb363d0103324efeb5afc8b2b397fe5e04beabb9b1ef355255ade81",
-    "tokenizer.json": "847bbeab6174d66a88898f729d52fa8d355fafe1bea101cf960dd404581df70e",
-    "tokenizer_config.json": "994f46754c5bf4014f1aa92d34b1374319c3a6b3f702105cd5b742beaecd18ce",
-}
+_STEP = ":step"  # Ends the name of a rounded matrix's scales.
 
 
-def add_adapter(weights: Mapping[str, np.ndarray], path: Path) -> dict[str, np.ndarray]:
-    """Returns the weights with the adapter at `path` added."""
-    parts = {name: part.astype(np.float32) for name, part in safetensors.numpy.load_file(path).items()}
+def write_rounded(arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    """Saves matrices in int8, and vectors as they are."""
+    parts = {}
+    for name, array in arrays.items():
+        parts[name] = np.ascontiguousarray(array, np.float32)
+        if array.ndim == 2:
+            parts[name + _STEP] = step = np.maximum(np.abs(parts[name]).max(axis=0) / 127, 1e-12)
+            parts[name] = np.rint(parts[name] / step).astype(np.int8)
+    path.write_bytes(safetensors.numpy.save(parts))
+
+
+def read_rounded(path: Path) -> dict[str, np.ndarray]:
+    """Returns the arrays that `write_rounded` saved, in float32."""
+    parts = safetensors.numpy.load_file(path)
+    return {
+        name: part.astype(np.float32) * parts.get(name + _STEP, 1)
+        for name, part in parts.items()
+        if not name.endswith(_STEP)
+    }
+
+
+def add_adapter(weights: Mapping[str, np.ndarray], parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Returns the weights with the adapter's changes added."""
 
     def change(name: str) -> np.ndarray | float:
         return parts[f"{name}/left"] @ parts[f"{name}/right"] if f"{name}/left" in parts else parts.get(name, 0.0)

@@ -26,6 +26,7 @@ class Architecture:
     heads: int
     activation: str
     epsilon: float
+    cases: int = 0  # Rows of a third table, which tells an encoder with an uncased vocabulary each word's case.
 
     def check(self, weights: Mapping[str, np.ndarray]) -> None:
         """Raises `ValueError` unless tfner can run this architecture and the weights have its names and shapes."""
@@ -40,6 +41,7 @@ class Architecture:
         size, inner = self.size, self.inner_size
         kernels = {"attention": (size, 3 * size), "output": (size, size), "up": (size, inner), "down": (inner, size)}
         shapes: dict[str, tuple[int, ...]] = {"pieces": (self.pieces, size), "positions": (self.positions, size)}
+        shapes |= {"cases": (self.cases, size)} if self.cases else {}
         norms = ["norm"]
         for layer in (f"layer_{index}" for index in range(self.layers)):
             norms += [f"{layer}/attention_norm", f"{layer}/norm"]

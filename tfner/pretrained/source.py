@@ -15,9 +15,13 @@ from tfner.core.files import checksum, expand_home, json_checksum
 from tfner.core.messages import UserError, listed, log, quoted
 from tfner.pretrained import adapter, bert_family, hub
 from tfner.pretrained.bert_family import Architecture
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file
 from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
+from tfner.pretrained.type_names import SavedNamesHead
 
-DEFAULT_ENCODER, ROBERTA = "default", "FacebookAI/roberta-base"
+DEFAULT_ENCODER = "default"
+ROBERTA = PACKAGED[DEFAULT_ENCODER].name
+_CASES = 4  # As `word_cases` tells apart.
 _TOKENIZER_FILES = ["token*.json", "special_tokens_map.json", "added_tokens.json"]
 _VOCABULARY_FILES = ["vocab.*", "merges.txt", "sentencepiece*"]
 
@@ -30,6 +34,7 @@ class Pretrained(NamedTuple):
     vocabulary: dict[str, Any]  # What a `SubwordFeaturizer` is made from.
     read_weights: Callable[[], dict[str, np.ndarray]]  # Reads from disk each time, so that no copy stays in memory.
     checksum: str  # Of the weights' files.
+    names_head: SavedNamesHead | None = None  # If it was pre-trained with the names of types.
 
     @property
     def checksums(self) -> dict[str, Any]:
@@ -38,8 +43,8 @@ class Pretrained(NamedTuple):
 
 def open_pretrained(name: str) -> Pretrained:
     """Finds and checks a transformer, and runs no code from it. A folder wins over a hub model of the same name."""
-    if name == DEFAULT_ENCODER:
-        return _open_default()
+    if name in PACKAGED:
+        return _open_packaged(name)
     path = expand_home(name)
     if path.is_file():
         raise UserError(f"--encoder: {path} is a file. Name the folder that holds the model.")
@@ -67,22 +72,43 @@ def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture
     return architecture, weights
 
 
-def open_base() -> Pretrained:
-    """Opens the exact revision of roberta-base that the adapter was trained from."""
-    path = hub.download(ROBERTA, list(adapter.CHECKSUMS), adapter.REVISION)
-    with _explaining_errors(ROBERTA, _download_advice(path)):
-        for name, expected in adapter.CHECKSUMS.items():
+def open_base(base: Base) -> Pretrained:
+    """Opens an exact revision of a model on the hub, and verifies its files."""
+    path = hub.download(base.name, list(base.checksums), base.revision)
+    with _explaining_errors(base.name, _download_advice(path)):
+        for name, expected in base.checksums.items():
             if checksum(path / name, len(expected)) != expected:
                 raise ValueError(f"{name} does not match its checksum")
-        return _from_hugging_face(path, ROBERTA, adapter.CHECKSUMS[bert_family.SINGLE_FILE][:16])
+        return _from_hugging_face(path, base.name, base.checksums[bert_family.SINGLE_FILE][:16])
 
 
-def _open_default() -> Pretrained:
-    base = open_base()
+def open_name_encoder(name: str) -> Pretrained:
+    """Opens the sentence encoder that reads the names of types."""
+    return open_base(NAME_ENCODER) if name == NAME_ENCODER.name else open_pretrained(name)
+
+
+def reading_any_case(source: Pretrained) -> Pretrained:
+    """Returns the transformer as pre-training with names needs it, to learn every case.
+
+    It reads a text of capitals in lower case. If its vocabulary is uncased, it gets a vector for each word's case.
+    """
+    vocabulary = source.vocabulary
+    source = source._replace(vocabulary=vocabulary | {"lowers_capitals": True})
+    is_uncased = vocabulary["settings"].get("lowercase") or "Lowercase" in vocabulary.get("normalisers", ())
+    if source.architecture.cases or not is_uncased:
+        return source
+    cases = np.zeros((_CASES, source.architecture.size), np.float32)
+    architecture = dataclasses.replace(source.architecture, cases=_CASES)
+    return source._replace(architecture=architecture, read_weights=lambda: source.read_weights() | {"cases": cases})
+
+
+def _open_packaged(name: str) -> Pretrained:
+    base, file = reading_any_case(open_base(PACKAGED[name])), adapter_file(name)
     return base._replace(
-        name=DEFAULT_ENCODER,
-        read_weights=lambda: adapter.add_adapter(base.read_weights(), adapter.FILE),
-        checksum=base.checksum + checksum(adapter.FILE),
+        name=name,
+        read_weights=lambda: adapter.add_adapter(base.read_weights(), adapter.read_rounded(file)),
+        checksum=base.checksum + checksum(file),
+        names_head=SavedNamesHead.among(adapter.read_rounded(file), NAME_ENCODER.name),
     )
 
 
@@ -101,12 +127,14 @@ def _from_model_folder(path: Path) -> Pretrained:
             f"--encoder: only the encoder of {path} is used, and its types are dropped: {quoted(listed(types))}. "
             "The new model knows only the types of its own data, so include the old examples to keep these."
         )
+    name_encoder = saved.manifest.get("name_encoder")
     return Pretrained(
         f"{path.resolve().name}/",
         architecture,
         saved.vocabulary,
         lambda: read_saved_transformer(model_folder.read_model(path, "--encoder"))[1],
         saved.manifest["files"]["weights"],
+        SavedNamesHead.among(saved.weights, name_encoder) if name_encoder else None,
     )
 
 

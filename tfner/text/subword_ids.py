@@ -15,6 +15,7 @@ class SubwordFeatures(NamedTuple):
     """A batch whose pieces lie end to end. For attention, its windows are packed into rows as wide as the longest."""
 
     ids: tf.Tensor  # int32[pieces], with each window's start and end marks
+    cases: tf.Tensor  # int32[pieces]: the case of the piece's word, as `word_cases` numbers them
     positions: tf.Tensor  # int32[pieces]: within the window
     places: tf.Tensor  # int32[pieces, 2]: the row and the column
     window_ids: tf.Tensor  # int32[rows, width]: the window at each place, from 1, and 0 in the padding
@@ -32,13 +33,14 @@ class SubwordFeaturizer:
     """Splits words into pieces. A word that looks like a special token is plain text.
 
     `saved` has the `kind` of splitter, its `settings`, the ids of the `start`, `end` and `unknown` pieces, and any
-    `normalisers` that come first. `positions` is the most pieces that the encoder reads at once.
+    `normalisers` that come first. If it has `lowers_capitals`, a row that is all in capitals is read in lower case.
+    `positions` is the most pieces that the encoder reads at once. Without `marks_case`, every word's case is 0.
     """
 
     max_call_size = 2048
 
-    def __init__(self, saved: Mapping[str, Any], positions: int) -> None:
-        self.saved = saved
+    def __init__(self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False) -> None:
+        self.saved, self._marks_case = saved, marks_case
         self._split = SPLITTERS[saved["kind"]](**saved["settings"])
         self._normalisers = [NORMALISERS[name] for name in saved.get("normalisers", ())]
         self.tables = [self._split.table]
@@ -80,6 +82,8 @@ class SubwordFeaturizer:
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> SubwordFeatures:
         """Returns the batch's features. A row that is too long for the encoder is read in several windows."""
+        if self.saved.get("lowers_capitals"):
+            words = _lower_capitals(words, lengths)
         pieces = self.split(words)
         windows = plan_windows(pieces.row_lengths(), lengths, self._context, max_unsplit_size=self._max_pieces)
         begins, ends = tf.gather(pieces.row_splits, windows.starts), tf.gather(pieces.row_splits, windows.ends)
@@ -88,7 +92,31 @@ class SubwordFeaturizer:
         sizes = ends - begins + 2
         shifts = tf.cumsum(sizes, exclusive=True) + 1 - begins  # From a piece's index to its index in a window.
         firsts = pieces.row_starts() + tf.gather(shifts, windows.cores()[:, 0])
-        return SubwordFeatures(marked.values, *_pack(sizes), pad_rows(firsts, lengths), lengths)
+        cases = tf.zeros_like(marked.values)
+        if self._marks_case:
+            of_pieces = _gather_ranges(tf.gather(word_cases(words), pieces.value_rowids()), begins, ends)
+            cases = tf.concat([tf.zeros_like(start), of_pieces, tf.zeros_like(end)], axis=1).values
+        return SubwordFeatures(marked.values, cases, *_pack(sizes), pad_rows(firsts, lengths), lengths)
+
+
+def word_cases(words: tf.Tensor) -> tf.Tensor:
+    """Returns int32[words]: 0 for no capital, 1 for a first capital, 2 for a later one, and 3 for both."""
+    starts, follows = (tf.strings.regex_full_match(words, rf"(?s){before}\p{{Lu}}.*") for before in ("", ".+"))
+    return tf.cast(starts, tf.int32) + 2 * tf.cast(follows, tf.int32)
+
+
+def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """Lower-cases the rows with no small letter. Capitals say nothing there, and split into rare pieces.
+
+    A row needs two words of capitals, since a lone one is more likely an abbreviation or a code.
+    """
+    rows = tf.repeat(tf.range(tf.size(lengths)), lengths)
+
+    def count(pattern: str) -> tf.Tensor:
+        matches = tf.cast(tf.strings.regex_full_match(words, f"(?s).*{pattern}.*"), tf.int32)
+        return tf.gather(tf.math.unsorted_segment_sum(matches, rows, tf.size(lengths)), rows)
+
+    return tf.where(tf.equal(count(r"\p{Ll}"), 0) & (count(r"\p{Lu}\p{Lu}") > 1), NORMALISERS["Lowercase"](words), words)
 
 
 def _pack(sizes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

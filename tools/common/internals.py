@@ -20,13 +20,17 @@ from tfner.comparison.plot import write_plot
 from tfner.core.messages import log_to_stderr
 from tfner.core.model_folder import holds_model, read_model
 from tfner.core.process import start_tensorflow
-from tfner.corpus.alignment import clean_spans
+from tfner.corpus.alignment import SpanAccount, clean_spans, word_spans
+from tfner.corpus.schemes import Span
 from tfner.corpus.splits import SampleOptions, duplicate_groups, sample
-from tfner.corpus.words import WORD_PATTERN, word_offsets, word_texts
+from tfner.corpus.words import WORD_PATTERN, split_words, word_offsets, word_texts
 from tfner.formats.offsets.jsonl import to_json
 from tfner.models.options import ModelOptions
-from tfner.pretrained.adapter import FILE as ADAPTER_FILE
-from tfner.pretrained.source import DEFAULT_ENCODER, ROBERTA, open_base, open_pretrained
+from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file
+from tfner.pretrained.source import DEFAULT_ENCODER, ROBERTA, open_base, open_pretrained, reading_any_case
+from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
+from tfner.pretrained.type_names import spell_out
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
 from tfner.runs.workspace import TrainingFailed
@@ -34,13 +38,28 @@ from tfner.serving.sample_texts import texts_to_check
 from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
 from tfner.training.examples import Example, Examples
+from tfner.training.names import tasks as name_tasks
 
 if TYPE_CHECKING:
+    from tfner.pretrained.source import Pretrained
     from tfner.training.objectives import Batch
 
 __all__ = [  # The names that are passed on unchanged.
-    "ADAPTER_FILE",
     "MAX_CHARACTERS",
+    "NAMES_PREFIX",
+    "NAME_ENCODER",
+    "PACKAGED",
+    "Span",
+    "SpanAccount",
+    "adapter_file",
+    "add_adapter",
+    "name_tasks",
+    "read_rounded",
+    "reading_any_case",
+    "spell_out",
+    "split_words",
+    "word_spans",
+    "write_rounded",
     "ROBERTA",
     "WORD_PATTERN",
     "Example",
@@ -170,3 +189,47 @@ def hashed_table(tagger: tfner.Tagger) -> HashedTable:
     if getattr(encoder, "hashed_words", None) is None:
         raise tfner.UserError("The model has no hashed rows. Train one with --encoder=bilstm --keep_words=hashed.")
     return HashedTable(encoder.hashed_words.numpy(), encoder.featurizer.word_slots.rows)
+
+
+def name_vectors(names: Sequence[str]) -> np.ndarray:
+    """Returns float32[names, size], as the packaged encoders' heads read them. This imports TensorFlow."""
+    from tfner.models.names_head import embed_names
+
+    return embed_names(open_base(NAME_ENCODER), names)
+
+
+class NamesModel:
+    """A packaged encoder's base with a new names' head, as `tfner pretrain` starts it. This imports TensorFlow."""
+
+    def __init__(self, source: "Pretrained", name_size: int) -> None:
+        import tensorflow as tf
+
+        from tfner.models.encoders.transformer import TransformerEncoder
+        from tfner.models.names_head import NamesHead
+        from tfner.training.names import losses
+
+        settings = {"encoder": source.name, "head_layers": 5, "dropout": 0.1, "output_dropout": 0.0}
+        encoder = TransformerEncoder(settings, source.architecture, source.vocabulary, source.read_weights())
+        encoder.prepare_training(dtype=tf.bfloat16, static_shapes=True, save_memory=False)
+        encoder._tagging_dtype = tf.bfloat16
+        self.losses, self.reader = losses, losses.Reader(encoder, NamesHead.create(encoder.size, name_size, 0))
+        head = {NAMES_PREFIX + name: weight for name, weight in self.reader.head.named_weights().items()}
+        self.weights = dict(sorted((encoder.named_weights() | head).items()))
+
+    def split(self, words: Sequence[str]) -> tuple[list[list[int]], np.ndarray]:
+        """Returns each word's pieces, and its case."""
+        import tensorflow as tf
+
+        from tfner.text.subword_ids import word_cases
+
+        tensor = tf.constant(words)
+        return self.reader.encoder.featurizer.split(tensor).to_list(), word_cases(tensor).numpy()
+
+    def read(self, weights: Sequence[Any], features: Sequence[Any], vectors: Any, seed: Any) -> tuple[Any, Any]:
+        """Returns the words' states and logits, computed with these tensors in place of the model's `weights`."""
+        import keras
+
+        from tfner.text.subword_ids import SubwordFeatures
+
+        with keras.StatelessScope(list(zip(self.weights.values(), weights, strict=True))):
+            return self.reader(SubwordFeatures(*features, lengths=None), vectors, seed)

@@ -41,7 +41,7 @@ class TransformerEncoder(Encoder):
         super().__init__()
         self.source_name, self.architecture = settings["encoder"], architecture
         self.options, self.rates = TransformerOptions.pick(settings), DropoutOptions.pick(settings)
-        self.featurizer = SubwordFeaturizer(vocabulary, architecture.positions)
+        self.featurizer = SubwordFeaturizer(vocabulary, architecture.positions, marks_case=architecture.cases > 0)
         self._output_layers = range(architecture.layers)[::-2][: self.options.head_layers]
         self.size = architecture.size * len(self._output_layers)
         self._training_dtype = self._tagging_dtype = tf.float32
@@ -91,8 +91,8 @@ class TransformerEncoder(Encoder):
         letters = {word: count * sum(map(str.isalpha, word)) for word, count in Counter(words).most_common()}
         lost = self.featurizer.unrepresentable([word for word, count in letters.items() if count])
         if lost and (share := sum(map(letters.__getitem__, lost)) / sum(letters.values())) > _LOST_WARNING:
-            multilingual = "FacebookAI/xlm-roberta-base, which knows 100 languages"
-            other = "bilstm, which learns any script" if "xlm-roberta" in self.source_name else multilingual
+            is_multilingual = self.source_name == "multilingual" or "xlm-roberta" in self.source_name
+            other = "bilstm, which learns any script" if is_multilingual else "multilingual, which knows 100 languages"
             message = (
                 f"--encoder: the vocabulary of {self.source_name} cannot represent {share:.0%} of the text of {flag}, "
                 f"such as {quoted(lost[0])}. Use --encoder={other}."
@@ -110,6 +110,8 @@ class TransformerEncoder(Encoder):
 
         hidden = tf.gather(self.word_table.value, features.ids)
         hidden += tf.gather(self._weights["positions"].value, features.positions)
+        if self.architecture.cases:
+            hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
         hidden = dropout(self._norm("norm", hidden, seed), self.rates.dropout, seeds[-2])
         states = []
         for index in range(layers):

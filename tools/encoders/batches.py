@@ -1,0 +1,115 @@
+"""Draws tfner's batches of pre-training with names, and pads them to the fixed shapes of the compiled programs."""
+
+import json
+import lzma
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tools.common.internals import Example, Span, name_tasks
+
+ROWS, WIDTH, WORDS, NAMES, MAX_PIECES = 32, 192, 5120, 384, 65536
+_TEXTS, _SUPPORT, _QUERIES = 768, 512, 1024
+FEATURES = [((ROWS * WIDTH,), np.int32)] * 3 + [(s, np.int32) for s in ((ROWS * WIDTH, 2), (ROWS, WIDTH), (1, WORDS))]
+TARGETS = [((NAMES,), np.int32), ((_TEXTS, NAMES), np.bool_), *[((WORDS,), np.int32)] * 2, ((WORDS,), np.bool_)]
+TARGETS += [(shape, np.int32) for shape in ((WORDS,), (name_tasks.TASKS, _SUPPORT), (name_tasks.TASKS, _QUERIES))]
+FROZEN = ("pieces", "positions")
+TEACHERS = {"small": "default"}
+_TASK_PIECES = 1080  # Before the re-cased copies are added.
+
+
+class Corpus(NamedTuple):
+    name: str
+    share: float
+    examples: list[Any]  # Each is its words, joined by spaces, and its spans.
+    wordings: dict[str, list[int]]
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(lzma.decompress(path.read_bytes()))
+
+
+def read_corpora(folder: Path) -> tuple[list[Corpus], np.ndarray]:
+    """Returns the prepared corpora, and the vectors that their wordings are indices into."""
+    saved = np.load(folder / "names.npz")
+    places = {name: place for place, name in enumerate(saved["names"].tolist())}
+    corpora = [
+        Corpus(name, share, examples, {label: list(map(places.get, names)) for label, names in wordings.items()})
+        for name, share, examples, wordings in read_json(folder / "corpora.json.xz")
+    ]
+    return corpora, saved["vectors"].astype(np.float32)
+
+
+class Packer:
+    """Packs texts into the rows of one batch, as an encoder's features. `pieces` is what `prepare` saved for it."""
+
+    def __init__(self, pieces: dict[str, Any]) -> None:
+        self._table, self._marks, self._free = pieces["words"], pieces["marks"], [WIDTH] * ROWS
+        self._ids, self._cases, self._positions, self._windows = np.zeros((4, ROWS, WIDTH), np.int32)
+        self._firsts: list[int] = []
+
+    def places_for(self, texts: Sequence[Sequence[str]]) -> list[int] | None:
+        """Returns the first row with room for each text, or None if they do not all fit."""
+        free, rows = list(self._free), []
+        for size in (2 + sum(len(self._table[word]) - 1 for word in text) for text in texts):
+            if (row := next((row for row, room in enumerate(free) if room >= size), None)) is None:
+                return None
+            free[row] -= size
+            rows.append(row)
+        return rows if len(self._firsts) + sum(map(len, texts)) <= WORDS else None
+
+    def add(self, texts: Sequence[Sequence[str]], rows: Sequence[int]) -> None:
+        for text, row in zip(texts, rows, strict=True):
+            start, ids, cases = WIDTH - self._free[row], [self._marks[0]], [0]
+            for case, *pieces in map(self._table.get, text):
+                self._firsts.append(row * WIDTH + start + len(ids))
+                ids += pieces
+                cases += [case] * len(pieces)
+            place = row, slice(start, start + len(ids) + 1)
+            self._ids[place], self._cases[place] = [*ids, self._marks[1]], [*cases, 0]
+            self._positions[place], self._windows[place] = range(len(ids) + 1), start + 1
+            self._free[row] -= len(ids) + 1
+
+    def features(self) -> list[np.ndarray]:
+        places = np.indices((ROWS, WIDTH)).reshape(2, -1).T
+        flat = (array.ravel() for array in (self._ids, self._cases, self._positions))
+        return _padded([*flat, places, self._windows, np.array([self._firsts])], FEATURES)
+
+
+def draw_batch(
+    corpora: Sequence[Corpus], vectors: np.ndarray, tables: Sequence[dict[str, Any]], seed: int
+) -> tuple[list[list[np.ndarray]], np.ndarray, list[np.ndarray]]:
+    """Returns a batch's features under each table of pieces, the vectors of its names, and its targets."""
+    draws, rows = random.Random(seed), []
+    for task, corpus in enumerate(draws.choices(corpora, [corpus.share for corpus in corpora], k=name_tasks.TASKS)):
+        examples, size = [], 0
+        while size < _TASK_PIECES:
+            text, spans = draws.choice(corpus.examples)
+            examples.append(Example(text.split(" "), [Span(*span) for span in spans]))
+            size += 2 + sum(len(tables[0]["words"][word]) - 1 for word in examples[-1].words)
+        names = name_tasks.Names(corpus.wordings, vectors)
+        rows += name_tasks.make_task(examples, list(corpus.wordings), names, task, draws)
+    draws.shuffle(rows)
+    packers, kept, used = [Packer(table) for table in tables], [], set()
+    for row in rows:
+        texts = [words for words in (row.words, row.recased) if words]
+        places = [packer.places_for(texts) for packer in packers]
+        if None not in places and len(used.union(row.offered)) <= NAMES and len(kept) < _TEXTS:
+            for packer, found in zip(packers, places, strict=True):
+                packer.add(texts, found)
+            kept.append(row)
+            used.update(row.offered)
+    targets = _padded(name_tasks.lay_out(kept)[1], TARGETS)
+    return [packer.features() for packer in packers], vectors[targets[0]], targets
+
+
+def _padded(arrays: Sequence[np.ndarray], shapes: Sequence[tuple[tuple[int, ...], type]]) -> list[np.ndarray]:
+    """Pads each array with zeros. Only a task's support and queries can be too long, and are cut."""
+    results = [np.zeros(*shape) for shape in shapes]
+    for result, array in zip(results, arrays, strict=True):
+        common = tuple(map(slice, np.minimum(result.shape, array.shape)))
+        result[common] = array[common]
+    return results

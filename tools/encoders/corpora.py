@@ -1,0 +1,221 @@
+"""The corpora that the packaged encoders learn from: public sets, coarser views of them, and generated sentences."""
+
+import collections
+import dataclasses
+import gzip
+import itertools
+import json
+import random
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import tfner
+from tools.common.corpora import NAMES, read_corpus
+from tools.common.internals import Example, SpanAccount, spell_out, split_words, word_spans
+from tools.encoders.generate import NATIONALITIES, TEXTS, Values, generate, read_sections
+
+# Each set's share of the batches. A set with several label sets divides it among them.
+_SHARES = {"fewnerd": 10, "fewnerd_partial": 11, "multiconer": 6, "wfb1k": 2.5, "sgd": 7, "hwu_slurp": 5, "polyai": 1.5}
+_SHARES |= {"toolargs": 7, "dart_wiki": 1, "geneva_roles": 2.5, "redocred_roles": 2, "biomed": 6, "stackoverflow": 2.5}
+_SHARES |= {"wetlab": 1.5, "recipes": 1, "coarse": 13, "personal": 9, "fields": 9, "languages": 12}
+_BY_DOMAIN = ("fewnerd_partial", "sgd", "polyai", "biomed")  # Their domains differ in what they label.
+_GENERATED = {"personal": 5000, "fields": 1000, "languages": 1500}  # Sentences for each label set.
+_MEASURING = ("redocred_docs", "tab144", "presidio", "uner_pud", "mobie_de", "multiconer2_hi")
+_SPELLED = dict(
+    pair.split("=")
+    for pair in """art broadcastprogram=broadcast program;art writtenart=written work;art other=other work of art;\
+building other=other building;building sportsfacility=sports facility;event other=other event;\
+event attack battle war militaryconflict=military conflict;event sportsevent=sports event;\
+location gpe=country, city or state;location bodiesofwater=body of water;location other=other location;\
+location road railway highway transit=road or railway;organization education=educational institution;\
+organization government governmentagency=government agency;organization media newspaper=media or newspaper;\
+organization other=other organization;organization politicalparty=political party;\
+organization religion=religious organization;organization showorganization=show organization;\
+organization sportsleague=sports league;organization sportsteam=sports team;other astronomything=astronomical object;\
+other biologything=biological term;other chemicalthing=chemical;other educationaldegree=educational degree;\
+other livingthing=living thing;other medical=medical term;person artist author=artist or author;\
+person other=other person;product other=other product;medication vaccine=medication or vaccine;\
+musical grp=musical group;org=organization;other loc=other location;other per=other person;other prod=other product;\
+private corp=private company;public corp=public company;sports grp=sports group""".split(";")
+)
+# Coarser label sets. Each merges the fine types whose spelled-out names start in one of these ways.
+_PERSON = "person=person,artist,athlete,cleric,other per,politician,scientist,sports manager"
+_PLACES = "location,human settlement,other loc"
+_BUILDINGS = "building,facility,station"
+_COMPANIES = "organization company,organization media,aerospace,car manufacturer,private corp,public corp"
+_ORGANIZATION = f"organization=org,musical grp,sports grp,{_COMPANIES}"
+_WORK = "creative work=art ,musical work,visual work,written work"
+_PRODUCT = "product=product,clothing,drink,food,other prod,software,vehicle"
+_OTHERS = "art ,event,nationality,other award,other language,other law,product airplane,product car,product game"
+_VIEWS = {
+    "fewnerd": (
+        (_PERSON, _ORGANIZATION, f"location={_PLACES},{_BUILDINGS}", f"miscellaneous={_OTHERS},product s,product o"),
+        (_PERSON, _ORGANIZATION, f"location={_PLACES},{_BUILDINGS}", _WORK, _PRODUCT, "event=event"),
+        (_PERSON, "country, city or state=location gpe", f"facility={_BUILDINGS},location road", _ORGANIZATION, _WORK)
+        + ("nationality=nationality", "event=event", "law=other law", "language=other language", _PRODUCT),
+    ),
+    "multiconer": (
+        (_PERSON, f"company={_COMPANIES}", "group=org,musical grp,sports grp", f"location={_PLACES},{_BUILDINGS}")
+        + (_WORK, _PRODUCT),
+    ),
+}
+
+
+class Corpus(NamedTuple):
+    """Examples that share a label set. `wordings` has every name of each type."""
+
+    name: str
+    share: float
+    examples: list[Example]
+    wordings: dict[str, list[str]]
+
+
+def letters(text: str) -> str:
+    """Returns a text's letters and digits in lower case, which no tokeniser changes."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def read_corpora(data: Path) -> list[Corpus]:
+    """Returns all corpora, without any sentence that a benchmark or a measuring set has."""
+    measured, draws = _measured_texts(data), random.Random(0)
+    lines = (line.split(" | ") for line in (TEXTS / "wordings.txt").read_text().splitlines() if line[0] != "#")
+    common = {name: others for name, *others in lines}
+    parts = [*_public(data, draws), *_generated(draws)]
+    totals: dict[str, float] = collections.defaultdict(float)
+    for source, _, records, _ in parts:
+        totals[source] += len(records) ** 0.5
+    corpora, shared = [], collections.Counter[str]()
+    for source, domain, records, own in parts:
+        kept = [record for record in records if letters(record.text) not in measured]
+        shared[source] += len(records) - len(kept)
+        examples = [example for record in kept if (example := _example(record, draws))]
+        wordings = {}
+        for label in sorted({span.label for example in examples for span in example.spans}):
+            names = [label, *own.get(label, ()), *common.get(f"{source}/{label}", common.get(label, ()))]
+            names += [f"{domain.partition('_')[0]} {label}"] * (source == "sgd")  # As in "intent.slot".
+            wordings[label] = list(dict.fromkeys(map(spell_out, names)))
+        share = _SHARES[source] * len(records) ** 0.5 / totals[source]
+        corpora.append(Corpus(f"{source}/{domain}", share, examples, wordings))
+    print("Sentences left out, as a measured set has them:", dict(+shared))
+    return corpora
+
+
+_Part = tuple[str, str, list[tfner.Record], dict[str, list[str]]]  # The set, the label set, records, and wordings.
+
+
+def _public(data: Path, draws: random.Random) -> Iterator[_Part]:
+    values = Values(draws)
+    for source, file in (("fewnerd", "fewnerd_dev.txt"), ("multiconer", "multiconer2_en.conll")):
+        records = [_with_nationalities(record, source) for record in tfner.read(data / "pretrain" / file)]
+        labels = {entity.label: spell_out(entity.label) for record in records for entity in record.entities}
+        fine = {old: _SPELLED.get(new, new.split()[-1] if source == "fewnerd" else new) for old, new in labels.items()}
+        yield source, "fine", _relabelled(records, fine), {}
+        for number, view in enumerate(_VIEWS[source]):
+            merges = [(name, tuple(starts.split(","))) for name, starts in (entry.split("=") for entry in view)]
+            coarse = {old: name for old, new in labels.items() for name, starts in merges if new.startswith(starts)}
+            merged = _relabelled(records, coarse)
+            if source == "fewnerd":
+                merged = [_with_new_names(record, values, draws) for record in merged] + _lists(merged, draws)
+            yield "coarse", f"{source} {number}", merged, {}
+    for source in (name for name in _SHARES if (data / "open" / f"{name}.jsonl.gz").exists()):
+        domains = collections.defaultdict(list)
+        for domain, record in read_open(data, source):
+            domains[domain if source in _BY_DOMAIN else "all"].append(record)
+        yield from ((source, domain, records, {}) for domain, records in sorted(domains.items()))
+
+
+def _generated(draws: random.Random) -> Iterator[_Part]:
+    latin = Values(draws)
+    for source, count in _GENERATED.items():
+        for section in read_sections(TEXTS / f"{source}.txt"):
+            values = Values(draws, [section.name]) if source == "languages" else latin
+            for number, labels in enumerate(section.label_sets or [{}]):
+                records = list(itertools.islice(generate(section, labels, values, draws), count))
+                yield source, f"{section.name} {number}", records, section.wordings
+
+
+def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:
+    """Yields the records of a set in the folder `open`, each with its domain."""
+    with gzip.open(data / "open" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
+        for value in map(json.loads, file):
+            text, spans = value["text"], ((e["start"], e["end"], e["label"]) for e in value["entities"])
+            entities = sorted(tfner.Entity(start, end, text[start:end], label) for start, end, label in spans)
+            yield value.get("domain", ""), tfner.Record(text, tuple(entities))
+
+
+def _measured_texts(data: Path) -> set[str]:
+    """Returns the letters of every text that is measured on, and of each sentence in those that are documents."""
+    benchmarks = (read_corpus(data, name) for name in NAMES)
+    texts = [record.text for corpus in benchmarks for record in (*corpus.train, *corpus.dev, *corpus.test)]
+    for _, record in itertools.chain.from_iterable(read_open(data, name) for name in _MEASURING):
+        texts += [record.text, *re.split(r"(?<=[.!?])\s+|\n", record.text)]
+    return set(map(letters, texts))
+
+
+def _example(record: tfner.Record, draws: random.Random) -> Example | None:
+    """Splits a record as raw text or, half of the time if it is tokenised, at its spaces. A line break is a comma."""
+    text, account = record.text.rstrip().replace("\n", ","), SpanAccount()
+    is_tokenised = record.tokens is not None or text.endswith(" .")
+    offsets = split_words(text, r"\S+") if is_tokenised and draws.random() < 0.5 else split_words(text)
+    spans = word_spans(record, offsets, account)
+    return Example([text[start:end] for start, end in offsets], spans) if offsets and not account.rejected else None
+
+
+def _relabelled(records: Iterable[tfner.Record], labels: dict[str, str]) -> list[tfner.Record]:
+    """Renames the types, and drops those that `labels` lacks."""
+    results = []
+    for record in records:
+        entities = (tfner.Entity(e.start, e.end, e.text, labels[e.label]) for e in record.entities if e.label in labels)
+        results.append(dataclasses.replace(record, entities=tuple(entities)))
+    return results
+
+
+_NATIONALITY = re.compile(rf"(?<!\S)(?:(?:South|North|East|West|Latin) )?(?:{'|'.join(NATIONALITIES)})s?(?!\S)")
+
+
+def _with_nationalities(record: tfner.Record, source: str) -> tfner.Record:
+    """Labels words such as "Danish", which Few-NERD either leaves out or calls a place."""
+    entities = list(record.entities)
+    for match in _NATIONALITY.finditer(record.text) if source == "fewnerd" else ():
+        others = [e for e in entities if not (e.label.startswith("location") and (e.start, e.end) == match.span())]
+        if not any(entity.start < match.end() and match.start() < entity.end for entity in others):
+            entities = sorted([*others, tfner.Entity(*match.span(), match[0], "nationality")])
+    return dataclasses.replace(record, entities=tuple(entities))
+
+
+def _with_new_names(record: tfner.Record, values: Values, draws: random.Random) -> tfner.Record:
+    """Replaces some people's names by ones from other countries, which only their context can give away."""
+    pieces, done = [], 0
+    for entity in record.entities:
+        is_new = entity.label == "person" and draws.random() < 0.25
+        name = values.draw("name" if " " in entity.text else "last_name") if is_new else entity.text
+        pieces += [(record.text[done : entity.start], ""), (name, entity.label)]
+        done = entity.end
+    return _joined([*pieces, (record.text[done:], "")])
+
+
+def _lists(records: Sequence[tfner.Record], draws: random.Random) -> list[tfner.Record]:
+    """Makes lone names, lists and the rows of tables from the records' names."""
+    names = collections.defaultdict(list)
+    for entity in (entity for record in records for entity in record.entities if entity.text[0].isupper()):
+        names[entity.label].append(entity.text)
+    rows = []
+    for _ in range(len(records) // 8):
+        columns = draws.choices(sorted(names), [len(names[label]) for label in sorted(names)], k=draws.choice((1, 1, 2)))
+        before, gap = draws.choice((("", " , "), ("", " , "), ("- ", " , "), ("* ", " , "), ("", " ; "), ("", " # , ")))
+        pieces = []
+        for label in columns * draws.choice((1, 2, 3, 5)):
+            pieces += [(before, ""), (draws.choice(names[label]), label), (gap.replace("#", str(draws.randrange(99))), "")]
+        rows.append(_joined(pieces[:-1]))
+    return rows
+
+
+def _joined(pieces: Iterable[tuple[str, str]]) -> tfner.Record:
+    """Makes a record from stretches of text, each with its label or none."""
+    text, entities = "", []
+    for piece, label in pieces:
+        entities += [tfner.Entity(len(text), len(text) + len(piece), piece, label)] * bool(label)
+        text += piece
+    return tfner.Record(text, tuple(entities))
