@@ -208,9 +208,8 @@ class NamesModel:
         from tfner.models.names_head import NamesHead
         from tfner.training.names import losses
 
-        settings = {"encoder": source.name, "head_layers": 5, "dropout": 0.1, "output_dropout": 0.0}
+        settings = {"encoder": source.name, "head_layers": 5, "dropout": 0.0, "output_dropout": 0.0}
         encoder = TransformerEncoder(settings, source.architecture, source.vocabulary, source.read_weights())
-        encoder.prepare_training(dtype=tf.bfloat16, static_shapes=True, save_memory=False)
         encoder._tagging_dtype = tf.bfloat16
         self.losses, self.reader = losses, losses.Reader(encoder, NamesHead.create(encoder.size, name_size, 0))
         head = {NAMES_PREFIX + name: weight for name, weight in self.reader.head.named_weights().items()}
@@ -225,11 +224,11 @@ class NamesModel:
         tensor = tf.constant(words)
         return self.reader.encoder.featurizer.split(tensor).to_list(), word_cases(tensor).numpy()
 
-    def read(self, weights: Sequence[Any], features: Sequence[Any], vectors: Any, seed: Any) -> tuple[Any, Any]:
+    def read(self, weights: Sequence[Any], features: Sequence[Any], vectors: Any) -> tuple[Any, Any]:
         """Returns the words' states and logits, computed with these tensors in place of the model's `weights`."""
         import keras
 
         from tfner.text.subword_ids import SubwordFeatures
 
         with keras.StatelessScope(list(zip(self.weights.values(), weights, strict=True))):
-            return self.reader(SubwordFeatures(*features, lengths=None), vectors, seed)
+            return self.reader(SubwordFeatures(*features, lengths=None), vectors, seed=None)

@@ -11,14 +11,14 @@ import numpy as np
 
 from tools.common.internals import Example, Span, name_tasks
 
-ROWS, WIDTH, WORDS, NAMES, MAX_PIECES = 32, 192, 5120, 384, 65536
-_TEXTS, _SUPPORT, _QUERIES = 768, 512, 1024
+ROWS, WIDTH, WORDS, NAMES = 32, 192, 5120, 384
+_TEXTS = 768
 FEATURES = [((ROWS * WIDTH,), np.int32)] * 3 + [(s, np.int32) for s in ((ROWS * WIDTH, 2), (ROWS, WIDTH), (1, WORDS))]
 TARGETS = [((NAMES,), np.int32), ((_TEXTS, NAMES), np.bool_), *[((WORDS,), np.int32)] * 2, ((WORDS,), np.bool_)]
-TARGETS += [(shape, np.int32) for shape in ((WORDS,), (name_tasks.TASKS, _SUPPORT), (name_tasks.TASKS, _QUERIES))]
+TARGETS += [((WORDS,), np.int32)]
 FROZEN = ("pieces", "positions")
 TEACHERS = {"small": "default"}
-_TASK_PIECES = 1080  # Before the re-cased copies are added.
+_TASK_PIECES = 1130  # Before the re-cased copies are added.
 
 
 class Corpus(NamedTuple):
@@ -84,14 +84,14 @@ def draw_batch(
 ) -> tuple[list[list[np.ndarray]], np.ndarray, list[np.ndarray]]:
     """Returns a batch's features under each table of pieces, the vectors of its names, and its targets."""
     draws, rows = random.Random(seed), []
-    for task, corpus in enumerate(draws.choices(corpora, [corpus.share for corpus in corpora], k=name_tasks.TASKS)):
+    for corpus in draws.choices(corpora, [corpus.share for corpus in corpora], k=name_tasks.TASKS):
         examples, size = [], 0
         while size < _TASK_PIECES:
             text, spans = draws.choice(corpus.examples)
             examples.append(Example(text.split(" "), [Span(*span) for span in spans]))
             size += 2 + sum(len(tables[0]["words"][word]) - 1 for word in examples[-1].words)
         names = name_tasks.Names(corpus.wordings, vectors)
-        rows += name_tasks.make_task(examples, list(corpus.wordings), names, task, draws)
+        rows += name_tasks.make_task(examples, list(corpus.wordings), names, draws)
     draws.shuffle(rows)
     packers, kept, used = [Packer(table) for table in tables], [], set()
     for row in rows:
@@ -107,9 +107,7 @@ def draw_batch(
 
 
 def _padded(arrays: Sequence[np.ndarray], shapes: Sequence[tuple[tuple[int, ...], type]]) -> list[np.ndarray]:
-    """Pads each array with zeros. Only a task's support and queries can be too long, and are cut."""
     results = [np.zeros(*shape) for shape in shapes]
     for result, array in zip(results, arrays, strict=True):
-        common = tuple(map(slice, np.minimum(result.shape, array.shape)))
-        result[common] = array[common]
+        result[tuple(map(slice, array.shape))] = array
     return results

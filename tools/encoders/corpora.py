@@ -19,7 +19,7 @@ from tools.encoders.generate import NATIONALITIES, TEXTS, Values, generate, read
 # Each set's share of the batches. A set with several label sets divides it among them.
 _SHARES = {"fewnerd": 10, "fewnerd_partial": 11, "multiconer": 6, "wfb1k": 2.5, "sgd": 7, "hwu_slurp": 5, "polyai": 1.5}
 _SHARES |= {"toolargs": 7, "dart_wiki": 1, "geneva_roles": 2.5, "redocred_roles": 2, "biomed": 6, "stackoverflow": 2.5}
-_SHARES |= {"wetlab": 1.5, "recipes": 1, "coarse": 13, "personal": 9, "fields": 9, "languages": 12}
+_SHARES |= {"wetlab": 1.5, "recipes": 1, "coarse": 13, "personal": 9, "fields": 9, "languages": 12, "mentions": 10}
 _BY_DOMAIN = ("fewnerd_partial", "sgd", "polyai", "biomed")  # Their domains differ in what they label.
 _GENERATED = {"personal": 5000, "fields": 1000, "languages": 1500}  # Sentences for each label set.
 _MEASURING = ("redocred_docs", "tab144", "presidio", "uner_pud", "mobie_de", "multiconer2_hi")
@@ -83,6 +83,7 @@ def read_corpora(data: Path) -> list[Corpus]:
     lines = (line.split(" | ") for line in (TEXTS / "wordings.txt").read_text().splitlines() if line[0] != "#")
     common = {name: others for name, *others in lines}
     parts = [*_public(data, draws), *_generated(draws)]
+    parts.append(_mentions(parts, draws))
     totals: dict[str, float] = collections.defaultdict(float)
     for source, _, records, _ in parts:
         totals[source] += len(records) ** 0.5
@@ -93,7 +94,8 @@ def read_corpora(data: Path) -> list[Corpus]:
         examples = [example for record in kept if (example := _example(record, draws))]
         wordings = {}
         for label in sorted({span.label for example in examples for span in example.spans}):
-            names = [label, *own.get(label, ()), *common.get(f"{source}/{label}", common.get(label, ()))]
+            names = [label, *own.get(label, ())]
+            names += common.get(f"{source}/{label}", common.get(label, ())) if source != "mentions" else ()
             names += [f"{domain.partition('_')[0]} {label}"] * (source == "sgd")  # As in "intent.slot".
             wordings[label] = list(dict.fromkeys(map(spell_out, names)))
         share = _SHARES[source] * len(records) ** 0.5 / totals[source]
@@ -134,6 +136,18 @@ def _generated(draws: random.Random) -> Iterator[_Part]:
             for number, labels in enumerate(section.label_sets or [{}]):
                 records = list(itertools.islice(generate(section, labels, values, draws), count))
                 yield source, f"{section.name} {number}", records, section.wordings
+
+
+def _mentions(parts: Sequence[_Part], draws: random.Random) -> _Part:
+    """Makes each mention a type of its own name. These many names tie the words' states to what the names mean."""
+    records = []
+    for source, _, found, _ in parts:
+        if source not in ("coarse", "personal", "languages", "geneva_roles"):
+            for record in draws.sample(found, min(len(found), 150 if source in ("sgd", "fields") else 1200)):
+                wordy = (e for e in record.entities if e.text.replace(" ", "").isalpha() and 2 < len(e.text) < 30)
+                if entities := tuple(dataclasses.replace(entity, label=entity.text.lower()) for entity in wordy):
+                    records.append(dataclasses.replace(record, entities=entities))
+    return "mentions", "all", records, {}
 
 
 def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:

@@ -9,6 +9,7 @@ For each encoder it gets the pieces of every word, the starting weights in eight
 
 import json
 import lzma
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ def write_encoder(model: internals.NamesModel, words: Iterable[str], folder: Pat
     write_json({"marks": [rows[mark] for mark in marks], "words": table}, folder / "pieces.json.xz")
     weights = {name: weight.numpy() for name, weight in model.weights.items()}
     # A table's scales are by row, as a word's vector may be far longer than another's.
+    weights["unused_pieces"] = np.array([len(weights["pieces"]) - len(used)])
     weights |= {"pieces": weights["pieces"][used].T, "positions": weights["positions"].T}
     internals.write_rounded(weights, folder / "start.safetensors")
 
@@ -56,27 +58,31 @@ def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *,
     def specs(shapes: Iterable[tuple[tuple[int, ...], type]]) -> list[tf.TensorSpec]:
         return [tf.TensorSpec(shape, dtype) for shape, dtype in shapes]
 
-    def learn(weights: list, features: list, vectors: Any, targets: list, seed: Any, shares: Any, *teacher: Any) -> list:
+    def learn(weights: list, features: list, vectors: Any, targets: list, shares: Any, *teacher: Any) -> list:
         learned = [weight for name, weight in zip(model.weights, weights, strict=True) if name not in batches.FROZEN]
         with tf.GradientTape() as tape:
             tape.watch(learned)
-            outputs = model.read(weights, features, vectors, seed)
+            outputs = model.read(weights, features, vectors)
             terms = model.losses.names_losses(
-                outputs, teacher or None, internals.name_tasks.NameTargets(*targets), model.losses.Shares(*tf.unstack(shares)), vectors
+                outputs, teacher or None, internals.name_tasks.NameTargets(*targets), model.losses.Shares(*tf.unstack(shares))
             )
         return [terms, *tape.gradient(terms, learned)]
 
     def write(name: str, function: Callable, *signature: Any) -> None:
-        compiled = tf.function(function, jit_compile=True, autograph=False)
-        (folder / f"{name}.mlir").write_text(compiled.experimental_get_compiler_ir(*signature)("stablehlo"))
+        def from_flat(*arguments: Any) -> Any:
+            return function(*tf.nest.pack_sequence_as(signature, arguments))
+
+        compiled = tf.function(from_flat, jit_compile=True, autograph=False)
+        text = compiled.experimental_get_compiler_ir(*tf.nest.flatten(signature))("stablehlo")
+        # JAX's plug-ins know the error function only under CHLO's name.
+        (folder / f"{name}.mlir").write_text(re.sub(r"mhlo(\.erf \S+ : )(\S+)", r"chlo\1\2 -> \2", text))
 
     shapes = {name: tuple(weight.shape) for name, weight in model.weights.items()}
-    shapes["pieces"] = (batches.MAX_PIECES, shapes["pieces"][1])
     common = (specs((shape, np.float32) for shape in shapes.values()), specs(batches.FEATURES))
     common += (tf.TensorSpec([batches.NAMES, name_size]),)
-    write("read", lambda *arguments: model.read(*arguments, None), *common)
+    write("read", model.read, *common)
     teacher = [tf.TensorSpec([batches.WORDS, width]) for width in (5 * 768, 1 + 2 * batches.NAMES) if has_teacher]
-    write("learn", learn, *common, specs(batches.TARGETS), tf.TensorSpec([2], tf.int32), tf.TensorSpec([6]), *teacher)
+    write("learn", learn, *common, specs(batches.TARGETS), tf.TensorSpec([5]), *teacher)
 
 
 def main(arguments: list[str]) -> None:

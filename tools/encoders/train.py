@@ -26,7 +26,7 @@ class Schedule(NamedTuple):
     rate: float
     rank: int  # Of the change to each matrix. With 0, the whole matrix changes.
     head_rate: float = 3e-4
-    shares: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0, -1.0, 0.0)
+    shares: tuple[float, ...] = (1.0, 0.0, 1.0, 1.0, 0.0)
     leave_out: tuple[str, ...] = ("languages",)  # Corpora, by the start of their names.
     noise: float = 0.0
 
@@ -49,7 +49,7 @@ class Encoder:
         if adapter:
             parts = read_rounded(adapter)
             weights = add_adapter(weights, parts) | {n: parts[n] for n in parts if n.startswith(NAMES_PREFIX)}
-        weights["pieces"] = np.pad(weights["pieces"], [(0, batches.MAX_PIECES - len(weights["pieces"])), (0, 0)])
+        weights["pieces"] = np.pad(weights["pieces"], [(0, int(weights.pop("unused_pieces")[0])), (0, 0)])
         self.folder, self.weights = folder, {name: jax.device_put(weights[name]) for name in sorted(weights)}
 
     @functools.cache  # noqa: B019  (There are three encoders at most.)
@@ -124,9 +124,8 @@ def train(encoder: Encoder, teacher: Encoder | None, schedule: Schedule, drawn: 
         if schedule.noise:
             vectors = vectors + schedule.noise / 384**0.5 * random.standard_normal(vectors.shape, np.float32)
         taught = teacher.program("read")(teacher.weights.values(), features[1], vectors) if teacher else []
-        seed = np.array([0, step], np.int32)
         terms, *gradients = encoder.program("learn")(
-            with_frozen(encoder, learned), features[0], vectors, targets, seed, shares, taught
+            with_frozen(encoder, learned), features[0], vectors, targets, shares, taught
         )
         factor = min(step / (0.06 * schedule.steps), (schedule.steps + 1 - step) / (0.94 * schedule.steps))
         rates = np.array([schedule.rate, schedule.head_rate], np.float32) * factor

@@ -9,7 +9,6 @@ from tfner.models.heads import ABSENT
 from tfner.models.names_head import NamesHead
 from tfner.training.names.tasks import NameTargets
 
-_RIDGE, _SHARPNESS = 0.1, 8.0  # Of the probe that a task fits: its penalty, and the factor from its output to logits.
 _TEMPERATURE = 2.0  # Softens the teacher's logits.
 
 
@@ -17,11 +16,10 @@ class Shares(NamedTuple):
     """The weights of the loss's terms beside that of the gold tags."""
 
     case: Any = 1.0
-    probe: Any = 1.0
+    symmetry: Any = 0.0
     teacher_logits: Any = 1.0
     teacher_states: Any = 1.0
-    far: Any = -1.0
-    noise: Any = 0.0
+    focus: Any = 0.0
 
 
 class Reader(NamedTuple):
@@ -38,24 +36,23 @@ class Reader(NamedTuple):
 
 
 def names_losses(
-    student: tuple[tf.Tensor, tf.Tensor], teacher: tuple[tf.Tensor, tf.Tensor] | None, targets: NameTargets, shares: Shares, vectors: tf.Tensor
+    student: tuple[tf.Tensor, tf.Tensor], teacher: tuple[tf.Tensor, tf.Tensor] | None, targets: NameTargets, shares: Shares
 ) -> tf.Tensor:
     """Returns the terms of the loss, each summed over the words, given what a `Reader` returns."""
     is_word = tf.cast(targets.rows > 0, tf.float32)
     tags = targets.types + tf.where(targets.is_inner, tf.size(targets.names), 0)
     offered = _gather(targets.offered, targets.rows)
-    is_far = (tf.matmul(vectors, vectors, transpose_b=True) < shares.far) & tf.reduce_any(targets.offered, axis=0)
-    offered |= _gather(is_far, targets.types)
     allowed = tf.concat([tf.ones_like(offered[:, :1]), offered, offered], axis=1)
     states, logits = _standardise(student[0], is_word), tf.where(allowed, student[1], ABSENT)
     gold = tf.one_hot(tags, tf.shape(logits)[1])
 
     # A re-cased word is pulled to the states of the word that it copies, so that one probe serves both.
-    distances = tf.reduce_sum(tf.square(states - tf.stop_gradient(_gather(states, targets.originals))), axis=1)
+    originals = _gather(states, targets.originals)
+    originals = shares.symmetry * originals + (1 - shares.symmetry) * tf.stop_gradient(originals)
+    distances = tf.reduce_sum(tf.square(states - originals), axis=1) * tf.where(targets.types > 0, 1 + shares.focus, 1.0)
     terms = [
         -tf.reduce_sum(is_word[:, None] * gold * tf.nn.log_softmax(logits)),
         shares.case * tf.reduce_sum(tf.where(targets.originals > 0, distances, 0.0)),
-        shares.probe * _probe_loss(states, gold, targets),
     ]
     if teacher is not None:
         soft = tf.nn.softmax(tf.where(allowed, tf.stop_gradient(teacher[1]) / _TEMPERATURE, ABSENT))
@@ -68,19 +65,6 @@ def names_losses(
     return tf.stack(terms)
 
 
-def _probe_loss(states: tf.Tensor, gold: tf.Tensor, targets: NameTargets) -> tf.Tensor:
-    """Fits a ridge regression to each task's support words in closed form, and returns its loss on the queries."""
-    support, known = _gather(states, targets.support), _gather(gold, targets.support)  # [tasks, words, ...]
-    queries, wanted = _gather(states, targets.queries), _gather(gold, targets.queries)
-    counts = tf.reduce_sum(known, axis=1, keepdims=True)  # [tasks, 1, tags]
-    # As in the real probe, rare tags weigh more. A larger penalty on a word is a smaller weight.
-    penalties = _RIDGE * tf.maximum(tf.reduce_sum(known * counts, axis=2), 1.0) ** 0.5
-    kernel = tf.matmul(support, support, transpose_b=True) + tf.linalg.diag(penalties)
-    solution = tf.linalg.cholesky_solve(tf.linalg.cholesky(kernel), known)
-    logits = tf.where(counts > 0, _SHARPNESS * tf.matmul(queries, support, transpose_b=True) @ solution, ABSENT)
-    return -tf.reduce_sum(tf.where(counts > 0, wanted * tf.nn.log_softmax(logits), 0.0))
-
-
 def _standardise(states: tf.Tensor, is_word: tf.Tensor) -> tf.Tensor:
     """Centres and scales each feature as the probe does, so that a word's states have a length of about 1."""
     share = is_word[:, None] / tf.reduce_sum(is_word)
@@ -90,4 +74,5 @@ def _standardise(states: tf.Tensor, is_word: tf.Tensor) -> tf.Tensor:
 
 def _gather(rows: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
     """Returns the rows with these numbers, which count from 1. The number 0 gives a row of zeros."""
-    return tf.gather(tf.concat([tf.zeros_like(rows[:1]), rows], axis=0), numbers)
+    found = tf.gather(rows, tf.maximum(numbers - 1, 0))
+    return tf.where(numbers[..., None] > 0, found, tf.zeros_like(found))

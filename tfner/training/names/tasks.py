@@ -20,8 +20,7 @@ _MAX_ABSENT = 24  # Types that a task offers, though its sentences have none of 
 _MAX_CLOSED_TYPES = 100  # A corpus with more names its types freely, so that several names may fit one entity.
 _SYNONYMS = 0.5  # In such a corpus, names whose cosine is above this do not compete.
 _JOIN_RATE, _MAX_JOINED_WORDS = 0.25, 100
-_RECASE_RATE = 0.3
-_SUPPORT_SHARE = 0.4
+_RECASE_RATE = 0.5
 
 
 class Names(NamedTuple):
@@ -38,7 +37,6 @@ class NamedRow(NamedTuple):
     spans: list[tuple[int, int, int]]
     offered: list[int]
     recased: list[str]  # The same words in another case, or none.
-    task: int
 
 
 class NameTargets(NamedTuple):
@@ -50,12 +48,10 @@ class NameTargets(NamedTuple):
     types: Any  # int32[words]: the index into `names`, counted from 1, or 0 for O.
     is_inner: Any  # bool[words]: whether the word continues an entity.
     originals: Any  # int32[words]: for a re-cased word, the word that it copies, counted from 1.
-    support: Any  # int32[tasks, words]: the words that a task's probe learns from, counted from 1.
-    queries: Any  # int32[tasks, words]: those that it is scored on.
 
 
 def make_task(
-    examples: Sequence[Example], types: Sequence[str], names: Names, task: int, draws: random.Random
+    examples: Sequence[Example], types: Sequence[str], names: Names, draws: random.Random
 ) -> list[NamedRow]:
     """Turns examples of a corpus that has these `types` into the rows of a task."""
     present = sorted({span.label for example in examples for span in example.spans})
@@ -74,7 +70,7 @@ def make_task(
             is_far = (names.vectors[others] @ own.T).max(axis=1) < _SYNONYMS
             offered = [*itertools.compress(others, is_far), *(name for _, _, name in kept)]
         recased = _recase(words, spans, draws) if draws.random() < _RECASE_RATE else words
-        rows.append(NamedRow(words, kept, offered, [] if recased == words else recased, task))
+        rows.append(NamedRow(words, kept, offered, [] if recased == words else recased))
     return rows
 
 
@@ -85,14 +81,10 @@ def lay_out(batch: Sequence[NamedRow]) -> tuple[list[list[str]], NameTargets]:
     texts = [words for row in batch for words in (row.words, row.recased) if words]
     rows, types, is_inner, originals = np.zeros((4, sum(map(len, texts))), np.int32)
     offered = np.zeros((len(batch), len(names)), bool)
-    support: list[list[int]] = [[] for _ in range(TASKS)]
-    queries: list[list[int]] = [[] for _ in range(TASKS)]
-    sizes = np.bincount([row.task for row in batch], [len(row.words) for row in batch])
     first = 0
     for number, row in enumerate(batch):
         offered[number, [places[name] for name in row.offered]] = True
         size = len(row.words)
-        is_support = len(support[row.task]) < _SUPPORT_SHARE * sizes[row.task]
         for is_copy in (False, True)[: 1 + bool(row.recased)]:
             rows[first : first + size] = number + 1
             for start, end, name in row.spans:
@@ -100,11 +92,8 @@ def lay_out(batch: Sequence[NamedRow]) -> tuple[list[list[str]], NameTargets]:
                 is_inner[first + start + 1 : first + end] = True
             if is_copy:
                 originals[first : first + size] = np.arange(first - size, first) + 1
-            if not (is_support and is_copy):
-                (support if is_support else queries)[row.task].extend(range(first + 1, first + size + 1))
             first += size
-    tables = (_table(support), _table(queries))
-    return texts, NameTargets(np.array(names, np.int32), offered, rows, types, is_inner > 0, originals, *tables)
+    return texts, NameTargets(np.array(names, np.int32), offered, rows, types, is_inner > 0, originals)
 
 
 def case_forms(word: str) -> set[str]:
@@ -133,18 +122,11 @@ def _join(examples: Sequence[Example], draws: random.Random) -> list[Example]:
 def _recase(words: list[str], spans: Sequence[Span], draws: random.Random) -> list[str]:
     """Returns the words in lower case, as a heading, or with capitals for the entities or for a stretch."""
     choice = draws.random()
-    if choice < 0.7:
+    if choice < 0.8:
         return [word.lower() for word in words]
-    if choice < 0.78:
+    if choice < 0.85:
         return [word.capitalize() if word.islower() else word for word in words]
     start = draws.randrange(len(words) // 2 + 1)
-    stretches = [span[:2] for span in spans] if choice < 0.88 else [(start, start + 1 + 2 * len(words) // 3)]
+    stretches = [span[:2] for span in spans] if choice < 0.92 else [(start, start + 1 + 2 * len(words) // 3)]
     inside = {index for start, end in stretches for index in range(start, end)}
     return [word.upper() if index in inside else word for index, word in enumerate(words)]
-
-
-def _table(rows: Sequence[Sequence[int]]) -> np.ndarray:
-    table = np.zeros((len(rows), max(1, *map(len, rows))), np.int32)
-    for number, row in enumerate(rows):
-        table[number, : len(row)] = row
-    return table
