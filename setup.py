@@ -16,6 +16,7 @@ setup(
     package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/default/*", "scoring/page/*"]},
     install_requires=[
         "absl-py>=2.1",
+        "google-re2>=1.1",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "keras>=3.12,<4",

@@ -22,6 +22,8 @@ ROWS = [
     {"training"},
     {"runs"},
     {"tagging"},
+    {"redaction"},
+    {"rules"},
     {"models", "formats", "scoring"},
     {"text", "chain", "pretrained"},
     {"corpus"},

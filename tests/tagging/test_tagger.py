@@ -169,7 +169,7 @@ def edit(**changes):
         (edit(types=[1, 2]), "damaged"),
         (edit(model={"decoder": "other"}), "damaged"),
         (edit(temperature=0), "temperature"),
-        (edit(word_pattern="(a+)+b"), "word pattern"),
+        (edit(splitting="(a+)+b"), "splits text into"),
     ],
 )
 def test_a_bad_folder_gets_one_message(model_dir, tmp_path, damage, message):

@@ -10,7 +10,7 @@ from tfner.training.examples import Examples
 def batches_of(records, epoch=0, scheme="iobes", **settings):
     examples = Examples(records, WORD_PATTERN)
     examples.check("--train", scheme)
-    return epoch_batches(examples.tokenisations, settings_for(**settings), epoch, padded=True)
+    return epoch_batches(examples.tokenisations, settings_for(**{"case_rate": 0, **settings}), epoch, padded=True)
 
 
 def mentions(batches):

@@ -10,6 +10,7 @@ from tfner.core.process import start_tensorflow
 from tfner.core.settings import Settings, fields_of
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import PrecisionOptions
+from tfner.rules.definitions import read_rules
 from tfner.serving.client import Client, ClientOptions
 from tfner.serving.deployment import URL
 from tfner.tagging.base import BaseTagger
@@ -19,22 +20,26 @@ SOURCES = [
     Flag("model_dir", "The folder that `tfner train` made."),
     Flag("server", f"The URL of a served model, such as {URL}.", str),
 ]
-SETTINGS = option_flags(PrecisionOptions, ClientOptions)
+RULES = Flag("rules", "Terms and patterns to apply besides the model's own, as JSONL or CSV.")
+SETTINGS = [RULES, *option_flags(PrecisionOptions, ClientOptions)]
 
 
 def check_one_of(given: Settings, *names: str) -> None:
     """Refuses none or several of these flags, and warns of settings that belong to another of them."""
     if sum(name in given for name in names) != 1:
         raise UserError(f"give either {' or '.join(f'--{name}' for name in names)}.")
+    if "rules" in given and "model_dir" not in given:  # Going on without them would leave names unfound or unhidden.
+        raise UserError("--rules needs --model_dir. For a server, give the rules to `tfner export`.")
     for owner, group in (("model_dir", PrecisionOptions), ("server", ClientOptions)):
         for name in fields_of([group]).keys() & given.keys() if owner not in given else ():
             warn_ignored(name, f"it needs --{owner}")
 
 
 def model_files(given: Settings) -> list[Path]:
-    """Returns the files of --model_dir, which an output must not replace."""
+    """Returns the files of --model_dir and --rules, which an output must not replace."""
     model_dir = given.get("model_dir")
-    return [*model_dir.glob("*.json"), *model_dir.glob("*.safetensors")] if model_dir else []
+    rules = [given["rules"]] if "rules" in given else []
+    return [*model_dir.glob("*.json"), *model_dir.glob("*.safetensors"), *rules] if model_dir else []
 
 
 def prepare(given: Settings) -> Callable[[], BaseTagger]:
@@ -49,10 +54,10 @@ def prepare_model(given: Settings) -> Callable[[], Tagger]:
     """Like `prepare`, for --model_dir alone."""
     precision, files = PrecisionOptions.pick(given).precision, [read_model(given["model_dir"])]
     check_model(files[0])
-    kind = encoder_kind(files[0].encoder_name)
+    kind, rules = encoder_kind(files[0].encoder_name), read_rules(given.get("rules"))
 
     def open_once() -> Tagger:
         start_tensorflow({**kind.environment, **kind.tagging_environment})
-        return open_tagger(files.pop(), precision)  # Popping the files leaves no second copy of the weights.
+        return open_tagger(files.pop(), precision, rules)  # Popping the files leaves no second copy of the weights.
 
     return open_once

@@ -21,10 +21,12 @@ from tfner.core.messages import UserError, quoted
 from tfner.core.outputs import atomic_write, check_is_folder_or_new, naming_errors
 from tfner.core.scratch import scratch_folder
 
-FORMAT_VERSION = 2  # Version 1 lacks a BiLSTM's slots and a tokenizer's normalisers, and is otherwise the same.
+# Version 2 has no rules and no multi-line types, and spells its word pattern out. Version 1 also lacks a BiLSTM's slots
+# and a tokenizer's normalisers.
+FORMAT_VERSION = 3
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
-DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|vocabulary-[0-9a-f]{16}\.json")
+DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|(?:vocabulary|rules)-[0-9a-f]{16}\.json")
 
 
 class ModelFiles(NamedTuple):
@@ -36,6 +38,7 @@ class ModelFiles(NamedTuple):
     weights: dict[str, np.ndarray]
     path: Path = Path("(in memory)")
     flag: str = "--model_dir"  # The flag that named it, for messages.
+    rules: dict[str, Any] = {}
 
 
 def holds_model(path: Path) -> bool:
@@ -62,6 +65,8 @@ def write_model(model: ModelFiles, model_dir: Path) -> None:
         "weights": _write_data(model_dir, "weights-{}.safetensors", lambda path: save_file(model.weights, path)),
         "vocabulary": _write_data(model_dir, "vocabulary-{}.json", lambda path: path.write_bytes(words)),
     }
+    if model.rules:
+        files["rules"] = _write_data(model_dir, "rules-{}.json", lambda path: path.write_text(json.dumps(model.rules)))
     manifest = {"format_version": FORMAT_VERSION, **model.manifest, "files": files}
     with atomic_write(model_dir / MANIFEST, "w", scratch) as file:
         file.write(json.dumps(manifest, indent=2) + "\n")
@@ -73,7 +78,7 @@ def write_model(model: ModelFiles, model_dir: Path) -> None:
 
 
 def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = False) -> ModelFiles:
-    """Reads and verifies a model folder, without TensorFlow. `only_manifest` leaves the other contents empty."""
+    """Reads and verifies a model folder, without TensorFlow. `only_manifest` reads no vocabulary or weights."""
     if not holds_model(path):
         if (path / UNFINISHED).is_dir():
             raise UserError(f"{flag}: training in {path} has not finished. Run the same command again to resume.")
@@ -96,7 +101,16 @@ def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = F
     with reporting_damage(path, flag):
         vocabulary, weights = (_verified(path, manifest["files"][role]) for role in ("vocabulary", "weights"))
         words, arrays = ({}, {}) if only_manifest else (json.loads(vocabulary.read_bytes()), load_file(weights))
-        return ModelFiles(str(manifest["model"]["encoder"]), manifest, words, arrays, path, flag)
+        rules = json.loads(_verified(path, name).read_bytes()) if (name := manifest["files"].get("rules")) else {}
+        return ModelFiles(str(manifest["model"]["encoder"]), _migrated(manifest), words, arrays, path, flag, rules)
+
+
+def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Returns an earlier version's manifest as this version has it."""
+    if manifest["format_version"] < 3 and "types" in manifest:
+        splitting = "words" if "|" in manifest.pop("word_pattern") else "characters"
+        return manifest | {"splitting": splitting, "multiline_types": []}
+    return manifest
 
 
 @contextlib.contextmanager

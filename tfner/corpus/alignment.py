@@ -114,7 +114,8 @@ def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -
         elif spans and first < spans[-1].end:
             account.reject(record, entity, "it shares a word with the span before it")
         else:
-            account.accept(record, entity, words[first][0], words[last - 1][1], "widened")
+            start, end = words[first][0], words[last - 1][1]
+            account.accept(record, entity, start, end, "trimmed" if end - start < len(entity.text) else "widened")
             spans.append(Span(first, last, entity.label))
     return spans
 

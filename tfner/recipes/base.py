@@ -64,7 +64,7 @@ class Job:
             for flag, texts in ((self.data.flag, examples.as_tokenised), ("--unlabeled", self.data.unlabeled)):
                 encoder.check_coverage((word for example in texts for word in example.words), flag)
             self._is_coverage_checked = True
-        return Tagger(network, examples.pattern)
+        return Tagger(network, examples.pattern, multiline_types=examples.multiline_types)
 
 
 @dataclasses.dataclass

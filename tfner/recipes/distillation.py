@@ -27,7 +27,7 @@ class Distillation(Recipe):
         if stage.read_result() is None:
             save_soft_labels(stage, teacher, data.unlabeled, None, teacher.temperature)
         has_gold_dev = any(record.entities is not None for record in data.dev)
-        dev = data.dev if has_gold_dev else list(teacher.tag_records(data.dev))
+        dev = data.dev if has_gold_dev else teacher.predict(data.dev).decode(outside_bias=teacher.outside_bias)
         tags, bias = teacher.network.tags, teacher.outside_bias / teacher.temperature
         del teacher
         gc.collect()  # Traced functions hold it in cycles.

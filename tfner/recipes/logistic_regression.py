@@ -34,7 +34,7 @@ def check_probe(request: Request) -> None:
 
 def fit_head(tagger: Tagger, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Fits the tagger's head to the examples. Returns the encoder's output and the gold tag for all of their words."""
-    network, sentences = tagger.network, examples.as_tokenised
+    network, sentences = tagger.network, [passage for row in examples.passages for passage in row]
     gold = np.array([tag for words, spans, _ in sentences for tag in network.tags.encode(spans, len(words))])
     starts = np.cumsum([0, *(len(sentence.words) for sentence in sentences)])
     states = np.zeros((len(gold), network.encoder.size), np.float32)

@@ -47,7 +47,7 @@ class Probe(Recipe):
         tags, head = tagger.network.tags, tagger.network.head
         states, gold = fit_head(tagger, examples)
         head.penalise_starts(penalty)
-        sizes = [sum(len(example.words) for example in both.as_tokenised) for both in examples.tokenisations]
+        sizes = [sum(len(passage.words) for passage in row) for row in examples.passages]
         logits, ends = head(states).numpy(), np.cumsum(sizes)[:-1]
         if not any(record.entities for record in tagger.predict(examples.records, np.split(logits, ends)).decode()):
             raise no_entities_error()

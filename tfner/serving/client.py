@@ -6,7 +6,7 @@ import os
 import random
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import urllib3
@@ -15,11 +15,14 @@ from tfner.core.messages import UserError, counted, printable, quoted
 from tfner.core.settings import Options, from_keywords, option
 from tfner.corpus.records import Record
 from tfner.serving.deployment import URL
-from tfner.serving.protocol import MAX_BATCH_SIZE, ServedTagger, read_outputs, request_for
+from tfner.serving.protocol import MAX_BATCH_SIZE, REDACT, Outputs, Request, ServedTagger
 
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
 _RETRY_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
 _FIRST_PAUSE, _MAX_PAUSE = 0.5, 8.0
+_REDACTION_ADVICE = (
+    "`tfner tag --server` shows its message. If that works, export the model again, so that it can redact"
+)
 
 
 class ServerError(UserError):
@@ -35,7 +38,7 @@ class ClientOptions(Options):
 
 
 class Client(ServedTagger):
-    """Tags with a served model. It has the `tag`, `tag_records` and `evaluate` methods of a `Tagger`.
+    """Tags with a served model. It has the `tag`, `redact` and `evaluate` methods of a `Tagger`.
 
     Args:
         server: The model's URL. It ends in /v1/models/NAME, optionally followed by /versions/N or /labels/L.
@@ -55,17 +58,21 @@ class Client(ServedTagger):
             raise UserError(f"--server is {quoted(server)}. Give a model's URL, such as {URL}.")
         self._url = match[1]
 
-    def _predict(self, records: Sequence[Record]) -> list[Record]:
-        reply = self._send(json.dumps(request_for(records), ensure_ascii=False).encode())
+    def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
+        may_quote = request["signature_name"] != REDACT  # A reply may repeat the texts, which redaction never shows.
+        reply = self._send(json.dumps(request, ensure_ascii=False).encode(), may_quote=may_quote)
         try:
-            return read_outputs(records, json.loads(reply)["outputs"])
+            return read(json.loads(reply)["outputs"])
+        except UserError:
+            raise
         except (ValueError, LookupError, TypeError):
+            answer = quoted(reply.decode(errors="replace")) if may_quote else "something"
             raise ServerError(
-                f"--server: {self._url} answered {quoted(reply.decode(errors='replace'))}, "
+                f"--server: {self._url} answered {answer}, "
                 "which is not what a model from `tfner export` gives. Check the model's name."
             ) from None
 
-    def _send(self, body: bytes) -> bytes:
+    def _send(self, body: bytes, *, may_quote: bool) -> bytes:
         """Sends a request, with retries. One that timed out is not repeated, as the server may still be running it."""
         options = self._options
         for attempt in range(options.retries + 1):
@@ -84,7 +91,7 @@ class Client(ServedTagger):
                 break
             if status == 200:
                 return reply
-            problem = f"answered with status {status}: {_error_message(reply)}"
+            problem = f"answered with status {status}: {_error_message(reply) if may_quote else _REDACTION_ADVICE}"
             if status not in _RETRY_STATUSES:
                 break
         tries = f" It was tried {counted(attempt + 1, 'time')}." if attempt else ""

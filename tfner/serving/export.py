@@ -13,14 +13,25 @@ from tfner.core.outputs import check_is_folder_or_new, output_folder
 from tfner.core.process import is_tpu_build
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record, text_records
+from tfner.rules.definitions import RuleSource, read_rules
 from tfner.serving import deployment, sample_texts
 from tfner.serving.deployment import DESCRIPTION
-from tfner.serving.protocol import request_for
-from tfner.serving.verify import SessionTagger, check_equal
+from tfner.serving.protocol import redaction_request, request_for
+from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
+from tfner.tagging.base import RedactionOptions
 from tfner.tagging.tagger import Tagger, open_tagger
 
+_MAX_REDACTED = 100  # Of the texts that an export is checked on. Redaction runs the network again.
 
-def export(model_dir: PathLike, *, export_dir: PathLike, check: Iterable[str | Record] = (), xla: bool = False) -> Path:
+
+def export(
+    model_dir: PathLike,
+    *,
+    export_dir: PathLike,
+    check: Iterable[str | Record] = (),
+    rules: RuleSource | None = None,
+    xla: bool = False,
+) -> Path:
     """Exports a model as the next version in `export_dir`, and returns that version's folder.
 
     The version appears whole, and only after a fresh process has loaded it and found the model's entities.
@@ -32,6 +43,7 @@ def export(model_dir: PathLike, *, export_dir: PathLike, check: Iterable[str | R
         model_dir: A trained model.
         export_dir: A new or empty folder, or one with earlier exports.
         check: Texts to compare the two on, besides the made-up ones. They are not stored.
+        rules: Terms and patterns to apply besides the model's own: a file, or a list of dicts.
         xla: Whether to keep the decoder compiled, for a server that allows XLA.
     """
     target = Path(export_dir)
@@ -40,9 +52,14 @@ def export(model_dir: PathLike, *, export_dir: PathLike, check: Iterable[str | R
         deployment.check_allows_xla(target)
     user_texts = list(text_records(check, "check"))
     files = read_model(Path(model_dir))
-    tagger = open_tagger(files)
+    tagger = open_tagger(files, rules=read_rules(rules))
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
+    if len(tagger.rules.terms):
+        log.info(
+            f"The export holds hashes of {counted(len(tagger.rules.terms), 'term')}. They list no term, but whoever "
+            "has the export or can call the server can test whether a name is among them."
+        )
     description = {"types": tagger.types, "weights": files.manifest["files"]["weights"], "xla": xla}
     words = [*tagger.types, *files.vocabulary.get("tuned", ())[:2000], *" ".join(sample_texts.SENTENCES).split()]
     del files  # The tagger has its own copy of the weights.
@@ -72,18 +89,21 @@ def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool
 
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)
-    saved_model.write_warmup(map(request_for, samples), path)
+    saved_model.write_warmup([*map(request_for, samples), redaction_request(RedactionOptions(), samples[0])], path)
     (path / DESCRIPTION).write_text(json.dumps(description) + "\n", encoding="utf-8")
 
 
 def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
     from tfner.models.precision import full_float32
 
+    to_redact = [record for record in records if record.tokens is None][:_MAX_REDACTED]
     with contextlib.closing(SessionTagger(path)) as session:
         with full_float32():
             expected = list(tagger.tag_records(records))
+            redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
         try:
             check_equal(expected, list(session.tag_records(records)))
+            check_redacts_alike(to_redact, redacted, list(session.redact_records(to_redact, style="pseudonym")))
         except UserError as error:
             raise UserError(f"{error} No version was added.") from None
     found = sum(len(record.entities or ()) for record in expected)

@@ -1,18 +1,22 @@
 """Converts records to an exported model's requests, and its outputs to entities, for any transport."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from tfner.core.messages import UserError, listed, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.tagging.base import BaseTagger, refusal_reason, with_entities
+from tfner.tagging.base import BaseTagger, RedactionOptions, refusal_reason, with_entities, with_text
 
-TEXT, TOKENS = "serving_default", "tokens"  # The names of the two signatures.
-REFUSED = -1  # The entity count of a text that the model refuses.
+TEXT, TOKENS, REDACT = "serving_default", "tokens", "redact"  # The names of the signatures.
+REFUSED, BAD_CHOICE = -1, -2  # The count of a text that the model refuses, and of one with an unknown style or type.
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MAX_BATCH_SIZE = 256  # Texts in a request, as the batching configuration allows.
 _MAX_REQUEST_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
 
 Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
+Outputs = dict[str, list]
+_REFUSAL = "The served model refused the text."
 
 
 class ServedTagger(BaseTagger):
@@ -21,16 +25,25 @@ class ServedTagger(BaseTagger):
     def __init__(self, batch_size: int) -> None:
         self._batch_size = batch_size
 
-    def _predict(self, records: Sequence[Record]) -> list[Record]:
-        """Sends one request, and returns the records with their entities."""
+    def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
+        """Sends one request, and returns what `read` makes of the outputs."""
         raise NotImplementedError
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
         results = [with_entities(record, (), refusal_reason(record)) for record in records]
-        for batch in self._batches(results):
-            for index, result in zip(batch, self._predict([records[index] for index in batch]), strict=True):
-                results[index] = result
-        return results
+        return self._in_batches(results, request_for, read_outputs)
+
+    def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
+        results = [with_text(record, record.text, refusal_reason(record)) for record in records]
+        return self._in_batches(results, partial(redaction_request, options), partial(_read_redacted, options))
+
+    def _in_batches(self, records: list[Record], to_request: Callable, read: Callable) -> list[Record]:
+        """Replaces each record that has no error by the model's answer."""
+        for batch in self._batches(records):
+            sent = [records[index] for index in batch]
+            for index, result in zip(batch, self._predict(to_request(sent), partial(read, sent)), strict=True):
+                records[index] = result
+        return records
 
     def _batches(self, records: Sequence[Record]) -> Iterator[list[int]]:
         """Yields the indices of the records without an error, in batches of one signature and of similar length."""
@@ -57,14 +70,27 @@ def request_for(records: Sequence[Record]) -> Request:
     return {"signature_name": TOKENS, "inputs": inputs}
 
 
-def read_outputs(records: Sequence[Record], outputs: dict[str, list]) -> list[Record]:
+def redaction_request(options: RedactionOptions, records: Sequence[Record]) -> Request:
+    choices = {"style": [options.style] * len(records), "types": [",".join(options.types)] * len(records)}
+    return {"signature_name": REDACT, "inputs": {"text": [record.text for record in records], **choices}}
+
+
+def _read_redacted(options: RedactionOptions, records: Sequence[Record], outputs: Outputs) -> list[Record]:
+    if BAD_CHOICE in outputs["count"]:
+        raise UserError(f"--types: the served model lacks one of {quoted(listed(options.types))}. Check the spelling.")
+    if not all(isinstance(text, str) for text in outputs["text"]):
+        raise TypeError("a text is not a string")
+    answers = zip(records, outputs["text"], outputs["count"], strict=True)
+    return [with_text(record, text, _REFUSAL if count < 0 else None) for record, text, count in answers]
+
+
+def read_outputs(records: Sequence[Record], outputs: Outputs) -> list[Record]:
     """Returns the records with their entities. Bad outputs raise `ValueError`, `LookupError` or `TypeError`."""
     results = []
     columns = (outputs[name] for name in ("count", "start", "end", "label", "score"))
     for record, count, *rows in zip(records, *columns, strict=True):
         entities = [_entity(record, *(row[index] for row in rows)) for index in range(count)]
-        error = "The served model refused the text." if count == REFUSED else None
-        results.append(with_entities(record, entities, error))
+        results.append(with_entities(record, entities, _REFUSAL if count == REFUSED else None))
     return results
 
 

@@ -14,6 +14,7 @@ SENTENCES = (
     "@zoë 😀 loved the new Velm album https://example.org/a?b=1 #music",
     "Take 20 mg of ibuprofen for the migraine,\r\nand call 555-0142.",
     "米拉明天去北京。",
+    'Thanks,\n_Mira&nbsp;Holt_\t<a href="mailto:mira@example.org">Nor\xadvane</a>\n\nHolt: 4111 1111 1111 1111',
 )
 
 

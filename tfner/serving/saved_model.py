@@ -1,19 +1,22 @@
-"""Saves a tagger's graph as a SavedModel with two signatures: one for raw text, and one for tokens."""
+"""Saves a tagger's graph as a SavedModel with three signatures: to tag raw text, to tag tokens, and to redact."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from tfner.serving.protocol import REFUSED, TEXT, TOKENS, WARMUP_FILE, Request
-from tfner.tagging.base import MAX_CHARACTERS
+from tfner.serving.protocol import BAD_CHOICE, REDACT, REFUSED, TEXT, TOKENS, WARMUP_FILE, Request
+from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.tagger import Tagger
-from tfner.text.words import Words, is_utf8
+from tfner.text.spans import Entities
+from tfner.text.strings import characters, is_utf8
+from tfner.text.words import Words
 
 _INPUTS = {
     TEXT: [tf.TensorSpec([None], tf.string, "text")],
     TOKENS: [tf.TensorSpec([None, None], tf.string, "tokens"), tf.TensorSpec([None], tf.int32, "lengths")],
+    REDACT: [tf.TensorSpec([None], tf.string, name) for name in ("text", "style", "types")],
 }
 
 
@@ -24,16 +27,33 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     module.weights = [weight.value for weight in tagger.network.named_weights().values()]
     module.tables = tagger.network.encoder.featurizer.tables
 
+    def find(words: Words, bias: float) -> Entities:
+        calibration = (tf.constant(value, tf.float32) for value in (tagger.temperature, bias))
+        return tagger.graph.find[xla](words, tf.ones_like(words.lengths, tf.bool), *calibration)
+
+    def tag(texts: tf.Tensor | None, words: Words, is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:
+        entities = tagger.rule_steps.apply(texts, words, find(words, tagger.outside_bias))
+        return _padded(entities, tagger.rule_steps.labels, is_accepted)
+
     def from_text(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        is_accepted = (tf.strings.length(text, "UTF8_CHAR") <= MAX_CHARACTERS) & is_utf8(text)
-        return _outputs(tagger, tagger.graph.split(tf.where(is_accepted, text, "")), is_accepted, xla=xla)
+        text, is_accepted = _accepted_texts(text)
+        return tag(text, tagger.graph.read_texts(text), is_accepted)
 
     def from_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> dict[str, tf.Tensor]:
-        return _outputs(tagger, *_given_words(tokens, lengths), xla=xla)
+        tokens, lengths, is_accepted = _accepted_tokens(tokens, lengths)
+        return tag(None, tagger.graph.read_tokens(tokens, lengths), is_accepted)
+
+    def redact(text: tf.Tensor, style: tf.Tensor, types: tf.Tensor) -> dict[str, tf.Tensor]:
+        text, is_accepted = _accepted_texts(text)
+        words = tagger.graph.read_texts(text)
+        result = tagger.rule_steps.redact(text, words, find(words, tagger.redaction_bias), style, types)
+        is_understood = result.knows_types & tf.strings.regex_full_match(style, "|".join(STYLES))
+        counts = tf.where(is_understood, tf.where(is_accepted, result.counts, REFUSED), BAD_CHOICE)
+        return {"count": counts, "text": tf.where(is_understood, result.texts, "")}
 
     signatures = {
         name: tf.function(function, autograph=False).get_concrete_function(*_INPUTS[name])
-        for name, function in ((TEXT, from_text), (TOKENS, from_tokens))
+        for name, function in ((TEXT, from_text), (TOKENS, from_tokens), (REDACT, redact))
     }
     tf.saved_model.save(module, str(path), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
 
@@ -51,22 +71,24 @@ def write_warmup(requests: Iterable[Request], path: Path) -> None:
             writer.write(entry.SerializeToString())
 
 
-def _given_words(tokens: tf.Tensor, lengths: tf.Tensor) -> tuple[Words, tf.Tensor]:
-    """Returns the words of the valid rows, with offsets that count words, and bool[batch] for which rows are valid."""
+def _accepted_texts(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the texts with nothing in place of a refused one, and bool[batch] for which are accepted."""
+    is_accepted = (characters(texts) <= MAX_CHARACTERS) & is_utf8(texts)
+    return tf.where(is_accepted, texts, ""), is_accepted
+
+
+def _accepted_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the tokens of the valid rows end to end, how many each row has, and bool[batch] for which are valid."""
     width = tf.shape(tokens)[1]
     inside = tf.sequence_mask(lengths, width)  # What follows may be anything: the server pads with a real token.
-    characters = tf.reduce_sum(tf.where(inside, tf.maximum(tf.strings.length(tokens, "UTF8_CHAR"), 1), 0), axis=1)
-    is_accepted = (lengths >= 0) & (lengths <= width) & (characters <= MAX_CHARACTERS)
+    sizes = tf.reduce_sum(tf.where(inside, tf.maximum(characters(tokens), 1), 0), axis=1)
+    is_accepted = (lengths >= 0) & (lengths <= width) & (sizes <= MAX_CHARACTERS)
     is_accepted &= tf.reduce_all(is_utf8(tokens) | ~inside, axis=1)
-    places = tf.where(inside & is_accepted[:, None])
-    starts = tf.cast(places[:, 1], tf.int32)
-    return Words(tf.gather_nd(tokens, places), starts, starts + 1, tf.where(is_accepted, lengths, 0)), is_accepted
+    return tf.boolean_mask(tokens, inside & is_accepted[:, None]), tf.where(is_accepted, lengths, 0), is_accepted
 
 
-def _outputs(tagger: Tagger, words: Words, is_accepted: tf.Tensor, *, xla: bool) -> dict[str, tf.Tensor]:
-    """Finds the entities, and pads them to [batch, entities], as the server needs in order to merge requests."""
-    calibration = (tf.constant(value, tf.float32) for value in (tagger.temperature, tagger.outside_bias))
-    entities = tagger.graph.find[xla](*words, is_accepted, *calibration)
+def _padded(entities: Entities, labels: Sequence[str], is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Pads the entities to [batch, entities], as the server needs in order to merge requests."""
     counts = tf.math.unsorted_segment_sum(tf.ones_like(entities.texts), entities.texts, tf.size(is_accepted))
 
     def by_text(values: tf.Tensor, padding: object) -> tf.Tensor:
@@ -76,6 +98,6 @@ def _outputs(tagger: Tagger, words: Words, is_accepted: tf.Tensor, *, xla: bool)
         "count": tf.where(is_accepted, counts, REFUSED),
         "start": by_text(entities.starts, -1),
         "end": by_text(entities.ends, -1),
-        "label": by_text(tf.gather(tagger.types, entities.types), ""),
+        "label": by_text(tf.gather(labels, entities.types), ""),
         "score": by_text(entities.scores, 0.0),
     }

@@ -6,13 +6,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tfner.core.messages import UserError, printable, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.serving.protocol import MAX_BATCH_SIZE, Request, ServedTagger, read_outputs, request_for
+from tfner.serving.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagger
 
 _SCORE_TOLERANCE = 1e-4
 
@@ -49,11 +49,11 @@ class SessionTagger(ServedTagger):
         self._process.communicate()
         self._log.close()
 
-    def _predict(self, records: Sequence[Record]) -> list[Record]:
-        answer = self.ask(request_for(records))
+    def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
+        answer = self.ask(request)
         if "error" in answer:
             raise UserError(f"The export does not run in a session: {printable(answer['error'][:500])}")
-        return read_outputs(records, answer["outputs"])
+        return read(answer["outputs"])
 
 
 def check_equal(expected: Sequence[Record], served: Sequence[Record]) -> None:
@@ -66,6 +66,12 @@ def check_equal(expected: Sequence[Record], served: Sequence[Record]) -> None:
                     f"The export differs from the model on {quoted(ours.text)}: it gives {_describe(found)}, "
                     f"where the model gives {_describe(wanted)}."
                 )
+
+
+def check_redacts_alike(texts: Sequence[Record], expected: Sequence[Record], served: Sequence[Record]) -> None:
+    for text, ours, theirs in zip(texts, expected, served, strict=True):
+        if ours != theirs:
+            raise UserError(f"The export redacts {quoted(text.text)} in another way than the model does.")
 
 
 def _is_same(first: Any, second: Any) -> bool:

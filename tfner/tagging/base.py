@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, quoted
+from tfner.core.settings import Options, option
 from tfner.corpus.highlight import Tagged
 from tfner.corpus.records import Entity, Record, text_records
 from tfner.scoring.f1 import Scores, score
@@ -12,10 +13,20 @@ MAX_CHARACTERS = 1_000_000  # In one text.
 MAX_TYPES = 1000  # Of a new model.
 _CHUNK_CHARACTERS = 300_000  # Tagging reads this far ahead, to find texts of similar length to batch.
 _CHUNK_RECORDS = 4096
+STYLES = ("label", "mask", "pseudonym")
+
+
+class RedactionOptions(Options):
+    """Redaction."""
+
+    style: str = option(
+        "label", "What replaces a name: [PER], one █ for each character, or [PER 1] by name.", choices=STYLES
+    )
+    types: tuple[str, ...] = option((), "Hide only these types. Default: all, and the built-in patterns.")
 
 
 class BaseTagger:
-    """A subclass implements `_tag_chunk`, which tags a list of records."""
+    """A subclass implements `_tag_chunk` and `_redact_chunk`, which each take a list of records."""
 
     def tag(self, texts: Iterable[str]) -> list[list[Entity]]:
         """Returns the entities of each text. A text that is refused raises `UserError`."""
@@ -32,15 +43,37 @@ class BaseTagger:
 
         Whenever `more_waiting` returns False, the records read so far are yielded before the next is read.
         """
-        chunk: list[Record] = []
-        characters = 0
-        for record in text_records(records, "tag_records"):
-            chunk.append(record)
-            characters += len(record.text)
-            if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS or not more_waiting():
-                yield from self._tag_chunk(chunk)
-                chunk, characters = [], 0
-        yield from self._tag_chunk(chunk)
+        for chunk in _chunks(text_records(records, "tag_records"), more_waiting):
+            yield from self._tag_chunk(chunk)
+
+    def redact(self, texts: Iterable[str], *, style: str = "label", types: Iterable[str] = ()) -> list[str]:
+        """Returns the texts with whatever is probably an entity hidden. A text that is refused raises `UserError`.
+
+        It also hides the repeats of each name within a text, and the matches of the rules and the built-in patterns.
+
+        Args:
+            texts: Each is one document.
+            style: "label" writes [PER], "mask" one █ for each character, and "pseudonym" [PER 1].
+            types: The labels to hide. By default it hides all.
+        """
+        records = list(text_records(texts, "redact"))
+        _raise_first(map(refusal_reason, map(_as_raw, records)))
+        redacted = list(self.redact_records(records, style=style, types=types))
+        _raise_first(record.error for record in redacted)
+        return [record.text for record in redacted]
+
+    def redact_records(
+        self,
+        records: Iterable[Record],
+        more_waiting: Callable[[], bool] = lambda: True,
+        *,
+        style: str = "label",
+        types: Iterable[str] = (),
+    ) -> Iterator[Record]:
+        """Streams each record back as `tag_records` does, with its text redacted, or with no text and an error."""
+        options = RedactionOptions.pick({"style": style, "types": types})
+        for chunk in _chunks(map(_as_raw, text_records(records, "redact_records")), more_waiting):
+            yield from self._redact_chunk(chunk, options)
 
     def evaluate(self, records: Iterable[Record]) -> Scores:
         """Returns the model's precision, recall and F1 on labelled records."""
@@ -48,6 +81,9 @@ class BaseTagger:
         return score(gold, list(self.tag_records(gold)))
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
+        raise NotImplementedError
+
+    def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
         raise NotImplementedError
 
 
@@ -68,6 +104,30 @@ def refusal_reason(record: Record) -> str | None:
 def with_entities(record: Record, entities: Iterable[Entity], error: str | None) -> Record:
     found = None if error else tuple(entities)  # Spelled out, as `dataclasses.replace` takes a twentieth of tagging.
     return Record(record.text, found, record.tokens, record.id, error, record.where, record.lines)
+
+
+def with_text(record: Record, text: str, error: str | None) -> Record:
+    """Returns a redacted record. It keeps neither the entities nor the tokens, and has no text if it was refused."""
+    return Record("" if error else text, id=record.id, error=error, where=record.where)
+
+
+def _as_raw(record: Record) -> Record:
+    """Drops the tokens of a record to redact, and refuses what is not a string without quoting it."""
+    is_text = isinstance(record.text, str)
+    error = record.error or (None if is_text else f"It is of type {type(record.text).__name__}, and not a string.")
+    return with_text(record, record.text, error)
+
+
+def _chunks(records: Iterable[Record], more_waiting: Callable[[], bool]) -> Iterator[list[Record]]:
+    chunk: list[Record] = []
+    characters = 0
+    for record in records:
+        chunk.append(record)
+        characters += len(record.text)
+        if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS or not more_waiting():
+            yield chunk
+            chunk, characters = [], 0
+    yield chunk
 
 
 def _raise_first(errors: Iterable[str | None]) -> None:

@@ -1,82 +1,84 @@
 """The one graph from text to entities. A `Tagger` runs it in this process, and `tfner export` saves it for a server.
 
-    texts --split--> words --find--> entities
+    texts --read--> words --find--> entities --apply the rules--> entities
+                                             --redact-----------> texts
 
-`find` batches the texts by length, runs the network, decodes, and maps word positions back to offsets. Decoding holds
-about fifteen numbers for each word and tag, so a batch has a limited number of those cells. A text with more is decoded
-in sections: each looks some way ahead, and the next starts where no entity is cut.
+`find` batches the passages by length, runs the network, decodes, and maps word positions back to offsets. Decoding
+holds about fifteen numbers for each word and tag, so a batch has a limited number of those cells. A passage with more
+is decoded in sections: each looks some way ahead, and the next starts where no entity is cut.
 """
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from tfner.chain.compiling import using_xla
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.text.batches import ROW_SPECS, pad_rows, traced
+from tfner.text.spans import Entities, without_overlaps
 from tfner.text.windows import CONTEXT
-from tfner.text.words import Words, split_texts
+from tfner.text.words import WORD_SPECS, Words, read_tokens, text_reader
 
 _MAX_BATCH_WORDS, _MAX_CELLS, _MIN_SECTION_WORDS = 8192, 1 << 23, 1024
 _LOOKAHEAD = 128  # Words. What follows them has next to no effect on the path before them.
-_STRINGS, _INTEGERS = ROW_SPECS
+_FORBIDDEN = -1e5  # The logit of a tag that a break cannot have. It is below any that a head gives.
 _NUMBER = tf.TensorSpec([])
-
-
-class Entities(NamedTuple):
-    """The entities of several texts, in order. Each field is [entities]."""
-
-    texts: tf.Tensor  # The index of the entity's text.
-    starts: tf.Tensor
-    ends: tf.Tensor
-    types: tf.Tensor  # An index into the model's types.
-    scores: tf.Tensor
 
 
 class TaggingGraph:
     """A network's functions for tagging. Each is traced on its first call, and takes tensors or arrays."""
 
-    def __init__(self, network: Network, word_pattern: str) -> None:
-        self._decoder, self.section_words = network.decoder, section_words(len(network.tags))
+    def __init__(self, network: Network, word_pattern: str, multiline_types: Sequence[str]) -> None:
+        tags = network.tags
+        self._decoder, self.section_words = network.decoder, section_words(len(tags))
         self.batch_words = min(_MAX_BATCH_WORDS, self.section_words)  # Padding included.
-        self.split = traced(lambda texts: split_texts(texts, word_pattern), _STRINGS)  # Returns `Words`.
+        # A break is outside all entities, or inside one of a multi-line type.
+        may_cross = np.isin(tags.type_ids, [tags.types.index(name) for name in multiline_types]) & tags.with_prefix("I")
+        self._is_allowed_at_break = may_cross | tags.with_prefix("O")
+
+        # These two return `Words`.
+        self.read_texts = lambda texts: text_reader(word_pattern)(texts, tf.constant(not multiline_types))
+        self.read_tokens = read_tokens
         # These take rows of words end to end and their lengths, and return a vector for each word.
         self.logits, self.states = traced(network.word_logits, *ROW_SPECS), traced(network.word_states, *ROW_SPECS)
         self.marginals = traced(self._marginals, *ROW_SPECS, _NUMBER)
-        # `find[uses_xla](*words, is_wanted, temperature, outside_bias)` returns the `Entities` of the wanted texts.
+        # `find[uses_xla](words, is_wanted, temperature, outside_bias)` returns the `Entities` of the wanted passages.
         # `find_by_logits` does the same with float32[words, tags] in place of the words' strings.
-        self.find = self._trace_find(self.logits, _STRINGS)
-        self.find_by_logits = self._trace_find(lambda logits, _: logits, tf.TensorSpec([None, len(network.tags)]))
+        self.find = self._trace_find(self.logits, WORD_SPECS)
+        with_logits = WORD_SPECS._replace(values=tf.TensorSpec([None, len(tags)]))
+        self.find_by_logits = self._trace_find(lambda logits, _: logits, with_logits)
 
-    def _trace_find(self, to_logits: Callable, values: tf.TensorSpec) -> list[Callable]:
-        def find(uses_xla: bool, *tensors: tf.Tensor) -> Entities:
+    def _trace_find(self, to_logits: Callable, words: Words) -> list[Callable]:
+        def find(uses_xla: bool, words: Words, *tensors: tf.Tensor) -> Entities:
             with using_xla(uses_xla):
-                return self._find(to_logits, Words(*tensors[:4]), *tensors[4:])
+                return self._find(to_logits, words, *tensors)
 
-        signature = (values, _INTEGERS, _INTEGERS, _INTEGERS, tf.TensorSpec([None], tf.bool), _NUMBER, _NUMBER)
+        signature = (words, tf.TensorSpec([None], tf.bool), _NUMBER, _NUMBER)
         return [traced(functools.partial(find, uses_xla), *signature) for uses_xla in (False, True)]
 
     def _find(self, to_logits: Callable, words: Words, is_wanted: tf.Tensor, *calibration: tf.Tensor) -> Entities:
-        """Tags the texts from the longest to the shortest, so that a long one causes its neighbours no padding."""
+        """Tags the passages from the longest to the shortest, so that a long one causes its neighbours no padding."""
         offsets, sizes = tf.cumsum(words.lengths, exclusive=True), tf.where(is_wanted, words.lengths, 0)
         order = tf.argsort(sizes, direction="DESCENDING")[: tf.math.count_nonzero(sizes, dtype=tf.int32)]
 
         def word_logits(indices: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-            return to_logits(tf.gather(words.values, indices), lengths)
+            logits = to_logits(tf.gather(words.values, indices), lengths)
+            is_allowed = ~tf.gather(words.is_break, indices)[:, None] | self._is_allowed_at_break
+            return tf.where(is_allowed, logits, _FORBIDDEN)
 
         def tag_batch(waiting: tf.Tensor, found: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            """Appends to `found`, int32[entities, 4]: the text, the first and last word among all, and the type."""
+            """Appends to `found`, int32[entities, 4]: the passage, the first and last word among all, and the type."""
             count = tf.maximum(self.batch_words // sizes[waiting[0]], 1)
-            texts = waiting[:count]
-            begins, lengths = tf.gather(offsets, texts), tf.gather(sizes, texts)
+            passages = waiting[:count]
+            begins, lengths = tf.gather(offsets, passages), tf.gather(sizes, passages)
             indices = tf.ragged.range(begins, begins + lengths).values
             spans, probabilities = decode_in_sections(word_logits, self._decoder, indices, lengths, *calibration)
             rows, starts, ends, types = tf.unstack(spans, 4, axis=1)
             shifts = tf.gather(begins, rows)
-            new = tf.stack([tf.gather(texts, rows), shifts + starts, shifts + ends - 1, types], axis=1)
+            new = tf.stack([tf.gather(passages, rows), shifts + starts, shifts + ends - 1, types], axis=1)
             return waiting[count:], tf.concat([found, new], axis=0), tf.concat([scores, probabilities], axis=0)
 
         _, found, scores = tf.while_loop(
@@ -86,10 +88,11 @@ class TaggingGraph:
             (tf.TensorShape([None]), tf.TensorShape([None, 4]), tf.TensorShape([None])),
             parallel_iterations=1,
         )
-        by_position = tf.argsort(found[:, 1])
-        texts, firsts, lasts, types = tf.unstack(tf.gather(found, by_position), axis=1)
+        passages, firsts, lasts, types = tf.unstack(found, axis=1)
         starts, ends = tf.gather(words.starts, firsts), tf.gather(words.ends, lasts)
-        return Entities(texts, starts, ends, types, tf.gather(scores, by_position))
+        entities = Entities(tf.gather(words.texts, passages), starts, ends, types, scores)
+        # A break alone is no entity, and an entity may enclose an aside that has one of its own.
+        return without_overlaps(entities.where(starts < ends))
 
     def _marginals(self, words: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
         padded = self._decoder.marginals(pad_rows(self.logits(words, lengths), lengths), lengths, temperature)

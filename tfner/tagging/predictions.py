@@ -1,20 +1,31 @@
 """Feeds records to the tagging graph, and turns its output back into records."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from tfner.core.process import check_not_forked
 from tfner.corpus.records import Entity, Record
-from tfner.tagging.base import refusal_reason, with_entities
+from tfner.tagging.base import RedactionOptions, refusal_reason, with_entities, with_text
 
 if TYPE_CHECKING:
     from tfner.models.network import Network
     from tfner.tagging.graph import TaggingGraph
+    from tfner.tagging.rule_steps import RuleSteps
+    from tfner.text.spans import Entities
+    from tfner.text.words import Words
 
 # XLA takes over a second to compile each shape. That pays for many steps of long texts, and for a CRF with many tags.
 _LONG_TEXT_WORDS, _MAX_PLAIN_STEPS, _MAX_PLAIN_CRF_TAGS = 500, 10_000, 64
+
+
+class _Group(NamedTuple):
+    """Records that enter the graph together: those with raw `texts`, or those with tokens."""
+
+    indices: list[int]
+    texts: np.ndarray | None
+    words: "Words"
 
 
 class Predictions:
@@ -25,43 +36,82 @@ class Predictions:
         self._network, self._graph, self._find = network, graph, graph.find
         self._records, self._errors = records, [refusal_reason(record) for record in records]
         accepted = [index for index, error in enumerate(self._errors) if not error]
-        self._groups: list[tuple[list[int], list[Any]]] = []  # Indices of records, and the fields of their `Words`.
+        self._groups: list[_Group] = []
         if raw := [index for index in accepted if records[index].tokens is None]:
-            self._groups.append((raw, list(graph.split(np.array([records[index].text for index in raw], object)))))
+            texts = np.array([records[index].text for index in raw], object)
+            self._groups.append(_Group(raw, texts, graph.read_texts(texts)))
         if tokenised := [index for index in accepted if records[index].tokens]:
-            self._groups.append((tokenised, _given_words([records[index] for index in tokenised])))
+            self._groups.append(
+                _Group(tokenised, None, graph.read_tokens(*token_rows([records[i] for i in tokenised])))
+            )
+
+    def passages(self) -> list[list[list[str]]]:
+        """Returns the words that the encoder reads, for each passage of each record."""
+        passages: list[list[list[str]]] = [[] for _ in self._records]
+        for indices, _, words in self._groups:
+            rows = np.split(words.values.numpy(), words.lengths.numpy().cumsum())
+            for text, row in zip(words.texts.numpy(), rows, strict=False):
+                passages[indices[text]].append([word.decode() for word in row])
+        return passages
 
     def with_logits(self, known: Sequence[np.ndarray] | None) -> "Predictions":
-        """Replaces the words by their logits: the `known` ones of each record, or else the network's."""
-        self._groups = [(indices, words) for indices, words in self._groups if len(words[0])]
-        for indices, words in self._groups:
-            words[0] = np.concatenate([known[i] for i in indices]) if known else self._graph.logits(words[0], words[3])
+        """Replaces the words by their logits: the `known` ones of each record's `passages`, or else the network's."""
+        groups, self._groups = self._groups, []
+        for indices, texts, words in (group for group in groups if len(group.words.values)):
+            logits = (
+                np.concatenate([known[i] for i in indices])
+                if known
+                else self._graph.logits(words.values, words.lengths)
+            )
+            self._groups.append(_Group(indices, texts, words._replace(values=logits)))
         self._find = self._graph.find_by_logits
         return self
 
-    def decode(self, temperature: float = 1.0, outside_bias: float = 0.0) -> list[Record]:
+    def decode(
+        self, temperature: float = 1.0, outside_bias: float = 0.0, rules: "RuleSteps | None" = None
+    ) -> list[Record]:
         """Returns the records with their entities, or with the reason why they were refused."""
         found: list[list[Entity]] = [[] for _ in self._records]
-        types, calibration = self._network.tags.types, np.array([temperature, outside_bias], np.float32)
-        for indices, words in self._groups:
-            for uses_xla, is_wanted in self._plan_calls(np.asarray(words[3])):
-                columns = (column.numpy().tolist() for column in self._find[uses_xla](*words, is_wanted, *calibration))
-                for row, start, end, label, score in zip(*columns, strict=True):
-                    index = indices[row]
-                    found[index].append(Entity(start, end, self._records[index].text[start:end], types[label], score))
+        labels = rules.labels if rules else self._network.tags.types
+        for indices, texts, words in self._groups:
+            entities = self._entities(words, temperature, outside_bias)
+            entities = rules.apply(texts, words, entities) if rules else entities
+            for row, start, end, label, score in zip(*(column.numpy().tolist() for column in entities), strict=True):
+                record = self._records[indices[row]]
+                if texts is None and record.tokens:
+                    start, end = record.tokens[start][0], record.tokens[end - 1][1]
+                found[indices[row]].append(Entity(start, end, record.text[start:end], labels[label], score))
         return list(map(with_entities, self._records, found, self._errors))
 
-    def _plan_calls(self, lengths: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
-        """Yields whether to decode under XLA, and bool[texts] for the texts to decode in that way."""
+    def redact(self, temperature: float, bias: float, rules: "RuleSteps", options: RedactionOptions) -> list[Record]:
+        """Returns the records, none of which may have tokens, with their redacted texts."""
+        redacted = [""] * len(self._records)
+        for indices, texts, words in self._groups:
+            choices = (np.full(len(indices), value, object) for value in (options.style, ",".join(options.types)))
+            result = rules.redact(texts, words, self._entities(words, temperature, bias), *choices)
+            for index, text in zip(indices, result.texts.numpy(), strict=True):
+                redacted[index] = text.decode()
+        return list(map(with_text, self._records, redacted, self._errors))
+
+    def _entities(self, words: "Words", *calibration: float) -> "Entities":
+        from tfner.text.spans import concatenate
+
+        numbers = np.array(calibration, np.float32)
+        parts = [self._find[uses_xla](words, is_wanted, *numbers) for uses_xla, is_wanted in self._plan_calls(words)]
+        return parts[0] if len(parts) == 1 else concatenate(parts)
+
+    def _plan_calls(self, words: "Words") -> Iterator[tuple[bool, np.ndarray]]:
+        """Yields whether to decode under XLA, and bool[passages] for those to decode so. No text is in both."""
+        lengths, texts = words.lengths.numpy(), words.texts.numpy()
         is_long = lengths > _LONG_TEXT_WORDS
         steps = np.sum(lengths[is_long] / np.maximum(self._graph.batch_words // lengths[is_long], 1))
         is_large_crf = self._network.options.is_crf and len(self._network.tags) > _MAX_PLAIN_CRF_TAGS
-        uses_xla = is_large_crf | (is_long & (steps > _MAX_PLAIN_STEPS))
-        return ((choice, uses_xla == choice) for choice in set(uses_xla.tolist()))
+        uses_xla = np.isin(texts, texts[is_long]) if steps > _MAX_PLAIN_STEPS else np.zeros(len(texts), bool)
+        uses_xla |= is_large_crf
+        return ((choice, uses_xla == choice) for choice in set(uses_xla.tolist()) or {False})
 
 
-def _given_words(records: Sequence[Record]) -> list[np.ndarray]:
-    """Returns the fields of `Words` for records that have their own tokens."""
-    values = np.array([record.text[start:end] for record in records for start, end in record.tokens or ()], object)
-    starts, ends = np.array([offsets for record in records for offsets in record.tokens or ()], np.int32).T
-    return [values, starts, ends, np.array([len(record.tokens or ()) for record in records], np.int32)]
+def token_rows(records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the records' own tokens end to end, and how many each record has."""
+    tokens = np.array([record.text[start:end] for record in records for start, end in record.tokens or ()], object)
+    return tokens, np.array([len(record.tokens or ()) for record in records], np.int32)

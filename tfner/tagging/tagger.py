@@ -10,20 +10,23 @@ import numpy as np
 
 from tfner.core import model_folder
 from tfner.core.files import PathLike
-from tfner.core.messages import UserError, quoted, warn_ignored
+from tfner.core.messages import UserError, listed, quoted, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.core.process import check_not_forked, is_forked, start_tensorflow
 from tfner.corpus.records import Record
-from tfner.corpus.words import CHARACTER_PATTERN, WORD_PATTERN
+from tfner.corpus.words import PATTERNS
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions, PrecisionOptions
-from tfner.tagging.base import BaseTagger
+from tfner.rules.definitions import Rule, RuleSource, read_rules
+from tfner.rules.rule_set import RuleSet
+from tfner.tagging.base import BaseTagger, RedactionOptions
 from tfner.tagging.predictions import Predictions
 
 if TYPE_CHECKING:
     from tfner.models.network import Network
 
 Rows = Sequence[Sequence[str]]  # The words of each sentence.
+_CAUTIOUS_BIAS = -2.0  # Redaction's mildest bias on O, in units of the temperature.
 
 
 class Tagger(BaseTagger):
@@ -36,23 +39,39 @@ class Tagger(BaseTagger):
     Attributes:
         network: The Keras model.
         word_pattern: The regular expression that splits raw text into words.
+        multiline_types: The types whose entities may cross a line end or a column gap, as some did in training.
         temperature: Divides the logits before they become scores. It never changes which entities are found.
         outside_bias: Is added to the logit of O when entities are chosen. Below 0 it finds more, with the same scores.
         training: The settings and results of the run that made the model.
     """
 
-    def __init__(self, network: "Network", word_pattern: str, precision: str = "auto") -> None:
+    def __init__(
+        self, network: "Network", word_pattern: str, precision: str = "auto", multiline_types: Sequence[str] = ()
+    ) -> None:
         from tfner.tagging.graph import TaggingGraph
 
         self.network, self.word_pattern, self._precision = network, word_pattern, precision
+        self.multiline_types = tuple(multiline_types)
         self.temperature, self.outside_bias = 1.0, 0.0
         self.training: dict[str, Any] = {}
-        self.graph = TaggingGraph(network, word_pattern)
+        self.graph = TaggingGraph(network, word_pattern, multiline_types)
+        self.set_rules(RuleSet())
 
     @property
     def types(self) -> tuple[str, ...]:
-        """The entity types that the model knows."""
+        """The entity types that the model has learned. Its rules may have further labels."""
         return self.network.tags.types
+
+    @property
+    def redaction_bias(self) -> float:
+        """The bias on O with which redaction finds entities."""
+        return min(self.outside_bias, _CAUTIOUS_BIAS * self.temperature)
+
+    def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
+        from tfner.tagging.rule_steps import RuleSteps
+
+        self.rules = saved.plus(added, self.word_pattern)
+        self.rule_steps = RuleSteps(self.types, self.rules, self.word_pattern)
 
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
@@ -61,8 +80,11 @@ class Tagger(BaseTagger):
 
     def to_files(self) -> ModelFiles:
         check_not_forked()
-        names = ("temperature", "outside_bias", "word_pattern", "training")
-        return self.network.to_files({name: getattr(self, name) for name in names})
+        manifest = {
+            name: getattr(self, name) for name in ("temperature", "outside_bias", "multiline_types", "training")
+        }
+        splitting = next(name for name, pattern in PATTERNS.items() if pattern == self.word_pattern)
+        return self.network.to_files({"splitting": splitting, **manifest})._replace(rules=self.rules.to_json())
 
     def __reduce__(self) -> tuple:
         return _unpickle, (self.to_files(), self._precision)
@@ -72,7 +94,21 @@ class Tagger(BaseTagger):
         return Predictions(self.network, self.graph, records).with_logits(logits)
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
-        return Predictions(self.network, self.graph, records).decode(self.temperature, self.outside_bias)
+        return Predictions(self.network, self.graph, records).decode(
+            self.temperature, self.outside_bias, self.rule_steps
+        )
+
+    def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
+        if unknown := [name for name in options.types if name not in self.rule_steps.labels]:
+            raise UserError(
+                f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.rule_steps.labels)}."
+            )
+        predictions = Predictions(self.network, self.graph, records)
+        return predictions.redact(self.temperature, self.redaction_bias, self.rule_steps, options)
+
+    def passages(self, records: Sequence[Record]) -> list[Rows]:
+        """Returns the words that the encoder reads, for each passage of each record."""
+        return list(Predictions(self.network, self.graph, records).passages())
 
     def word_states(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         """Yields each row's index and the encoder's output for it, float32[words, size], from the shortest row on."""
@@ -107,17 +143,19 @@ class Tagger(BaseTagger):
             yield from zip(batch, np.split(outputs, lengths.cumsum()[:-1]), strict=True)
 
 
-def load(model_dir: PathLike, *, precision: str = "auto") -> Tagger:
+def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | None = None) -> Tagger:
     """Opens the model in a folder. A transformer tags in float32, unless `precision` is "bfloat16".
+
+    `rules` is a file of rules or a list of dicts. They apply besides any that were saved with the model.
 
     >>> tfner.load("model").types
     ('LOC', 'PER')
     """
-    return open_tagger(model_folder.read_model(Path(model_dir)), precision)
+    return open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
 
 
-def open_tagger(files: ModelFiles, precision: str = "auto") -> Tagger:
-    """Starts TensorFlow, and builds the tagger from the contents of its folder."""
+def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:
+    """Starts TensorFlow, and builds the tagger from the contents of its folder and any further rules."""
     kind, manifest = encoder_kind(files.encoder_name), files.manifest
     if PrecisionOptions(precision).precision == "bfloat16" and not kind.has_bfloat16:
         warn_ignored("precision", f"{kind.title} runs only in float32")
@@ -126,10 +164,17 @@ def open_tagger(files: ModelFiles, precision: str = "auto") -> Tagger:
     from tfner.models.network import Network
 
     with model_folder.reporting_damage(files.path, files.flag):
-        tagger = Tagger(Network.from_files(files, precision), manifest["word_pattern"], precision)
+        tagger = Tagger(
+            Network.from_files(files, precision), word_pattern_of(files), precision, manifest["multiline_types"]
+        )
         tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)
         tagger.training = manifest["training"]
+        tagger.set_rules(RuleSet.from_json(files.rules), rules)
     return tagger
+
+
+def word_pattern_of(files: ModelFiles) -> str:
+    return PATTERNS[files.manifest["splitting"]]
 
 
 def check_model(files: ModelFiles) -> None:
@@ -140,8 +185,8 @@ def check_model(files: ModelFiles) -> None:
     with model_folder.reporting_damage(files.path, files.flag):
         if not (manifest["types"] and ModelOptions.pick(manifest["model"])):
             raise ValueError("it has no types")
-        if manifest["word_pattern"] not in (WORD_PATTERN, CHARACTER_PATTERN):  # An unknown one could run for ever.
-            raise ValueError("its word pattern is not one of tfner's")
+        if manifest["splitting"] not in PATTERNS:
+            raise ValueError(f"it splits text into {quoted(manifest['splitting'])}")
         if not 0 < manifest["temperature"] < math.inf:
             raise ValueError(f"its temperature is {quoted(manifest['temperature'])}")
         if not math.isfinite(bias := manifest.get("outside_bias", 0.0)):

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tfner.text.words import split_at
+from tfner.text.strings import split_at
 
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"

@@ -1,41 +1,120 @@
-"""Splits raw text into words with offsets, in graph ops. `corpus.words` does the same in Python."""
+"""Turns raw text into the passages of words that an encoder reads, in graph ops that training and tagging share."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text
 
-from tfner.corpus.words import SPACE
+from tfner.corpus.words import HYPHENATION, SPACE
+from tfner.text.batches import ROW_SPECS, traced
+from tfner.text.layout import ANY_LAYOUT, ASIDE, Tokens, previous, read_layout
+from tfner.text.strings import characters, contains, indices_of, split_at
+from tfner.text.visible import visible_texts
+
+BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
 
 
 class Words(NamedTuple):
-    """The words of some texts, end to end."""
+    """The words of some texts, passage by passage. A text's asides follow its other passages.
 
-    values: tf.Tensor  # string[words]
-    starts: tf.Tensor  # int32[words], as offsets into the word's text
+    A break within a passage is a word too. It starts where the next word does, and ends where the one before does.
+    """
+
+    values: tf.Tensor  # string[words], as a reader sees them.
+    starts: tf.Tensor  # int32[words], as offsets into the word's untouched text.
     ends: tf.Tensor  # int32[words]
-    lengths: tf.Tensor  # int32[texts]
+    is_break: tf.Tensor  # bool[words]
+    follows_wall: tf.Tensor  # bool[words]: whether the word starts a text, a paragraph or a column.
+    lengths: tf.Tensor  # int32[passages]
+    texts: tf.Tensor  # int32[passages]: the index of the passage's text.
 
 
-def split_texts(texts: tf.Tensor, pattern: str) -> Words:
-    """Splits string[texts], which must be valid UTF-8, into words. Offsets count code points."""
-    parts = split_at(texts, pattern)  # Words, and the white space between them.
-    sizes, text_ids = tf.strings.length(parts.values, "UTF8_CHAR"), tf.cast(parts.value_rowids(), tf.int32)
-    text_starts = tf.cumsum(tf.strings.length(texts, "UTF8_CHAR"), exclusive=True)
-    starts = tf.cumsum(sizes, exclusive=True) - tf.gather(text_starts, text_ids)
-    kept = tf.where(~tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"))[:, 0]
-    lengths = tf.math.unsorted_segment_sum(tf.ones_like(kept, tf.int32), tf.gather(text_ids, kept), tf.size(texts))
-    return Words(tf.gather(parts.values, kept), tf.gather(starts, kept), tf.gather(starts + sizes, kept), lengths)
+WORD_SPECS = Words(
+    *(tf.TensorSpec([None], dtype) for dtype in (tf.string, tf.int32, tf.int32, tf.bool, tf.bool, tf.int32, tf.int32))
+)
 
 
-def split_at(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
-    """Returns string[texts, (parts)]: the matches and the gaps between them. `pattern` must treat NUL like U+0001."""
-    # The splitter stops at a NUL, so it sees a stand-in, and the parts are then cut from the real bytes.
-    parts = tensorflow_text.regex_split(tf.strings.regex_replace(texts, r"\x00", "\x01"), pattern, "(?s).+")
-    sizes = tf.strings.length(parts.values)
-    real = tf.strings.substr(tf.strings.reduce_join(texts), tf.cumsum(sizes, exclusive=True), sizes)
-    return parts.with_values(tf.reshape(real, [-1]))
+@functools.cache
+def text_reader(pattern: str) -> Callable[[tf.Tensor, tf.Tensor], Words]:
+    """Returns a function of string[texts], in valid UTF-8, and bool[] for whether passages may end within a text.
+
+    Where they may not, a break takes the place of each end, and so an entity of a multi-line type can cross it.
+    """
+    return traced(functools.partial(_read_texts, pattern), ROW_SPECS[0], tf.TensorSpec([], tf.bool))
 
 
-def is_utf8(texts: tf.Tensor) -> tf.Tensor:
-    return tf.equal(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), texts)
+def _read_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> Words:
+    """Takes the tokens of some texts end to end. Each text is one passage, and offsets count tokens."""
+    visible = visible_texts(tokens).texts
+    values = tf.where(tf.strings.regex_full_match(visible, f"[{SPACE}]*"), tokens, visible)
+    starts = tf.ragged.range(lengths).values
+    return Words(values, starts, starts + 1, starts < 0, tf.equal(starts, 0), lengths, tf.range(tf.size(lengths)))
+
+
+read_tokens = traced(_read_tokens, *ROW_SPECS)
+
+
+def _read_texts(pattern: str, texts: tf.Tensor, cuts_passages: tf.Tensor) -> Words:
+    visible = visible_texts(texts)
+    parts = split_at(visible.texts, pattern)  # Words, and the white space between them.
+    is_space, sizes = tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"), characters(parts.values)
+    kept = indices_of(~is_space)
+    values, ends = tf.gather(parts.values, kept), tf.gather(tf.cumsum(sizes), kept)
+    text_ids, starts = tf.gather(tf.cast(parts.value_rowids(), tf.int32), kept), ends - tf.gather(sizes, kept)
+    offsets, is_first = visible.to_original(text_ids, starts, ends), _changes(text_ids)
+
+    def plain() -> Words:
+        return _words(values, *offsets, tf.zeros_like(is_first), is_first, is_first, text_ids)
+
+    def laid_out() -> Words:
+        gaps = tf.gather(previous(tf.where(is_space, parts.values, ""), ""), kept)
+        byte_starts = tf.gather(tf.cumsum(tf.strings.length(parts.values), exclusive=True), kept)
+        asides = _aside_ids(visible.texts, starts)
+        tokens = Tokens(values, gaps, starts, ends, byte_starts, is_first)
+        layout = read_layout(tokens, tf.strings.reduce_join(visible.texts), asides > 0)
+
+        # Numbering the passages and the breaks lets them survive the move of the asides.
+        order = tf.argsort(2 * text_ids + tf.minimum(asides, 1), stable=True)
+        passages = tf.where(asides > 0, -asides, _numbered(is_first | (layout.passage_start & cuts_passages)))
+        starts_passage = _changes(tf.gather(passages, order))
+        follows_break = _changes(tf.gather(_numbered(layout.hard_break), order)) & ~starts_passage
+        places = tf.ragged.range(1 + tf.cast(follows_break, tf.int32), row_splits_dtype=tf.int32)
+        rows = places.value_rowids()  # A word after a break occurs twice, and the first stands for the break.
+        is_break, sources = tf.gather(follows_break, rows) & tf.equal(places.values, 0), tf.gather(order, rows)
+        new_starts, new_ends = (tf.gather(offset, sources) for offset in offsets)
+        return _words(
+            tf.where(is_break, BREAK_WORD, tf.strings.regex_replace(tf.gather(values, sources), HYPHENATION, "")),
+            new_starts,
+            tf.where(is_break, previous(new_ends, 0), new_ends),
+            is_break,
+            tf.gather(layout.wall, sources),
+            tf.gather(starts_passage, rows),
+            tf.gather(text_ids, sources),
+        )
+
+    words = tf.cond(tf.reduce_any(contains(visible.texts, ANY_LAYOUT)) & (tf.size(kept) > 0), laid_out, plain)
+    return Words(*(tf.ensure_shape(field, [None]) for field in words))
+
+
+def _words(*columns: tf.Tensor) -> Words:
+    """Takes the fields of `Words` that go by word, then whether each word starts a passage, and then its text."""
+    *fields, starts_passage, text_ids = columns
+    firsts = indices_of(starts_passage)
+    lengths = tf.concat([firsts, [tf.size(text_ids)]], axis=0)[1:] - firsts
+    return Words._make([*fields, lengths, tf.gather(text_ids, firsts)])
+
+
+def _aside_ids(texts: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
+    """Returns a number for the aside at each offset into the joined texts, which is 0 outside any."""
+    parts = split_at(texts, ASIDE).values
+    ids = tf.where(tf.strings.regex_full_match(parts, ASIDE), 1 + tf.range(tf.size(parts)), 0)
+    return tf.gather(ids, tf.searchsorted(tf.cumsum(characters(parts)), offsets, side="right"))
+
+
+def _numbered(starts: tf.Tensor) -> tf.Tensor:
+    return tf.cumsum(tf.cast(starts, tf.int32))
+
+
+def _changes(ids: tf.Tensor) -> tf.Tensor:
+    return tf.not_equal(ids, previous(ids, tf.int32.min))

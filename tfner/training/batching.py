@@ -36,11 +36,16 @@ def epoch_batches(
 
 
 def augment(records: Sequence[Tokenisations], settings: Settings, random: np.random.Generator) -> list[Example]:
-    """Takes each record in one of its two tokenisations, and swaps some mentions."""
+    """Takes each record in one of its two tokenisations, changes the case of some, and swaps some mentions."""
     options = AugmentationOptions.pick(settings)
     choices = zip(records, random.random(len(records)) < options.resplit_rate, strict=True)
     examples = [example for both, is_raw in choices for example in (both.as_raw if is_raw else both.as_tokenised)]
-    return _swap_mentions(examples, options.swap_rate, random) if options.swap_rate else examples
+    if options.swap_rate:
+        examples = _swap_mentions(examples, options.swap_rate, random)
+    for index in np.flatnonzero(random.random(len(examples)) < options.case_rate) if options.case_rate else ():
+        change = str.lower if random.random() < 0.5 else str.upper
+        examples[index] = examples[index]._replace(words=list(map(change, examples[index].words)))
+    return examples
 
 
 def shuffled(items: Sequence[_Item], seed: Sequence[int] | np.random.Generator) -> list[_Item]:

@@ -1,8 +1,12 @@
-"""Turns records into training examples: sentences of words, with spans that count words. It needs no TensorFlow."""
+"""Turns records into training examples: runs of words, with spans that count words.
+
+Checking the records needs no TensorFlow. Making the examples does, and waits until they are first used.
+"""
 
 import copy
 import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -13,12 +17,14 @@ from tfner.core.messages import UserError
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.schemes import Span
-from tfner.corpus.words import split_words, word_offsets
+from tfner.corpus.words import split_words, word_offsets, word_texts
 from tfner.tagging.base import MAX_TYPES
+from tfner.training.passages import Passage, read_raw, read_tokenised
 
-SENTENCE_WORDS = 64  # Cutting a document, and joining sentences, both stop at about this length.
-_MAX_UNCUT_WORDS = 128  # A longer record is a document, and is cut into sentences.
+SENTENCE_WORDS = 64  # Cutting a long passage, and joining sentences, both aim at about this length.
+_MAX_UNCUT_WORDS = 128
 _SENTENCE_ENDS = frozenset(".!?。！？؟।")
+_MAY_HOLD_BREAK = re.compile(r"[^\S ]| {3}|[<&\\]")
 
 
 class Example(NamedTuple):
@@ -36,32 +42,96 @@ class Tokenisations(NamedTuple):
     as_raw: list[Example]
 
 
+class _Aligned(NamedTuple):
+    """A record, with the offsets of its words and its entities as ranges of those."""
+
+    record: Record
+    words: Sequence[Offsets]
+    spans: list[Span]
+
+    def character_spans(self) -> list[Span]:
+        return [Span(self.words[start][0], self.words[end - 1][1], label) for start, end, label in self.spans]
+
+
 class Examples:
     """The `records` that have something to learn from, their `tokenisations`, and the sorted `types`."""
 
-    def __init__(self, records: Sequence[Record], pattern: str, types: Sequence[str] = ()) -> None:
-        self.pattern, self._account = pattern, SpanAccount()
-        kept = [(record, both) for record in records if (both := _tokenise(record, pattern, self._account))]
-        self.records, self.tokenisations = [record for record, _ in kept], [both for _, both in kept]
-        self.types = sorted(types or {span.label for example in self.as_tokenised for span in example.spans})
+    def __init__(
+        self, records: Sequence[Record], pattern: str, types: Sequence[str] = (), multiline_types: Sequence[str] = ()
+    ) -> None:
+        self.pattern, self._account, self._inherited_multiline_types = pattern, SpanAccount(), multiline_types
+        aligned = (_align(record, word_offsets(record, pattern), self._account) for record in records)
+        # Lost spans must not leave a negative example behind.
+        self._aligned = [each for each in aligned if each.words and (each.spans or not each.record.entities)]
+        self.types = sorted(types or {span.label for each in self._aligned for span in each.spans})
+
+    @property
+    def records(self) -> list[Record]:
+        return [each.record for each in self._aligned]
+
+    @functools.cached_property
+    def multiline_types(self) -> list[str]:
+        """The types of which some example crosses a break, as a postal address may."""
+        records = (r for r in self.records if any(_MAY_HOLD_BREAK.search(entity.text) for entity in r.entities or ()))
+        raw = [_align(record, split_words(record.text, self.pattern), SpanAccount()) for record in records]
+        found = (passage.crossing_types for row in self._read_raw(raw, cuts_passages=False) for passage in row)
+        return sorted(set(self._inherited_multiline_types).union(*found))
+
+    @functools.cached_property
+    def passages(self) -> list[list[Example]]:
+        """Each record's whole passages, as tagging reads them. A record with tokens of its own is one passage."""
+        raw, tokenised = ([each for each in self._aligned if (each.record.tokens is None) == b] for b in (True, False))
+        of_raw = self._read_raw(raw, cuts_passages=not self.multiline_types)
+        of_tokenised = read_tokenised([each.record for each in tokenised], [each.spans for each in tokenised])
+        return [_as_examples(next(of_raw if each.record.tokens is None else of_tokenised)) for each in self._aligned]
+
+    @functools.cached_property
+    def tokenisations(self) -> list[Tokenisations]:
+        """Each record's examples. One with tokens is split as raw text too, if its entities fit those words."""
+        results = [Tokenisations(examples, examples) for examples in map(_cut_all, self.passages)]
+        resplit = {index: raw for index, each in enumerate(self._aligned) if (raw := self._resplit(each))}
+        rows = self._read_raw(list(resplit.values()), cuts_passages=not self.multiline_types)
+        for index, passages in zip(resplit, rows, strict=True):
+            results[index] = results[index]._replace(as_raw=_cut_all(_as_examples(passages)))
+        return results
 
     @functools.cached_property
     def as_tokenised(self) -> list[Example]:
         """Every example, split by its record's own tokens if it has any."""
-        return [example for both in self.tokenisations for example in both.as_tokenised]
+        return [example for passages in self.passages for example in _cut_all(passages)]
+
+    def _read_raw(self, aligned: Sequence[_Aligned], *, cuts_passages: bool) -> Iterator[list[Passage]]:
+        texts, spans = [each.record.text for each in aligned], [each.character_spans() for each in aligned]
+        return read_raw(texts, spans, self.pattern, cuts_passages=cuts_passages)
+
+    def _resplit(self, aligned: _Aligned) -> _Aligned | None:
+        record, account = aligned.record, SpanAccount()
+        raw = () if record.tokens is None else split_words(record.text, self.pattern)
+        if not raw or (raw == record.tokens and not _MAY_HOLD_BREAK.search(record.text)):
+            return None
+        aligned = _align(record, raw, account)
+        return None if account.adjusted or account.rejected else aligned
 
     def without(self, records: Sequence[Record]) -> "Examples":
         """Returns a copy without these record objects, and with the same types."""
         other, dropped = copy.copy(self), set(map(id, records))
-        kept = [index for index, record in enumerate(self.records) if id(record) not in dropped]
-        other.records, other.tokenisations = [self.records[i] for i in kept], [self.tokenisations[i] for i in kept]
-        vars(other).pop("as_tokenised", None)
+        other._aligned = [each for each in self._aligned if id(each.record) not in dropped]
+        other.multiline_types = self.multiline_types
+        for name in ("passages", "tokenisations", "as_tokenised"):
+            vars(other).pop(name, None)
         return other
+
+    def written_words(self) -> Iterator[str]:
+        """Yields the words as they are written, in both tokenisations of each record. This needs no TensorFlow."""
+        for record, words, _ in self._aligned:
+            yield from word_texts(record, words)
+            if record.tokens is not None:
+                yield from word_texts(record, split_words(record.text, self.pattern))
 
     def report(self, flag: str, scheme: str) -> None:
         """Lists the spans that did not fit the words or the scheme."""
         self._account.report(flag)
-        report_joins((example.spans for example in self.as_tokenised), scheme)
+        report_joins((each.spans for each in self._aligned), scheme)
 
     def check(self, flag: str, scheme: str) -> None:
         """Reports as `report` does, and refuses examples that no model could learn from."""
@@ -70,7 +140,7 @@ class Examples:
             raise UserError(f"{flag} has no entity that covers a word. Label at least one.")
         if len(self.types) > MAX_TYPES:
             raise UserError(f"{flag} has {len(self.types):,} types, and the limit is {MAX_TYPES:,}. Merge some.")
-        if all(sum(end - start for start, end, _ in spans) == len(words) for words, spans, _ in self.as_tokenised):
+        if all(sum(end - start for start, end, _ in spans) == len(words) for _, words, spans in self._aligned):
             raise UserError(
                 f"{flag} has no word outside an entity, so a model would tag every word. Put the names in sentences."
             )
@@ -88,9 +158,9 @@ def count_words(examples: Iterable[Example]) -> Counter[str]:
 
 
 def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
-    """Turns unlabelled records into examples without spans."""
-    texts = ((record.text, word_offsets(record, pattern)) for record in records)
-    return [example for text, words in texts if words for example in _cut(text, words, [])]
+    """Turns unlabelled records into examples without spans. A long passage is cut at the end of each sentence."""
+    unlabelled = Examples([Record(record.text, tokens=record.tokens) for record in records], pattern)
+    return [example for row in unlabelled.passages for passage in row for example in _cut(passage, least_words=4)]
 
 
 def as_records(examples: Iterable[Example]) -> list[Record]:
@@ -103,35 +173,30 @@ def as_records(examples: Iterable[Example]) -> list[Record]:
     return records
 
 
-def _tokenise(record: Record, pattern: str, account: SpanAccount) -> Tokenisations | None:
-    """Splits a record by its tokens, and by the pattern too if that differs and fits the entities."""
-    raw = split_words(record.text, pattern)
-    tokens = raw if record.tokens is None else record.tokens
-    spans = word_spans(record, tokens, account)
-    if not tokens or (record.entities and not spans):  # Lost spans must not leave a negative example behind.
-        return None
-    examples = list(_cut(record.text, tokens, spans))
-    if raw and raw != tokens:
-        raw_account = SpanAccount()
-        raw_spans = word_spans(record, raw, raw_account)
-        if not (raw_account.adjusted or raw_account.rejected):
-            return Tokenisations(examples, list(_cut(record.text, raw, raw_spans)))
-    return Tokenisations(examples, examples)
+def _align(record: Record, words: Sequence[Offsets], account: SpanAccount) -> _Aligned:
+    return _Aligned(record, words, word_spans(record, words, account))
 
 
-def _cut(text: str, offsets: Sequence[Offsets], spans: Sequence[Span]) -> Iterator[Example]:
-    """Cuts a document at line breaks and sentence ends, and where those are far apart, but never inside an entity."""
-    words = [text[start:end] for start, end in offsets]
-    cuts = [0]
-    if len(words) > _MAX_UNCUT_WORDS:
-        inside = {position for start, end, _ in spans for position in range(start + 1, end)}
-        for position in range(1, len(words)):
-            gap = text[offsets[position - 1][1] : offsets[position][0]]
-            size = position - cuts[-1]
-            ends_sentence = words[position - 1] in _SENTENCE_ENDS and size > 3 and not words[position].islower()
-            if position not in inside and ("\n" in gap or ends_sentence or size >= SENTENCE_WORDS):
-                cuts.append(position)
-    remaining = list(spans)[::-1]
+def _as_examples(passages: Iterable[Passage]) -> list[Example]:
+    return [Example(passage.words, passage.spans) for passage in passages]
+
+
+def _cut_all(passages: Iterable[Example]) -> list[Example]:
+    return [example for passage in passages for example in _cut(passage, SENTENCE_WORDS)]
+
+
+def _cut(passage: Example, least_words: int) -> Iterator[Example]:
+    """Cuts a long passage at the ends of sentences, and where those are far apart, but never inside an entity."""
+    words, spans, _ = passage
+    if len(words) <= _MAX_UNCUT_WORDS:
+        yield passage
+        return
+    cuts, inside = [0], {position for start, end, _ in spans for position in range(start + 1, end)}
+    for position in range(1, len(words)):
+        ends_sentence = words[position - 1] in _SENTENCE_ENDS and not words[position].islower()
+        if position not in inside and position - cuts[-1] >= least_words + SENTENCE_WORDS * (not ends_sentence):
+            cuts.append(position)
+    remaining = spans[::-1]
     for first, last in itertools.pairwise([*cuts, len(words)]):
         shifted = []
         while remaining and remaining[-1].start < last:

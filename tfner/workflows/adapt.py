@@ -12,7 +12,7 @@ from tfner.formats.reading import Data, read_labelled
 from tfner.recipes.base import Request, TrainingData
 from tfner.recipes.plan import ADAPT
 from tfner.runs.run import open_run
-from tfner.tagging.tagger import Tagger
+from tfner.tagging.tagger import Tagger, word_pattern_of
 from tfner.training.examples import Examples
 from tfner.workflows.lifecycle import fit_and_save, open_source, start_job
 
@@ -37,7 +37,8 @@ def adapt(
         records = read_labelled(run.local(support), reading, "--support", needs_entities=True)
         earlier = None if extend is None else run.read_manifest(extend, "--extend")
         plan = ADAPT.plan(Request(given | _settings_to_keep(earlier, given) if earlier else given))
-        examples = Examples(records, earlier.manifest["word_pattern"] if earlier else pattern_for(records))
+        pattern = word_pattern_of(earlier) if earlier else pattern_for(records)
+        examples = Examples(records, pattern, multiline_types=earlier.manifest["multiline_types"] if earlier else ())
         examples.check("--support", plan.settings["scheme"])
         examples.types = sorted({*examples.types, *(earlier.manifest["types"] if earlier else ())})
         data = TrainingData(examples, other_model=earlier, flag="--support")

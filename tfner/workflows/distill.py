@@ -1,5 +1,6 @@
 """`tfner.distill`: trains a small, fast BiLSTM to tag as a larger model does."""
 
+import itertools
 from typing import Any
 
 from tfner.core.files import PathLike
@@ -13,8 +14,8 @@ from tfner.models.encoders.kinds import encoder_kind
 from tfner.recipes.base import Request, TrainingData
 from tfner.recipes.plan import DISTILL
 from tfner.runs.run import open_run
-from tfner.tagging.tagger import Tagger
-from tfner.training.examples import Examples, as_records, count_words, sentences
+from tfner.tagging.tagger import Tagger, word_pattern_of
+from tfner.training.examples import Examples, as_records, sentences
 from tfner.workflows.inputs import Texts, read_held_out, read_unlabeled
 from tfner.workflows.lifecycle import fit_and_save, open_source, start_job
 
@@ -58,14 +59,15 @@ def distill(
         if unknown := listed({entity.label for record in gold for entity in record.entities or ()}.difference(types)):
             raise UserError(f"--train has types that --teacher lacks: {quoted(unknown)}. Remove or rename them.")
         plan = DISTILL.plan(Request(given | {"scheme": scheme}, is_dev_given=dev is not None))
-        examples = Examples(gold, files.manifest["word_pattern"], types)
+        examples = Examples(gold, word_pattern_of(files), types, files.manifest["multiline_types"])
         examples.report("--train", scheme)
 
-        kept, held_out = (texts, dev_records) if dev_records else _hold_out(texts, examples, plan.settings)
-        data = TrainingData(examples, sentences(kept, examples.pattern), held_out, other_model=files)
         run.environment = encoder_kind(files.encoder_name).environment  # The teacher is the slower of the two.
-        source = open_source(run, plan, count_words([*examples.as_tokenised, *data.unlabeled]))
+        words = itertools.chain(examples.written_words(), Examples(texts, examples.pattern).written_words())
+        data, source = TrainingData(examples, other_model=files), open_source(run, plan, words)
         job = start_job(run, plan, data, source, train=gold, dev=dev_records, unlabeled=texts)
+        kept, held_out = (texts, dev_records) if dev_records else _hold_out(texts, examples, plan.settings)
+        job.data = data._replace(unlabeled=sentences(kept, examples.pattern), dev=held_out)
         return fit_and_save(job, plan, dev_records, test_records)
 
 

@@ -11,6 +11,8 @@ from tfner.models.options import ModelOptions
 from tfner.recipes.base import Job, TrainingData
 from tfner.recipes.calibration import calibrate, report_recall
 from tfner.recipes.plan import Plan
+from tfner.rules.definitions import Rule
+from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
 from tfner.tagging.tagger import Tagger
@@ -41,14 +43,20 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
     return Job(run, settings, data, source)
 
 
-def fit_and_save(job: Job, plan: Plan, dev: Sequence[Record] = (), test: Sequence[Record] = ()) -> Tagger:
-    """Fits the plan's recipe, calibrates the model on `dev`, scores it on `test`, and saves it with its results."""
+def fit_and_save(
+    job: Job, plan: Plan, dev: Sequence[Record] = (), test: Sequence[Record] = (), rules: Sequence[Rule] = ()
+) -> Tagger:
+    """Fits the plan's recipe, calibrates the model on `dev`, scores it on `test`, and saves it with its results.
+
+    The model gets the `rules`, and those of its teacher or of the model that it extends. Only `test` sees them.
+    """
     result, target_recall = plan.recipe.fit(job), plan.used.get("target_recall")
     tagger = result.tagger
     if dev:
         result.dev = calibrate(dev, tagger.predict(dev), target_recall, tagger.outside_bias).apply_to(tagger)
     if target_recall is not None and (calibration := result.dev or result.cross_validation):
         report_recall(calibration.scores, tagger.outside_bias, target_recall)
+    tagger.set_rules(RuleSet.from_json(job.data.other_model.rules if job.data.other_model else {}), rules)
     result.test = tagger.evaluate(test) if test else None
     tagger.training = describe_settings(job, plan) | result.to_json()
     job.run.finish(tagger.to_files)

@@ -13,6 +13,7 @@ from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.recipes.base import Request, TrainingData
 from tfner.recipes.plan import TRAIN, Plan
+from tfner.rules.definitions import RuleSource, read_rules
 from tfner.runs.run import open_run
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Examples, sentences
@@ -29,6 +30,7 @@ def train(
     test: Data | None = None,
     unlabeled: Texts | None = None,
     teacher: PathLike | None = None,
+    rules: RuleSource | None = None,
     overwrite: bool = False,
     keep_shared: bool = False,
     **settings: Any,
@@ -46,6 +48,7 @@ def train(
         test: Scored once, at the end. The scores are in the tagger's `training["test"]`.
         unlabeled: Text for self-training: a path, texts or records.
         teacher: A model that labels `unlabeled`, in place of one trained first on `train`.
+        rules: Terms and patterns to save with the model: a file, or a list of dicts.
         overwrite: Whether to replace a finished model, or an unfinished run that differs.
         keep_shared: Whether texts of `dev` and `test` that `train` has too are scored all the same.
         **settings: The other flags of `tfner train`.
@@ -57,6 +60,7 @@ def train(
         log.warning("--text_field and --id_field have no effect, and are ignored: they need --unlabeled.")
     with open_run(model_dir, given, overwrite=overwrite) as run:
         records = read_labelled(run.local(train), reading, "--train", needs_entities=True)
+        added_rules = read_rules(run.local(rules))
         dev_records = read_held_out(run.local(dev), reading, "--dev", records, keep_shared=keep_shared)
         test_records = read_held_out(run.local(test), reading, "--test", records, keep_shared=keep_shared)
         words = count_labelled_words(records)
@@ -66,12 +70,12 @@ def train(
         texts = [] if unlabeled is None else read_unlabeled(run.local(unlabeled), reading, fields, measured)
         if teacher is not None:
             data = data._replace(other_model=_check_teacher(run.read_manifest(teacher, "--teacher"), data, plan))
-        data = data._replace(unlabeled=sentences(texts, data.examples.pattern))
 
-        source = open_source(run, plan, data.examples.word_counts())
+        source = open_source(run, plan, data.examples.written_words())
         job = start_job(run, plan, data, source, train=records, dev=dev_records, unlabeled=texts)
+        job.data = data._replace(unlabeled=sentences(texts, data.examples.pattern))
         report_data(data, is_dev_given=dev is not None, dev_share=plan.settings["dev_share"])
-        tagger = fit_and_save(job, plan, data.dev, test_records)
+        tagger = fit_and_save(job, plan, data.dev, test_records, added_rules)
     if measured or data.folds:
         log.info(describe_estimate("--test" if test_records else "--train" if dev is None else "--dev"))
     return tagger

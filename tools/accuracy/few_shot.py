@@ -22,7 +22,7 @@ import numpy as np
 import tfner
 from tools.common.command_line import new_parser, run_tool
 from tools.common.corpora import NAMES, Corpus, read_corpus
-from tools.common.internals import TrainingFailed, words_of
+from tools.common.internals import TrainingFailed
 
 _BINS = 10
 
@@ -61,11 +61,14 @@ class Scorer:
 
     def _logits(self, tagger: tfner.Tagger) -> list[np.ndarray]:
         """Returns float32[words, tags] for each record, from the tagger's head and the shared encoder output."""
-        rows = [words_of(record, tagger.word_pattern) for record in self._records]
+        passages = tagger.passages(self._records)
+        rows = [row for own in passages for row in own]
         if self._states is None:
             by_index = dict(tagger.word_states(rows))
             self._states = np.concatenate([by_index[index] for index in range(len(rows))])
-        return np.split(tagger.network.head(self._states).numpy(), np.cumsum(list(map(len, rows)))[:-1])
+        return np.split(
+            tagger.network.head(self._states).numpy(), np.cumsum([sum(map(len, own)) for own in passages])[:-1]
+        )
 
 
 def measure(corpus: Corpus, number: int, scorer: Scorer, flags: argparse.Namespace) -> dict[str, float]:

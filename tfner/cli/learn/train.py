@@ -22,6 +22,7 @@ FLAGS = [
     Flag(
         "teacher", "A model with the same types that labels --unlabeled. Default: one trained first.", takes_urls=True
     ),
+    Flag("rules", "Terms and patterns to save with the model, as JSONL or CSV.", takes_urls=True),
     *MODEL_OUTPUT,
     KEEP_SHARED,
     *command_flags(TRAIN),

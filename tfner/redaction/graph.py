@@ -1,0 +1,75 @@
+"""The last steps of redaction: it adds to a model's cautious entities, and replaces all of them in the text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfner.redaction.repeats import find_repeats
+from tfner.redaction.styles import replace_spans
+from tfner.rules.builtin_patterns import BUILTINS, Pattern
+from tfner.rules.expressions import Chunks
+from tfner.rules.rule_set import RuleSet
+from tfner.text.phrases import Phrases
+from tfner.text.spans import Entities, concatenate, first_overlaps, union
+from tfner.text.words import Words
+
+# Parts that are joined into one identifier, such as AX-204817 or mira.holt. Plain hyphenated words are not one.
+_IDENTIFIER = Pattern(
+    "",
+    (r"[0-9A-Za-z\x{c0}-\x{24f}]+(?:[-._@/][0-9A-Za-z\x{c0}-\x{24f}]+)+",),
+    excluded=r"[^\d._@]*|\D*\pL\.\p{Lu}\p{Ll}+",
+)
+
+
+class Redacted(NamedTuple):
+    texts: tf.Tensor  # string[texts]
+    counts: tf.Tensor  # int32[texts]: the spans that were hidden.
+    knows_types: tf.Tensor  # bool[texts]: whether every type that was asked for exists.
+
+
+def redact(
+    labels: Sequence[str],  # The model's types, and then the labels of the rules and of the built-in patterns.
+    rules: RuleSet,
+    texts: tf.Tensor,
+    words: Words,
+    entities: Entities,
+    styles: tf.Tensor,  # string[texts]
+    types: tf.Tensor,  # string[texts]: the labels to hide, joined by commas, or nothing for all of them.
+) -> Redacted:
+    """Hides the entities, the matches of the rules and the built-in patterns, and every repeat of any of those."""
+    is_wanted, knows_types = _wanted_labels(labels, types)
+    phrases, builtins = Phrases.of(words), list(BUILTINS.values())
+    matches = Chunks(texts).find([*builtins, _IDENTIFIER], [*(labels.index(each.label) for each in builtins), -1])
+    identifiers, matches = matches.where(matches.types < 0), matches.where(matches.types >= 0)
+
+    def wanted(found: Entities) -> Entities:
+        return found.where(tf.gather_nd(is_wanted, tf.stack([found.texts, found.types], axis=1)))
+
+    # Where two spans are the same, the earlier in these lists gives the label.
+    names = wanted(concatenate([*([rules.find(texts, phrases, labels)] if rules else []), entities]))
+    matches = wanted(matches)
+    # The words of a URL or an e-mail address are seldom distinctive, and a pattern matches each whole repeat anyway.
+    seeds = names.where(first_overlaps(names, union(matches)) < 0)
+    hidden = union(concatenate([names, matches, find_repeats(seeds, phrases, tf.size(texts))]))
+    owners = first_overlaps(identifiers, hidden)
+    widened = identifiers.where(owners >= 0)._replace(
+        types=tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
+    )
+    hidden = union(concatenate([hidden, widened]))
+
+    counts = tf.math.unsorted_segment_sum(tf.ones_like(hidden.texts), hidden.texts, tf.size(texts))
+    return Redacted(replace_spans(texts, hidden, tf.gather(labels, hidden.types), styles), counts, knows_types)
+
+
+def _wanted_labels(labels: Sequence[str], types: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns bool[texts, labels] for what to hide, and bool[texts] for whether all of a text's types are labels."""
+    lists, rows = tf.unique(types)
+    names = tf.strings.split(lists, ",")
+    is_label = tf.cast(tf.equal(names.values[:, None], tf.constant(labels)), tf.int32)  # [names, labels]
+    counts = tf.math.unsorted_segment_sum(is_label, names.value_rowids(), tf.size(lists))
+    is_all, are_known = (
+        tf.equal(lists, ""),
+        tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32)),
+    )
+    return tf.gather((counts > 0) | is_all[:, None], rows), tf.gather(are_known | is_all, rows)

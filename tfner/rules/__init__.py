@@ -1,0 +1,1 @@
+"""Rules: term lists, regular expressions and built-in patterns, which find entities beside the model."""

@@ -1,0 +1,134 @@
+"""Reads and checks a user's rules. It needs no TensorFlow."""
+
+import csv
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import re2
+
+from tfner.core.files import SURROGATE, PathLike, check_exists, expand_home, read_lines
+from tfner.core.messages import UserError, listed, quoted
+from tfner.corpus.words import split_words
+from tfner.formats.containers.csv_tables import Table, find_table
+from tfner.formats.containers.json_files import read_objects
+from tfner.rules.builtin_patterns import BUILTINS
+
+MAX_TERMS, MAX_TERM_WORDS = 2_000_000, 32
+MAX_EXPRESSIONS, _MAX_PROGRAM_SIZE = 200, 20_000  # The second counts RE2's instructions for one expression.
+_KINDS = ("pattern", "regex", "builtin")  # The key that makes a rule a term, an expression or a built-in pattern.
+_LABEL_COLUMNS = ("label", "type", "entity", "entity_type", "category", "tag")
+_TERM_COLUMNS = ("term", "pattern", "name", "text", "phrase", "value")
+
+RuleSource = PathLike | Iterable[Mapping[str, Any]]  # A file, or the objects that its lines would hold.
+
+
+class Rule(NamedTuple):
+    label: str
+    kind: str
+    value: str
+
+
+def read_rules(source: RuleSource | None) -> list[Rule]:
+    """Returns the rules in a JSONL or CSV file, or in a caller's dicts. A bad one raises `UserError` with its line."""
+    if source is None:
+        return []
+    if isinstance(source, str | os.PathLike):
+        check_exists(path := expand_home(os.fspath(source)))
+        objects = _objects_in(path)
+    else:
+        objects = ((f"rule {number}", value) for number, value in enumerate(source, 1))
+    rules = [checked_rule(value, where) for where, value in itertools.islice(objects, MAX_TERMS + MAX_EXPRESSIONS + 1)]
+    if not rules and isinstance(source, str | os.PathLike):
+        raise UserError(f"--rules: {source} holds no rule. Write one a line, or leave the flag out.")
+    terms = sum(rule.kind == "pattern" for rule in rules)
+    if terms > MAX_TERMS:
+        raise UserError(f"--rules has more than {MAX_TERMS:,} terms, which is the limit.")
+    if len(rules) - terms > MAX_EXPRESSIONS:
+        raise UserError(f"--rules has more than {MAX_EXPRESSIONS} expressions. Join those of one label with |.")
+    return rules
+
+
+def checked_rule(value: Any, where: str) -> Rule:
+    kinds = [kind for kind in _KINDS if kind in value] if isinstance(value, Mapping) else []
+    if len(kinds) != 1 or not _is_text(value.get("label")):
+        raise UserError(f'{where}: a rule needs a "label", and one of "pattern", "regex" and "builtin".')
+    kind, body = kinds[0], value[kinds[0]]
+    if kind == "pattern" and isinstance(body, list):
+        body = _token_pattern_as_term(body, where)
+    if not _is_text(body):
+        raise UserError(f'{where}: "{kind}" is {quoted(body)}; give some text.')
+    if kind == "pattern":
+        body = " ".join(body.split())
+        if not 0 < len(split_words(body)) <= MAX_TERM_WORDS:
+            raise UserError(f"{where}: a term must have from 1 to {MAX_TERM_WORDS} words.")
+    elif kind == "regex":
+        _check_expression(body, where)
+    elif body not in BUILTINS:
+        raise UserError(f"{where}: there is no built-in pattern {quoted(body)}. They are {listed(BUILTINS)}.")
+    return Rule(value["label"].strip(), kind, body)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and not SURROGATE.search(value) and "\0" not in value
+
+
+def _token_pattern_as_term(tokens: list, where: str) -> str:
+    """Reads one of spaCy's token patterns, if it only spells its words out."""
+    pairs = [pair for token in tokens for pair in (token.items() if isinstance(token, dict) else [("", None)])]
+    if len(pairs) != len(tokens) or not all(k.upper() in ("ORTH", "TEXT", "LOWER") and _is_text(v) for k, v in pairs):
+        raise UserError(f'{where}: a token pattern may only spell words out, by ORTH or LOWER. Use "regex".')
+    return " ".join(str(word) for _, word in pairs)
+
+
+def _check_expression(expression: str, where: str) -> None:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(expression, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise UserError(
+            f"{where}: {quoted(expression)} is not an expression that RE2 runs ({cause}). "
+            "It has no look-around or back-references, as those can take exponential time."
+        ) from None
+    if "\b" in expression:
+        raise UserError(rf"{where}: the expression holds a backspace. In JSON, write a word boundary as \\b.")
+    if r"\C" in expression.replace(r"\\", ""):
+        raise UserError(rf"{where}: \C could match part of a character. Use a dot.")
+    if compiled.fullmatch(""):
+        raise UserError(f"{where}: {quoted(expression)} matches empty text. Make some part of it required.")
+    if compiled.programsize > _MAX_PROGRAM_SIZE:
+        raise UserError(f'{where}: the expression is too large. Shorten its repeats, or list terms as "pattern".')
+
+
+def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
+    lines = list(read_lines(path, keep_ends=True))
+    if next((line.strip() for line in lines if line.strip()), "{")[0] in "{[":
+        yield from read_objects((line.rstrip("\r\n") for line in lines), path)
+        return
+    table = find_table(iter(lines), path, lambda header: None not in _columns(header)) or _without_header(path, lines)
+    label, term = _columns(table.header)
+    for line, cells in table.rows():
+        if any(map(str.strip, cells)):
+            if not (cells[label].strip() and cells[term].strip()):
+                raise UserError(f"{path}:{line}: a row needs both a label and a term.")
+            yield f"{path}:{line}", {"label": cells[label], "pattern": cells[term]}
+
+
+def _columns(header: list[str]) -> list[Any]:
+    """Returns the columns of the label and of the term, with None for one that is missing."""
+    return [next((header.index(n) for n in names if n in header), None) for names in (_LABEL_COLUMNS, _TERM_COLUMNS)]
+
+
+def _without_header(path: Path, lines: list[str]) -> Table:
+    """Takes two columns for label and term, unless the first row may be a header or the order may be the other."""
+    filled = [line for line in lines[:1000] if line.strip()]
+    delimiter = next((mark for mark in "\t;," if all(mark in line for line in filled[:10])), ",")
+    labels, terms = zip(*([*row, ""][:2] for row in csv.reader(filled, delimiter=delimiter)), strict=True)
+    may_be_header = labels.count(labels[0]) == 1 and not labels[0].isupper()
+    if not terms[0] or may_be_header or len(set(labels)) > len(set(terms)):
+        raise UserError(f"{path}:1: cannot tell the labels from the terms. Start the file with the line label,term.")
+    return Table(path, ["label", "term"], delimiter, 0, False, iter(lines))

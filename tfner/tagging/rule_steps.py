@@ -1,0 +1,57 @@
+"""The steps of the tagging graph that follow the model: its rules, and redaction."""
+
+import functools
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tfner.redaction.graph import redact
+from tfner.rules.builtin_patterns import BUILTINS
+from tfner.rules.rule_set import RuleSet
+from tfner.text.batches import ROW_SPECS, traced
+from tfner.text.phrases import Phrases
+from tfner.text.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps, without_overlaps
+from tfner.text.strings import characters, join_rows
+from tfner.text.words import WORD_SPECS, Words, text_reader
+
+_STRINGS = ROW_SPECS[0]
+
+
+class RuleSteps:
+    """Each step is traced on its first call. The entities that they return have types that index `labels`."""
+
+    def __init__(self, types: Sequence[str], rules: RuleSet, word_pattern: str) -> None:
+        self.labels = list(dict.fromkeys([*types, *rules.labels, *(pattern.label for pattern in BUILTINS.values())]))
+        self._rules, self._read = rules, text_reader(word_pattern)
+        self._on_texts = traced(self._apply_to_texts, _STRINGS, WORD_SPECS, ENTITY_SPECS)
+        self._on_tokens = traced(self._apply_to_tokens, WORD_SPECS, ENTITY_SPECS)
+        signature = (_STRINGS, WORD_SPECS, ENTITY_SPECS, _STRINGS, _STRINGS)
+        self.redact = traced(functools.partial(redact, self.labels, rules), *signature)
+
+    def apply(self, texts: tf.Tensor | None, words: Words, entities: Entities) -> Entities:
+        """Adds the rules' entities to the model's, and drops any that they overlap. `texts` is None for tokens."""
+        if not self._rules:
+            return entities
+        return self._on_tokens(words, entities) if texts is None else self._on_texts(texts, words, entities)
+
+    def _apply_to_texts(self, texts: tf.Tensor, words: Words, entities: Entities) -> Entities:
+        return _override(entities, self._rules.find(texts, Phrases.of(words), self.labels))
+
+    def _apply_to_tokens(self, words: Words, entities: Entities) -> Entities:
+        """Matches in the tokens joined by spaces, and widens each match to whole tokens."""
+        rows, sizes = tf.repeat(words.texts, words.lengths), characters(words.values) + 1
+        texts = join_rows(words.values + " ", rows, tf.size(words.texts))
+        matches = self._rules.find(texts, Phrases.of(self._read(texts, tf.constant(True))), self.labels)
+        text_starts = tf.gather(tf.cumsum(characters(texts), exclusive=True), matches.texts)
+        firsts, lasts = (
+            tf.searchsorted(tf.cumsum(sizes), text_starts + offsets, side="right")
+            for offsets in (matches.starts, matches.ends - 1)
+        )
+        return _override(
+            entities, matches._replace(starts=tf.gather(words.starts, firsts), ends=tf.gather(words.ends, lasts))
+        )
+
+
+def _override(entities: Entities, matches: Entities) -> Entities:
+    matches = without_overlaps(matches)
+    return concatenate([matches, entities.where(first_overlaps(entities, matches) < 0)]).sorted()

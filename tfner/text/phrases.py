@@ -1,0 +1,71 @@
+"""Looks up runs of whole words by their hashes, whatever their case and wherever their lines end."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+import tensorflow_text
+
+from tfner.text.spans import Entities, positions
+from tfner.text.strings import indices_of, substrings
+from tfner.text.words import Words
+
+
+class Phrases(NamedTuple):
+    """The words of some texts in their written order, without the breaks. Each field but `data` is [words]."""
+
+    texts: tf.Tensor
+    starts: tf.Tensor
+    ends: tf.Tensor
+    values: tf.Tensor
+    forms: tf.Tensor  # Normalised and case-folded.
+    blocks: tf.Tensor  # Numbers the texts, paragraphs and table cells. A phrase lies within one.
+    data: tf.Tensor  # string[]: the forms, each with a space after it.
+    byte_edges: tf.Tensor  # int32[words + 1], into `data`.
+
+    @classmethod
+    def of(cls, words: Words) -> "Phrases":
+        texts, order = tf.repeat(words.texts, words.lengths), indices_of(~words.is_break)
+        order = tf.gather(order, tf.argsort(tf.gather(positions(texts, words.starts), order)))
+        values = tf.gather(words.values, order)
+        distinct, rows = tf.unique(values)
+        forms = tf.gather(tf.strings.regex_replace(tensorflow_text.case_fold_utf8(distinct), "’", "'"), rows)
+        blocks = tf.cumsum(tf.cast(tf.gather(words.follows_wall, order), tf.int32))
+        edges = tf.pad(tf.cumsum(tf.strings.length(forms) + 1), [[1, 0]])
+        places = (tf.gather(field, order) for field in (texts, words.starts, words.ends))
+        return cls._make([*places, values, forms, blocks, tf.strings.reduce_join(forms + " "), edges])
+
+    def keys(self, firsts: tf.Tensor, sizes: tf.Tensor, salts: tf.Tensor) -> tf.Tensor:
+        """Returns int64 hashes of the phrases of `sizes` words. `salts` has one for each text, or one for all."""
+        starts, ends = tf.gather(self.byte_edges, firsts), tf.gather(self.byte_edges, firsts + sizes)
+        salt = tf.gather(salts, tf.minimum(tf.gather(self.texts, firsts), tf.size(salts) - 1))
+        return tf.strings.to_hash_bucket_fast(salt + substrings(self.data, starts, ends - starts), 2**62)
+
+    def within(self, entities: Entities) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the first word that each entity overlaps, and how many it does."""
+        starts, ends = entities.edges()
+        firsts = tf.searchsorted(positions(self.texts, self.ends), starts, side="right")
+        return firsts, tf.searchsorted(positions(self.texts, self.starts), ends) - firsts
+
+    def find(self, keys: tf.Tensor, types: tf.Tensor, sizes: tf.Tensor, salts: tf.Tensor) -> Entities:
+        """Returns every phrase whose hash is among the sorted `keys`, with that key's type. `sizes` is distinct."""
+        padded_keys = tf.concat([keys, [-1]], axis=0)
+
+        def add_size(index: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            last_blocks = self.blocks[sizes[index] - 1 :]
+            firsts = indices_of(tf.equal(self.blocks[: tf.size(last_blocks)], last_blocks))
+            candidates = self.keys(firsts, sizes[index], salts)
+            rows = tf.searchsorted(keys, candidates)
+            hits = indices_of(tf.equal(tf.gather(padded_keys, rows), candidates))
+            new = tf.gather(tf.stack([firsts, firsts + sizes[index] - 1, rows], axis=1), hits)
+            return index + 1, tf.concat([found, new], axis=0)
+
+        _, found = tf.while_loop(
+            lambda index, _: index < tf.size(sizes),
+            add_size,
+            (0, tf.zeros([0, 3], tf.int32)),
+            (tf.TensorShape([]), tf.TensorShape([None, 3])),
+            parallel_iterations=1,
+        )
+        firsts, lasts, rows = tf.unstack(found, axis=1)
+        places = tf.gather(self.texts, firsts), tf.gather(self.starts, firsts), tf.gather(self.ends, lasts)
+        return Entities(*places, tf.gather(types, rows), tf.ones_like(rows, tf.float32))

@@ -1,0 +1,71 @@
+"""Operations on string tensors that tensorflow-text lacks, each in time linear in the text."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+import tensorflow_text
+
+
+class Joined(NamedTuple):
+    """Texts laid end to end, to be cut at offsets in code points. `tf.strings.substr` would count from each start."""
+
+    data: tf.Tensor  # string[]
+    bytes_before: tf.Tensor  # int32[characters + 1]
+    starts: tf.Tensor  # int32[texts]: where each text starts, in code points.
+    ends: tf.Tensor
+
+    @classmethod
+    def of(cls, texts: tf.Tensor) -> "Joined":
+        data, ends = tf.strings.reduce_join(texts), tf.cumsum(characters(texts))
+        values = tf.cast(tf.io.decode_raw(data + " ", tf.uint8), tf.int32)
+        return cls(data, indices_of(tf.not_equal(values // 64, 2)), ends - characters(texts), ends)
+
+    def cut(self, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """Returns the strings between offsets into all of the data."""
+        first, last = tf.gather(self.bytes_before, starts), tf.gather(self.bytes_before, ends)
+        return substrings(self.data, first, last - first)
+
+
+def characters(strings: tf.Tensor) -> tf.Tensor:
+    return tf.strings.length(strings, "UTF8_CHAR")
+
+
+def indices_of(mask: tf.Tensor) -> tf.Tensor:
+    """Returns int32[true values]: where bool[size] is true."""
+    return tf.cast(tf.reshape(tf.where(mask), [-1]), tf.int32)
+
+
+def substrings(data: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """Cuts string[] at int32[parts] offsets in bytes."""
+    return tf.reshape(tf.strings.substr(data, starts, sizes), [-1])
+
+
+def join_rows(parts: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Returns string[count]: the `parts` of each row, joined. `rows` is sorted, and has each part's row."""
+    sizes = tf.math.unsorted_segment_sum(tf.strings.length(parts), rows, count)
+    return substrings(tf.strings.reduce_join(parts), tf.cumsum(sizes, exclusive=True), sizes)
+
+
+def contains(strings: tf.Tensor, pattern: str) -> tf.Tensor:
+    return tf.strings.regex_full_match(strings, rf"\C*(?:{pattern})\C*")
+
+
+def split_at(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
+    """Returns string[texts, (parts)]: the matches and the gaps between them. `pattern` must treat NUL like U+0001."""
+    # The splitter stops at a NUL, so it sees a stand-in, and the parts are then cut from the real bytes.
+    parts = tensorflow_text.regex_split(tf.strings.regex_replace(texts, r"\x00", "\x01"), pattern, "(?s).+")
+    sizes = tf.strings.length(parts.values)
+    return parts.with_values(substrings(tf.strings.reduce_join(texts), tf.cumsum(sizes, exclusive=True), sizes))
+
+
+def digit_values(strings: tf.Tensor) -> tf.RaggedTensor:
+    """Returns int32[strings, (characters)] for ASCII digits and letters, where "a" and "A" are 10 and "z" is 35."""
+    sizes, data = tf.strings.length(strings), tf.strings.lower(tf.strings.reduce_join(strings))
+    codes = tf.cast(tf.io.decode_raw(data, tf.uint8), tf.int32)
+    return tf.RaggedTensor.from_row_lengths(
+        codes - tf.where(codes < ord("a"), ord("0"), ord("a") - 10), sizes, validate=False
+    )
+
+
+def is_utf8(texts: tf.Tensor) -> tf.Tensor:
+    return tf.equal(tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8"), texts)

@@ -1,0 +1,91 @@
+"""Finds the visible text in graph ops. `corpus.visible` defines it, and does the same in Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from tfner.corpus import visible as rules
+from tfner.text.strings import characters, contains, digit_values, indices_of, join_rows, split_at
+
+_REPLACEMENT_CHARACTER = 0xFFFD
+
+
+class Visible(NamedTuple):
+    """Visible texts, and their parts. Offsets count code points, through all of the texts."""
+
+    texts: tf.Tensor  # string[texts]
+    text_starts: tf.Tensor  # int32[texts], in the untouched texts.
+    edges: tf.Tensor  # int32[parts + 1], in the visible texts.
+    original_edges: tf.Tensor  # int32[parts + 1], in the untouched texts.
+    is_replaced: tf.Tensor  # bool[parts]
+
+    def to_original(self, texts: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Turns spans through all visible texts into offsets within the untouched text that each has the index of."""
+        inside = tf.concat([starts, ends - 1], axis=0)  # Each span's first and last character.
+        parts = tf.searchsorted(self.edges[1:], inside, side="right")
+        begins, is_replaced = tf.gather(self.original_edges, parts), tf.gather(self.is_replaced, parts)
+        kept, count = begins + inside - tf.gather(self.edges, parts), tf.size(starts)
+        starts = tf.where(is_replaced, begins, kept)[:count]
+        ends = tf.where(is_replaced, tf.gather(self.original_edges, parts + 1), kept + 1)[count:]
+        return starts - tf.gather(self.text_starts, texts), ends - tf.gather(self.text_starts, texts)
+
+
+def visible_texts(texts: tf.Tensor) -> Visible:
+    """Takes string[texts], which must be valid UTF-8."""
+    edges = _edges(texts)
+
+    def replace() -> Visible:
+        rewritten = texts
+        for old, new in rules.REWRITES:
+            rewritten = tf.strings.regex_replace(rewritten, old, new)
+        parts = split_at(rewritten, rules.SPECIAL)
+        special = indices_of(tf.strings.regex_full_match(parts.values, rules.SPECIAL))
+        new = _put(parts.values, special, _replacements(tf.gather(parts.values, special)))
+        joined = join_rows(new, parts.value_rowids(), tf.size(texts))
+        return Visible(joined, edges[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
+
+    def keep() -> Visible:
+        return Visible(texts, edges[:-1], edges, edges, tf.zeros_like(texts, tf.bool))
+
+    result = tf.cond(tf.reduce_any(contains(texts, rules.MAY_DIFFER)), replace, keep)
+    return Visible(*(tf.ensure_shape(field, [None]) for field in result))
+
+
+def _edges(strings: tf.Tensor) -> tf.Tensor:
+    return tf.pad(tf.cumsum(characters(strings)), [[1, 0]])
+
+
+def _put(values: tf.Tensor, indices: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
+    """Returns `values` with `new` at the `indices`."""
+    return tf.reshape(tf.dynamic_stitch([tf.range(tf.size(values)), indices], [values, new]), [-1])
+
+
+def _replacements(parts: tf.Tensor) -> tf.Tensor:
+    # `unique` numbers the names in order, so a part that gets one of their numbers is that name.
+    names, values = list(rules.NAMED_REFERENCES), tf.constant(list(rules.NAMED_REFERENCES.values()))
+    numbers = tf.unique(tf.concat([names, parts], axis=0)).idx[len(names) :]
+    parts = tf.where(numbers < len(names), tf.gather(values, tf.minimum(numbers, len(names) - 1)), parts)
+    numeric = indices_of(tf.strings.regex_full_match(parts, rules.NUMERIC_REFERENCE))
+    parts = _put(parts, numeric, _decode_numbers(tf.gather(parts, numeric)))
+    spelled_out = tensorflow_text.normalize_utf8(parts, "NFKC")
+    parts = tf.where(tf.strings.regex_full_match(parts, rules.LIGATURE), spelled_out, parts)
+    for old, new in rules.REPLACEMENTS:
+        parts = tf.strings.regex_replace(parts, old, new)
+    return parts
+
+
+def _decode_numbers(references: tf.Tensor) -> tf.Tensor:
+    is_decimal = tf.strings.regex_full_match(references, "&#[0-9]+;")
+    digits = tf.strings.regex_replace(
+        "0000000" + tf.strings.regex_replace(references, r"[&#xX\\u;]", ""), ".*(.{7})", r"\1"
+    )
+    powers = tf.where(is_decimal[:, None], *(base ** np.arange(6, -1, -1, dtype=np.int32) for base in (10, 16)))
+    numbers = tf.reduce_sum(tf.reshape(digit_values(digits).values, [-1, 7]) * powers, axis=1)
+    is_valid = ((numbers > 0) & (numbers < 0xD800)) | ((numbers >= 0xE000) & (numbers <= 0x10FFFD))
+    return tf.raw_ops.UnicodeEncode(
+        input_values=tf.where(is_valid, numbers, _REPLACEMENT_CHARACTER),
+        input_splits=tf.range(tf.size(numbers) + 1),
+        output_encoding="UTF-8",
+    )
