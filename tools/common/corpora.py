@@ -1,8 +1,9 @@
 """Reads the benchmark corpora, in the splits of Huang et al., from the folder that `tools.data.download` fills."""
 
 import dataclasses
+import itertools
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import tfner
@@ -103,6 +104,12 @@ def _with_uniform_labels(records: list[tfner.Record]) -> list[tfner.Record]:
 def _renamed(record: tfner.Record, rename: Callable[[str], str]) -> tfner.Record:
     entities = tuple(dataclasses.replace(entity, label=rename(entity.label)) for entity in record.entities)
     return dataclasses.replace(record, entities=entities)
+
+
+def first_words(records: Sequence[tfner.Record], words: int | None) -> list[tfner.Record]:
+    """Returns the fewest first records that have so many words, or all of them."""
+    before = itertools.accumulate((len(record.text.split()) for record in records), initial=0)
+    return [record for record, done in zip(records, before, strict=False) if words is None or done < words]
 
 
 def write_jsonl(records: Iterable[tfner.Record], path: Path) -> Path:

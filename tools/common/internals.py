@@ -80,6 +80,10 @@ def hub_name(model_dir: Path) -> str:
     return ROBERTA if name == DEFAULT_ENCODER else name
 
 
+def has_transformer(model_dir: Path) -> bool:
+    return "transformer" in read_model(model_dir).manifest
+
+
 def native_precision() -> str:
     """Returns "bfloat16" if the hardware computes in it, and otherwise "float32". This imports TensorFlow."""
     from tfner.models.precision import training_dtype
