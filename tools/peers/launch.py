@@ -21,6 +21,7 @@ _PACKAGES = {  # By the name of the environment.
     # doccano's old pandas and environs do not limit these two, and fail with their later releases.
     "doccano": ["doccano==1.8.4", "marshmallow<4", "numpy<2"],
     "label_studio": ["label-studio==1.23.2"],
+    "presidio": ["presidio-analyzer==2.2.366", "spacy==3.8.21"],
     "serving": ["tensorflow==2.20.0", "tensorflow-text==2.20.1", "tensorflow-serving-api==2.20.0"],
     "spacy": ["spacy==3.8.21"],
     "transformers": ["torch==2.13.0", "transformers==5.27.1"],
