@@ -8,7 +8,7 @@ training set, with the GloVe files. WORK_DIR keeps them, and the entities that t
 
 Every form is tagged as raw text, and compared with a reference that has the same entities: the clean sentences, the
 same paragraphs without wrapping, or the same lists with commas. The forms with emphasis and links mark only the
-entities, so they can score above their reference.
+entities, so they can score above their reference. Ligatures change few words, so their gap is small for any model.
 """
 
 import argparse

@@ -8,8 +8,8 @@ spans. A leak is a gold entity with a letter or digit left visible. Over-redacti
 letters and digits outside all gold entities. The type under which something is hidden does not matter.
 
 tfner hides the same text in every comparison. Presidio looks only for the types that are compared, at the highest score
-threshold that gives its fewest leaks on the dev part. It leaves out organisations by default, as they cause most of its
-over-redaction, so the shared types are compared both with and without them.
+threshold that gives its fewest leaks on the dev part. It leaves out organisations by default, for their many false
+positives, so the shared types are compared both with and without them.
 """
 
 import argparse

@@ -32,7 +32,10 @@ class Benchmark:
 
 
 def judgments(data: Path) -> Benchmark:
-    """Learns the spans to mask from five court judgments. For scoring, each span gets its semantic type."""
+    """Learns the spans to mask from five court judgments. For scoring, each span gets its semantic type.
+
+    The parts are drawn at random from all the judgments, so they are not the benchmark's official splits.
+    """
     masks, typed = (tfner.read(data / "open" / f"{name}.jsonl.gz") for name in ("tab144_mask", "tab144"))
     by_text = {record.text: record for record in typed}
 

@@ -1,6 +1,6 @@
 """Times what rules and redaction add to tagging, and how the time of a worst-case expression grows with the text.
 
-    python -m tools.speed.rules MODEL_DIR TEXTS [--terms=100000] [--words=2000] [--rounds=5] [--characters=50000]
+    python -m tools.speed.rules MODEL_DIR TEXTS [--terms=100000] [--words=2000] [--rounds=5] [--characters=20000]
 
 The first --words words of the file TEXTS are tagged as its sentences, and as long documents. The calls take turns, and
 each figure is the median over the rounds of a call's time divided by that of plain tagging in the same round.
@@ -95,7 +95,7 @@ def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("model_dir")
     parser.add_argument("texts")
-    for name, default in (("terms", 100_000), ("words", 2000), ("rounds", 5), ("characters", 50_000)):
+    for name, default in (("terms", 100_000), ("words", 2000), ("rounds", 5), ("characters", 20_000)):
         parser.add_argument(f"--{name}", type=int, default=default)
     flags = parser.parse_args(arguments)
     sentences = [record.text for record in first_words(tfner.read(flags.texts), flags.words)]
