@@ -32,9 +32,14 @@ class Visible(NamedTuple):
         return starts - tf.gather(self.text_starts, texts), ends - tf.gather(self.text_starts, texts)
 
 
+def unchanged(texts: tf.Tensor) -> Visible:
+    """Returns what `visible_texts` does for texts in which everything is visible."""
+    edges = _edges(texts)
+    return Visible(texts, edges[:-1], edges, edges, tf.zeros_like(texts, tf.bool))
+
+
 def visible_texts(texts: tf.Tensor) -> Visible:
     """Takes string[texts], which must be valid UTF-8."""
-    edges = _edges(texts)
 
     def replace() -> Visible:
         rewritten = texts
@@ -44,12 +49,9 @@ def visible_texts(texts: tf.Tensor) -> Visible:
         special = indices_of(tf.strings.regex_full_match(parts.values, rules.SPECIAL))
         new = _put(parts.values, special, _replacements(tf.gather(parts.values, special)))
         joined = join_rows(new, parts.value_rowids(), tf.size(texts))
-        return Visible(joined, edges[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
+        return Visible(joined, _edges(texts)[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
 
-    def keep() -> Visible:
-        return Visible(texts, edges[:-1], edges, edges, tf.zeros_like(texts, tf.bool))
-
-    result = tf.cond(tf.reduce_any(contains(texts, rules.MAY_DIFFER)), replace, keep)
+    result = tf.cond(tf.reduce_any(contains(texts, rules.MAY_DIFFER)), replace, lambda: unchanged(texts))
     return Visible(*(tf.ensure_shape(field, [None]) for field in result))
 
 

@@ -4,15 +4,19 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+import re2
 import tensorflow as tf
 
+from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS, traced
 from tfner.text.layout import ANY_LAYOUT, ASIDE, Tokens, previous, read_layout
 from tfner.text.strings import characters, contains, indices_of, split_at
-from tfner.text.visible import visible_texts
+from tfner.text.visible import unchanged, visible_texts
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
+_NOT_PLAIN = re2.compile(f"{MAY_DIFFER}|{ANY_LAYOUT}".encode())
 
 
 class Words(NamedTuple):
@@ -41,7 +45,15 @@ def text_reader(pattern: str) -> Callable[[tf.Tensor, tf.Tensor], Words]:
 
     Where they may not, a break takes the place of each end, and so an entity of a multi-line type can cross it.
     """
-    return traced(functools.partial(_read_texts, pattern), ROW_SPECS[0], tf.TensorSpec([], tf.bool))
+    signature = (ROW_SPECS[0], tf.TensorSpec([], tf.bool))
+    general, plain = (traced(functools.partial(_read_texts, pattern, flag), *signature) for flag in (False, True))
+
+    def read(texts: tf.Tensor | np.ndarray, cuts_passages: tf.Tensor) -> Words:
+        """Spares plain sentences the second that it takes to trace the steps for markup and layout."""
+        is_plain = isinstance(texts, np.ndarray) and not _NOT_PLAIN.search("a".join(texts).encode())
+        return (plain if is_plain else general)(texts, cuts_passages)
+
+    return read
 
 
 def _read_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> Words:
@@ -55,8 +67,8 @@ def _read_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> Words:
 read_tokens = traced(_read_tokens, *ROW_SPECS)
 
 
-def _read_texts(pattern: str, texts: tf.Tensor, cuts_passages: tf.Tensor) -> Words:
-    visible = visible_texts(texts)
+def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: tf.Tensor) -> Words:
+    visible = unchanged(texts) if is_plain else visible_texts(texts)
     parts = split_at(visible.texts, pattern)  # Words, and the white space between them.
     is_space, sizes = tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"), characters(parts.values)
     kept = indices_of(~is_space)
@@ -93,6 +105,8 @@ def _read_texts(pattern: str, texts: tf.Tensor, cuts_passages: tf.Tensor) -> Wor
             tf.gather(text_ids, sources),
         )
 
+    if is_plain:
+        return plain()
     words = tf.cond(tf.reduce_any(contains(visible.texts, ANY_LAYOUT)) & (tf.size(kept) > 0), laid_out, plain)
     return Words(*(tf.ensure_shape(field, [None]) for field in words))
 
