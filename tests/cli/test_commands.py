@@ -33,7 +33,7 @@ def test_tagging_then_scoring_equals_scoring_the_model(command, model_dir):
     scores = json.loads(by_model)
     assert json.loads(by_file) == scores
     assert scores["support"] == sum(len(record.entities) for record in records)
-    assert scores["types"]["UNSEEN"] == {"precision": 0, "recall": 0, "f1": 0, "support": 3}
+    assert scores["types"]["UNSEEN"] == {"precision": 0, "recall": 0, "f1": 0, "support": 3, "covered": 0}
     assert 0.8 < scores["f1"] < 1
 
 

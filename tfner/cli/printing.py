@@ -39,13 +39,16 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, has_t
     rich.console.Console(width=1000).print(table)
 
 
-def print_scores(scores: Mapping[str, Any]) -> None:
+def print_scores(scores: Mapping[str, Any], *, with_coverage: bool = False) -> None:
     """Prints `Scores`, given as a dict: a row for each type and one for all, in per cent."""
+    rates = ["precision", "recall", "F1", *["covered"] * with_coverage]
     rows = [
-        [name, *(f"{100 * row[key]:.2f}" for key in ("precision", "recall", "f1")), str(row["support"])]
+        [name, *(f"{100 * row[rate.lower()]:.2f}" for rate in rates), str(row["support"])]
         for name, row in [*scores["types"].items(), ("(all)", scores)]
     ]
-    print_table(["type", "precision", "recall", "F1", "support"], rows)
+    print_table(["type", *rates, "support"], rows)
+    if with_coverage:
+        print(f"\nOver-covered: {scores['over_covered']:.2%} of the letters and digits outside gold entities.")
 
 
 def print_results(training: Mapping[str, Any]) -> None:

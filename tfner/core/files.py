@@ -22,6 +22,7 @@ from tfner.core.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
 SURROGATE = re.compile("[\ud800-\udfff]")
+HIDDEN = "it is hidden"  # One of the reasons that `walk` gives.
 
 _SIGNATURES = {  # The first bytes of binary files that people often pass as text.
     rb"%PDF-\d": "a PDF",
@@ -65,10 +66,10 @@ def suffix_of(path: Path) -> str:
     return Path(plain_name(path)).suffix
 
 
-def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False) -> Iterator[str]:
+def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False, keep_mark: bool = False) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None, and unpacks gzip.
 
-    LF, CRLF and CR end a line, and a byte-order mark is dropped.
+    LF, CRLF and CR end a line, and a byte-order mark is dropped unless `keep_mark`.
     """
     name, number = path or "standard input", 1
     advice = "Save it as UTF-8, or name its encoding, as in --encoding=latin-1 or --encoding=utf-16."
@@ -85,7 +86,7 @@ def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, kee
                 if SURROGATE.search("".join(lines)):
                     number += next(index for index, line in enumerate(lines) if SURROGATE.search(line))
                     raise UnicodeError
-                lines[0] = lines[0].removeprefix("\ufeff") if number == 1 else lines[0]
+                lines[0] = lines[0].removeprefix("\ufeff") if number == 1 and not keep_mark else lines[0]
                 number += len(lines)
                 yield from lines if keep_ends else [line.rstrip("\r\n") for line in lines]
     except UnicodeError:
@@ -142,7 +143,7 @@ def walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
         path = waiting.pop()
         try:
             if path is not folder and path.name.startswith("."):
-                yield path, "it is hidden"
+                yield path, HIDDEN
             elif not path.is_dir():
                 yield path, None if path.is_file() else "it is a broken link, or no ordinary file"
             elif (real := path.resolve()) in entered:

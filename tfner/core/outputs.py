@@ -1,5 +1,6 @@
 """Writes files that appear whole or not at all."""
 
+import codecs
 import contextlib
 import errno
 import gzip
@@ -38,14 +39,14 @@ def naming_errors(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None) -> Iterator[IO[Any]]:
+def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None, encoding: str = "utf-8") -> Iterator[IO[Any]]:
     """Opens a temporary file that takes the place of `path`, and its permissions, once the block has succeeded.
 
     The temporary file is below `scratch`, or else below the folder of `path`.
     """
     with naming_errors(path), scratch_folder(scratch or path.parent) as folder:
         temporary = folder / "partial"
-        with temporary.open(mode, encoding=None if "b" in mode else "utf-8") as file:
+        with temporary.open(mode, encoding=None if "b" in mode else encoding) as file:
             if path.exists():
                 shutil.copymode(path, temporary)
             yield file
@@ -91,6 +92,18 @@ def output_folder(path: Path) -> Iterator[None]:
                 folder.rmdir()
 
 
+@contextlib.contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yields a new folder that takes the place of `path`, and its permissions, once the block has succeeded."""
+    with naming_errors(path), scratch_folder(path.parent) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        if path.exists():
+            shutil.copymode(path, scratch / "new")
+            path.rename(scratch / "old")
+        (scratch / "new").rename(path)
+
+
 class _Terminal(io.TextIOBase):
     """Standard output on a terminal. It escapes the control sequences that a text in a column file or CSV may hold."""
 
@@ -99,22 +112,24 @@ class _Terminal(io.TextIOBase):
 
 
 @contextlib.contextmanager
-def open_output(path: Path | None) -> Iterator[IO[str]]:
+def open_output(path: Path | None, encoding: str = "utf-8") -> Iterator[IO[str]]:
     """Opens an output for writing text. None is standard output.
 
     A device or pipe is written directly. A file is written atomically, through links, and compressed if named `.gz`.
     """
-    if path is None:
-        yield _Terminal() if sys.stdout.isatty() else sys.stdout  # type: ignore[misc]
+    if path is None and sys.stdout.isatty():
+        yield _Terminal()  # type: ignore[misc]
+    elif path is None:
+        yield sys.stdout if encoding == "utf-8" else codecs.getwriter(encoding)(sys.stdout.buffer)  # type: ignore[misc]
     elif path.exists() and not path.is_file():
-        with naming_errors(path), path.open("w", encoding="utf-8") as device:
+        with naming_errors(path), path.open("w", encoding=encoding) as device:
             yield device
     elif is_gzip_name(path):
         with (
             atomic_write(path.resolve(), "wb") as file,
-            io.TextIOWrapper(gzip.GzipFile("", "wb", 6, file, mtime=0), encoding="utf-8") as compressed,
+            io.TextIOWrapper(gzip.GzipFile("", "wb", 6, file, mtime=0), encoding=encoding) as compressed,
         ):
             yield compressed
     else:
-        with atomic_write(path.resolve()) as file:
+        with atomic_write(path.resolve(), encoding=encoding) as file:
             yield file

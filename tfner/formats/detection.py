@@ -28,7 +28,7 @@ def detect_format(path: Path, options: ReadOptions) -> Format:
     if path.is_dir():
         raise UserError(
             f"{path}: expected seq.in and seq.out, NAME.words and NAME.ner, or .ann, .json, .jsonl or .xml files. "
-            "Name a labelled file."
+            "Name a labelled file, or add --format=document if each file is one typed example."
         )
     return next(format for format in FORMATS.values() if format.detect_text and format.detect_text(source))
 

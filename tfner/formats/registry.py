@@ -79,6 +79,7 @@ FORMATS = {format.name: format for format in (
            is_certain=token_csv.is_certain, fallback="csv"),
     Format("typed", typed.read, Writer("typed", typed.write), detect_text=typed.detect,
            is_certain=typed.is_certain, is_inline=True),
+    Format("document", typed.read_documents, reads_folders=True),
     Format("conll", conll.read, Writer("conll", conll.write, (".conll", ".bio", ".iob", ".tsv"), has_tags=True),
            detect_text=lambda _: True, streams=True, is_certain=conll.is_certain),  # It matches all, so it is last.
 )}

@@ -8,24 +8,34 @@ from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import schemes
 from tfner.corpus.alignment import clean_spans
 from tfner.corpus.records import Entity, Record
+from tfner.scoring.coverage import measure_coverage
 from tfner.scoring.errors import Match, match
 
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """Precision, recall and F1 from 0 to 1. `support` is the number of gold entities."""
+    """Precision, recall and F1 from 0 to 1. `support` is the number of gold entities.
+
+    `covered` is the share of those whose every letter and digit lies in a predicted entity of any type. It is None in
+    results that were stored without it.
+    """
 
     precision: float
     recall: float
     f1: float
     support: int
+    covered: float | None = dataclasses.field(default=None, kw_only=True)
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores(Score):
-    """The score over all entities, and that of each type in the gold data or the predictions."""
+    """The score over all entities, and that of each type in the gold data or the predictions.
+
+    `over_covered` is the share of the letters and digits outside gold entities that lie in a predicted entity.
+    """
 
     types: dict[str, Score]
+    over_covered: float | None = dataclasses.field(default=None, kw_only=True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,15 +52,17 @@ class Evaluation:
         pairs = [(gold.entities or (), found) for gold, found in zip(self.gold, self.predicted, strict=True)]
         labels = sorted({entity.label for pair in pairs for side in pair for entity in side})
         if not labels:
-            return Scores(0.0, 0.0, 0.0, 0, {})
+            return Scores(0.0, 0.0, 0.0, 0, {}, covered=0.0, over_covered=0.0)
         # seqeval parses type names, so it gets plain aliases that sort as the names do.
         aliases = {label: f"T{index:09}" for index, label in enumerate(labels)}
         truth, guesses = zip(*(_as_tags(pair, aliases) for pair in pairs if any(pair)), strict=True)
         measure = functools.partial(precision_recall_fscore_support, list(truth), list(guesses), zero_division=0)
         by_type = zip(labels, *(column.tolist() for column in measure(average=None)), strict=True)
         precision, recall, f1, support = measure(average="micro")
-        types = {label: Score(*row) for label, *row in by_type}
-        return Scores(float(precision), float(recall), float(f1), int(support), types)
+        coverage = measure_coverage(self.gold, self.predicted)
+        types = {label: Score(*row, covered=coverage.covered(label)) for label, *row in by_type}
+        overall = float(precision), float(recall), float(f1), int(support)
+        return Scores(*overall, types, covered=coverage.covered(), over_covered=coverage.over_covered)
 
     @functools.cached_property
     def matches(self) -> list[list[Match]]:

@@ -2,7 +2,8 @@
 
 usage: tfner evaluate (--model_dir=D | --server=URL | --predictions=F) --data=F [--json] [--report=F.html]
 
-An entity is right if its start, end and type all are. The report shows each error in its text.
+An entity is right if its start, end and type all are. It is covered if its every letter and digit lies in a predicted
+entity of any type. The report shows each error in its text.
 """
 
 import dataclasses
@@ -61,5 +62,5 @@ def run(data: Path, report: Path | None = None, overwrite: bool = False, json: b
     if json:
         print_json(scores | {"errors": errors})
     else:
-        print_scores(scores)
-        print("\nErrors: " + ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in errors.items()) + ".")
+        print_scores(scores, with_coverage=True)
+        print("Errors: " + ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in errors.items()) + ".")

@@ -25,6 +25,15 @@ class Table(NamedTuple):
 
     def rows(self, min_cells: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Yields each row's line and cells, padded to the header's width. Skips repeats of the header."""
+        for lines, cells in self.parsed_rows(min_cells):
+            if not self.is_header(cells):
+                yield lines.start, cells[: len(self.header)] + [""] * (len(self.header) - len(cells))
+
+    def is_header(self, cells: list[str]) -> bool:
+        return len(self.header) > 1 and _folded(cells[:1]) == self.header[:1] and _folded(cells) == self.header
+
+    def parsed_rows(self, min_cells: int) -> Iterator[tuple[range, list[str]]]:
+        """Yields the numbers of each row's lines, and its cells as they are. Refuses too many cells, or too few."""
         csv.field_size_limit(sys.maxsize)
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=True)
         width = len(self.header)
@@ -36,9 +45,8 @@ class Table(NamedTuple):
                         f"{self.name}:{line}: the row has {len(cells)} fields and the header has {width}. "
                         "Put quotes around a cell that holds the separator or a line break."
                     )
-                if width == 1 or _folded(cells[:1]) != self.header[:1] or _folded(cells) != self.header:
-                    yield line, cells[:width] + [""] * (width - len(cells))
-                line = self.line + reader.line_num + 1
+                first, line = line, self.line + reader.line_num + 1
+                yield range(first, line), cells
         except csv.Error as error:
             raise UserError(f"{self.name}:{line}: not valid CSV ({error}). Double each quote mark in a cell.") from None
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.core.files import NotTextError, files_in, read_lines
-from tfner.core.messages import UserError, counted, listed, log, printable, quoted
+from tfner.core.messages import UserError, counted, listed, log, printable
 
 MAX_ZIP_BYTES = 500_000_000  # When unpacked.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -139,7 +139,7 @@ def _in_document(text: str, name: object, line: int) -> Objects:
 
 def _checked(where: str, value: Any) -> tuple[str, dict[str, Any]]:
     if not isinstance(value, dict):
-        raise UserError(f"{where}: {quoted(value)} is not a JSON object. Write one object a line.")
+        raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
     return where, value
 
 

@@ -1,21 +1,23 @@
-"""Examples typed by hand, one a line: [Mira](PER) visits [Oslo](LOC)."""
+"""Examples typed by hand: [Mira](PER) visits [Oslo](LOC)."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfner.core.messages import UserError, quoted
+from tfner.core.files import NotTextError, read_lines, walk
+from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.alignment import clean_spans
 from tfner.corpus.records import Entity, Record
 from tfner.formats.base import Source, Target
+from tfner.formats.offsets.typed_lines import FENCE, LINE_END, as_lines, check_fences, is_fence, split_examples
 from tfner.formats.tokens.conll_layout import looks_like_columns
 
 _LABEL = r"\w[\w .&/-]{0,99}"  # No colon, so a Markdown link to a URL is not a mark.
-_MARK = re.compile(rf"\[((?:\\.|[^][\\])*)\]\( ?({_LABEL})\)")
+_MARK = re.compile(rf"\[((?:\\[\s\S]|[^][\\])*)\]\( ?({_LABEL})\)")
 _PART = re.compile(rf"\\.|{_MARK.pattern}")
-_ESCAPE, _SPECIAL = re.compile(r"\\([][(){}<>（）\\*-])"), re.compile(r"[][(){<（\\]|^[*-](?= )")
-_BULLET = re.compile(r"[*-] +")
+_ESCAPE = re.compile(rf"\\([][(){{}}<>（）\\*-]|{FENCE})")
+_SPECIAL = re.compile(rf"[][(){{<（\\]|^[*-](?= )|{FENCE}")
 _NAME = r"[^\W\d][\w .&/-]{0,99}"  # A type that is not a number, which rules out footnotes.
 _NEAR_MISSES = (  # These are refused whatever the type.
     r"\]\((?!\w+://|mailto:)|\][{（]|\]\w+\)",  # [Mira](PER, [Mira]{PER} and [Mira]PER)
@@ -35,63 +37,100 @@ _LINK_TARGET = re.compile(  # A file, a site or the number of a clause.
     r"|[a-z]|[ivx]{2,4}|[\d.]+[a-z]?"
 )
 _MAX_ERRORS_SHOWN = 10
+_Place = tuple[object, int]  # The file of an example, and the number of its first line.
 
 
 def detect(source: Source) -> bool:
-    """Requires a mark on one line in twenty, because a long column file may have a word that looks like one."""
-    marked = sum("](" in line and bool(_MARK.search(line)) for line in source.start)
-    return 20 * marked >= max(len(source.start), 1) and not looks_like_columns(source.start)
+    """Requires a fence or a mark on one line in twenty, as a long column file may have a word that looks like one."""
+    start = "\n".join(source.start)
+    marked = len({start.rfind("\n", 0, mark.end()) for mark in _MARK.finditer(start)}) if "](" in start else 0
+    is_enough = 20 * marked >= len(source.start) or any(map(is_fence, source.start))
+    return marked > 0 and is_enough and not looks_like_columns(source.start)
 
 
 def is_certain(source: Source) -> bool:
-    return not _errors(_examples_by_line(source.start), "", ())
+    examples = split_examples((line + "\n" for line in source.start), _PART)
+    return not _errors({("", number): example for number, example in examples.items()}, ())
 
 
 def read(source: Source) -> list[Record]:
-    """Reads an example a line. A mistyped mark is refused, as its line would pass for a negative example."""
-    numbered = _examples_by_line(source.lines())
-    if errors := _errors(numbered, source.path, source.options.labels):
+    lines = list(source.lines(keep_ends=True))
+    check_fences(lines, source.path)
+    examples = split_examples(lines, _PART)
+    return _records({(source.path, number): example for number, example in examples.items()}, source)
+
+
+def read_documents(source: Source) -> list[Record]:
+    """Reads a file, or each file of a folder, as one example."""
+    examples: dict[_Place, str] = {}
+    for path, reason in walk(source.path) if source.path.is_dir() else [(source.path, None)]:
+        try:
+            if reason:
+                log.warning(f"{path}: left out, as {reason}.")
+            elif (example := "\n".join(read_lines(path, source.options.encoding))).strip():
+                examples[path, 1] = example
+        except NotTextError as error:
+            if path == source.path:
+                raise
+            log.warning(f"Left out {error}")
+    records = _records(examples, source)
+    if records and not any(record.entities for record in records):
+        raise UserError(f"{source.path} has no mark such as [Mira](PER). Add some, or leave --format=document out.")
+    return records
+
+
+def _records(examples: Mapping[_Place, str], source: Source) -> list[Record]:
+    """Refuses a mistyped mark, as its text would pass for a negative example."""
+    if errors := _errors(examples, source.options.labels):
         more = [f"and {len(errors) - _MAX_ERRORS_SHOWN:,} more."] * (len(errors) > _MAX_ERRORS_SHOWN)
         raise UserError("\n".join(errors[:_MAX_ERRORS_SHOWN] + more))
-    return clean_spans((_record(line, f"{source.path}:{number}") for number, line in numbered.items()), source.path)
+    return clean_spans((_record(example, *place) for place, example in examples.items()), source.path)
 
 
-def _record(line: str, where: str) -> Record:
-    text, entities, done = "", [], 0
-    for mark in (part for part in _PART.finditer(line) if part[2]):
-        before, words = (_ESCAPE.sub(r"\1", piece) for piece in (line[done : mark.start()], mark[1]))
+def _record(example: str, name: object, number: int) -> Record:
+    text, entities, lines, done = "", [], [], 0
+    for mark, line in _marks(example, number):
+        before, words = (_ESCAPE.sub(r"\1", piece) for piece in (example[done : mark.start()], mark[1]))
         text, done = text + before + words, mark.end()
         entities.append(Entity(len(text) - len(words), len(text), words, unicodedata.normalize("NFC", mark[2].strip())))
-    return Record(text + _ESCAPE.sub(r"\1", line[done:]), tuple(entities), where=where)
+        lines.append((entities[-1].start, line))
+    text += _ESCAPE.sub(r"\1", example[done:])
+    return Record(text, tuple(entities), where=f"{name}:{number}", lines=tuple(lines))
 
 
-def _examples_by_line(lines: Iterable[str]) -> dict[int, str]:
-    numbered = {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
-    if all(map(_BULLET.match, numbered.values())):
-        return {number: _BULLET.sub("", line, 1) for number, line in numbered.items()}
-    return numbered
+def _marks(example: str, number: int) -> Iterator[tuple[re.Match[str], int]]:
+    """Yields each mark with the number of its line, given that of the example's first."""
+    done = 0
+    for mark in (part for part in _PART.finditer(example) if part[2]):
+        number, done = number + len(LINE_END.findall(example, done, mark.start())), mark.start()
+        yield mark, number
 
 
-def _errors(numbered: Mapping[int, str], name: object, confirmed: Collection[str]) -> list[str]:
+def _errors(examples: Mapping[_Place, str], confirmed: Collection[str]) -> list[str]:
     """Returns a message for each line with a mistyped mark, or with a link whose target is not `confirmed`."""
-    marks = {number: [part for part in _PART.finditer(line) if part[2]] for number, line in numbered.items()}
-    types = Counter(mark[2].strip() for found in marks.values() for mark in found)
+    marks = {place: list(_marks(example, place[1])) for place, example in examples.items()}
+    types = Counter(mark[2].strip() for found in marks.values() for mark, _ in found)
     links = {label for label in types if label not in confirmed and _is_link(label, types)}
     known = "|".join(map(re.escape, types.keys() - links)) or "(?!)"
     patterns = (pattern.replace("TYPE", f"(?:{known})") for pattern in _NEAR_MISSES_OF_A_TYPE)
     near_miss = re.compile("|".join([*_NEAR_MISSES, *patterns]))
     errors = []
-    for number, line in numbered.items():
-        if link := next((mark for mark in marks[number] if mark[2].strip() in links), None):
-            errors.append(
-                f"{name}:{number}: {quoted(link[0])} looks like a link or a reference, and not an entity. If it is "
-                f"text, put a backslash before each of its brackets. If it is a type, add --labels={link[2].strip()}."
-            )
-        elif near_miss.search(_PART.sub(" \0 ", line)):
-            errors.append(
-                f"{name}:{number}: {quoted(line)} has a broken mark. Write [Mira](PER) with no mark inside it, "
-                "and put a backslash before a bracket that is text."
-            )
+    for (name, first), example in examples.items():
+        link_on = {number: mark for mark, number in reversed(marks[name, first]) if mark[2].strip() in links}
+        lines = LINE_END.split(example)
+        unmarked = _PART.sub(lambda part: " \0 " + "\n" * part[0].count("\n"), "\n".join(lines)).split("\n")
+        for number, (line, rest) in enumerate(zip(lines, unmarked, strict=True), first):
+            if link := link_on.get(number):
+                errors.append(
+                    f"{name}:{number}: {quoted(link[0])} looks like a link or a reference, and not an entity. "
+                    "If it is text, put a backslash before each of its brackets. "
+                    f"If it is a type, add --labels={link[2].strip()}."
+                )
+            elif near_miss.search(rest):
+                errors.append(
+                    f"{name}:{number}: {quoted(line)} has a broken mark. Write [Mira](PER) with no mark inside it, "
+                    "and put a backslash before a bracket that is text."
+                )
     return errors
 
 
@@ -102,18 +141,16 @@ def _is_link(label: str, types: Mapping[str, int]) -> bool:
 
 
 def write(records: Iterable[Record], target: Target) -> None:
-    file = target.file
     for record in records:
-        if record.entities is None or "\n" in record.text or "\r" in record.text:
-            fault = "has no labels" if record.entities is None else "has a line break"
-            raise UserError(f"{record.where}: the text {fault}, so it cannot be a typed line. Use --to=jsonl.")
-        done = 0
+        if record.entities is None:
+            raise UserError(f"{record.where}: the text has no labels, so it cannot be a typed example. Use --to=jsonl.")
+        example, done = "", 0
         for entity in record.entities:
             if not re.fullmatch(_LABEL, entity.label):
                 raise UserError(f"{record.where}: the type {quoted(entity.label)} cannot be typed. Use --to=jsonl.")
-            file.write(f"{_escaped(record.text[done : entity.start])}[{_escaped(entity.text)}]({entity.label})")
+            example += f"{_escaped(record.text[done : entity.start])}[{_escaped(entity.text)}]({entity.label})"
             done = entity.end
-        file.write(_escaped(record.text[done:]) + "\n")
+        target.file.write(as_lines(example + _escaped(record.text[done:])))
 
 
 def _escaped(text: str) -> str:

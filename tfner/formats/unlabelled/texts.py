@@ -17,10 +17,10 @@ from tfner.formats.options import TextOptions
 from tfner.formats.reading import read_records
 from tfner.formats.registry import FORMATS
 from tfner.formats.tokens import parallel
-from tfner.formats.unlabelled.text_tables import check_fields, read_text_table
+from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, read_text_table
 
 _PROSE = (".md", ".markdown", ".rst", ".eml", ".html", ".htm")  # These are plain text, whatever they start with.
-_TABLES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 def read_texts(path: Path | None, options: TextOptions, *, may_be_labelled: bool = False) -> Iterator[Record]:
@@ -32,7 +32,7 @@ def read_texts(path: Path | None, options: TextOptions, *, may_be_labelled: bool
     if path is not None:
         check_exists(path)
     if path is None or not path.is_dir():
-        yield from _read_as(_format_of(path, options, may_be_labelled), path, options)
+        yield from _read_as(format_of(path, options, may_be_labelled), path, options)
     elif kind := _corpus_format(path, options):
         yield from _read_as(kind, path, options)
     else:
@@ -49,8 +49,8 @@ def _read_as(kind: str, path: Path | None, options: TextOptions) -> Iterator[Rec
     elif kind == "text":
         for number, line in enumerate(read_lines(path, options.encoding), 1):
             yield Record(line, where=f"{name}:{number}")
-    elif kind == "document":  # A file of plain text in a folder is one text.
-        yield Record("".join(read_lines(path, options.encoding, keep_ends=True)), where=str(path))
+    elif kind == "document":
+        yield Record("".join(read_lines(path, options.encoding, keep_ends=True)), where=str(name))
     elif path is None:
         raise UserError(f"--format={kind} cannot read standard input. Name the file with --input.")
     else:
@@ -62,8 +62,8 @@ def _read_as(kind: str, path: Path | None, options: TextOptions) -> Iterator[Rec
         yield from (Record(record.text, id=record.id, where=record.where) for record in records)
 
 
-def _format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = False) -> str:
-    """Returns "text", "csv", "jsonl" (objects with a text field), or the name of a labelled format."""
+def format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = False) -> str:
+    """Returns "text", "document", "csv", "jsonl" (objects with a text field), or the name of a labelled format."""
     if options.format != "auto":
         return options.format
     if path is None or not path.is_file():  # A pipe can be read only once.
@@ -77,15 +77,15 @@ def _format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = 
             return "text"
         first = next(source.objects(), ("", {}))[1]
         return "jsonl" if options.text_field in first and not is_zip(path) else format.name
-    keeps_markup = format.is_inline and (not may_be_labelled or suffix in _TABLES)
+    keeps_markup = format.is_inline and (not may_be_labelled or suffix in TABLE_SUFFIXES)
     if not keeps_markup and format.is_certain(source):
         return format.name
-    return format.fallback or ("csv" if suffix in _TABLES else "text")
+    return format.fallback or ("csv" if suffix in TABLE_SUFFIXES else "text")
 
 
 def _corpus_format(folder: Path, options: TextOptions) -> str | None:
     """Returns the format of a folder whose files must be read together, such as the members' files of one export."""
-    if options.format in ("text", "csv", "jsonl"):
+    if options.format in ("text", "document", "csv", "jsonl"):
         return None
     if options.format != "auto":
         return detect_format(folder, options).name if FORMATS[options.format].reads_folders else None
@@ -105,11 +105,11 @@ def _read_folder(folder: Path, options: TextOptions) -> Iterator[Record]:
     count = 0
     for path, reason in list(walk(folder)):
         name = path.relative_to(folder).as_posix()
-        if reason := reason or _reason_to_skip(path):
+        if reason := reason or reason_to_skip(path):
             log.warning(f"{path}: left out, as {reason}.")
             continue
         try:
-            kind = _format_of(path, options)
+            kind = format_of(path, options)
             for record in _read_as("document" if kind == "text" else kind, path, options):
                 count += 1
                 place = name + record.where.removeprefix(str(path)) * record.where.startswith(str(path))
@@ -123,7 +123,8 @@ def _read_folder(folder: Path, options: TextOptions) -> Iterator[Record]:
         raise UserError(f"{folder}: the folder has no text that tfner can read. Name a file, or a folder of texts.")
 
 
-def _reason_to_skip(path: Path) -> str | None:
+def reason_to_skip(path: Path) -> str | None:
+    """Returns why a file in a folder of texts is not one of them, or None."""
     if suffix_of(path) == ".ann" or (path.suffix == ".conf" and path.with_name("annotation.conf").exists()):
         return "it holds brat's labels or settings"
     if os.path.samestat(path.stat(), os.fstat(1)):  # Reading it while it grows would never end.
@@ -136,7 +137,7 @@ def _reason_to_skip(path: Path) -> str | None:
 def _from_jsonl(objects: Objects, options: TextOptions) -> Iterator[Record]:
     for index, (where, value) in enumerate(objects):
         if index == 0:
-            check_fields(list(value), where, options)
+            check_fields(list(value), where, fields_wanted(options))
         text, identifier = value.get(options.text_field), value.get(options.id_field or "id")
         if isinstance(text, str):
             yield Record(text, id=identifier, where=where)
