@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import select
 import sys
 from typing import Any
 
@@ -16,6 +17,11 @@ class _StandardOutput(io.FileIO):
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
             reason = "it is closed" if error.errno == errno.EBADF else error.strerror
             raise OSError(error.errno, reason, "standard output") from None
+
+
+def input_is_waiting() -> bool:
+    """Whether another line has arrived. If not, the sender may be waiting for the answer to the last one."""
+    return bool(select.select([sys.stdin], [], [], 0)[0])
 
 
 def set_up() -> None:

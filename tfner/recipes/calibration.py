@@ -1,6 +1,7 @@
 """Fits a model's temperature and its bias on O to held-out records, and measures its F1 on them."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import scipy
 from tfner.core.messages import counted, log
 from tfner.corpus.records import Record
 from tfner.corpus.splits import duplicate_groups
+from tfner.scoring.coverage import measure_coverage
 from tfner.scoring.f1 import Score, Scores, evaluate_predictions
 from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
@@ -17,6 +19,11 @@ from tfner.tagging.tagger import Tagger
 _TEMPERATURE_RANGE = (0.25, 16.0)
 _PRIOR_STD = 0.7  # Of the log of the temperature. It keeps a handful of entities from deciding the temperature.
 _BIASES = -np.concatenate([np.arange(0, 4, 0.25), np.arange(4, 12.1, 0.5)])  # In units of the temperature.
+_CONFIDENCE = 0.9  # With which the held-out records must show that --target_recall is reached.
+# The saved model is not the one that was measured, and new text is harder than the examples. So the bias goes further,
+# by this many temperatures over the square root of the number of held-out entities. It was chosen on dev sentences.
+_MARGIN = 8.0
+_MAX_OVER_COVERED = 1 / 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,27 +82,54 @@ def _fit_temperature(gold: Sequence[Record], predictions: Predictions) -> float:
 
 
 def _fit_bias(gold: Sequence[Record], predictions: Predictions, temperature: float, target: float) -> float:
-    """Returns the mildest bias that reaches the target, or else the one with the best recall, which has a peak."""
-    support = sum(len(record.entities or ()) for record in gold)
-    recalls = {}
-    for bias in candidate_biases(temperature):
-        recalls[bias] = _are_right(gold, predictions.decode(temperature, bias)).sum() / support
-        if recalls[bias] >= target:
+    """Returns a bias a margin beyond the mildest that surely reaches the target, or else that covers the most.
+
+    It is never 0, and stops short of hiding too much of the other text.
+    """
+    biases, support = candidate_biases(temperature), sum(len(record.entities or ()) for record in gold)
+    margin = _MARGIN * temperature / math.sqrt(support)
+    covered: dict[float, float] = {}  # By bias.
+    aim = 0.0
+    for bias in biases:
+        coverage = measure_coverage(gold, [record.entities or () for record in predictions.decode(temperature, bias)])
+        if coverage.over_covered > _MAX_OVER_COVERED:
             break
-    return max(recalls, key=recalls.__getitem__)
+        covered[bias] = coverage.covered()
+        sure = [each for each in covered if least_coverage(covered[each], support) >= target]
+        aim = sure[0] if sure else max(covered, key=covered.__getitem__)
+        if (sure or covered[aim] == 1) and bias <= aim - margin:
+            break
+    return next((bias for bias in covered if bias <= aim - margin), min([biases[1], *covered]))
 
 
 def candidate_biases(temperature: float) -> list[float]:
-    """Returns the biases worth trying, the mildest first."""
+    """Returns the biases worth trying, from 0 to the strongest."""
     return (np.round(_BIASES * temperature, 2) + 0.0).tolist()
 
 
+def least_coverage(covered: float, support: int) -> float:
+    """Returns Clopper and Pearson's lower bound for the coverage of new text, given that of `support` entities."""
+    hits = round(covered * support)
+    return float(scipy.special.betaincinv(hits, support - hits + 1, 1 - _CONFIDENCE)) if hits > 0 else 0.0
+
+
 def report_recall(scores: Scores, bias: float, target: float) -> None:
+    """Says whether the target can be expected on new text, and warns with the reason if it cannot."""
+    flag, support = f"--target_recall={target:g}", scores.support
+    if scores.covered is None or scores.over_covered is None:
+        log.warning(f"{flag} may not be reached, as an older tfner began this run. Train again with --overwrite.")
+        return
+    least = least_coverage(scores.covered, support)
     found = (
-        f"recall {scores.recall:.2f} at precision {scores.precision:.2f} on "
-        f"{counted(scores.support, 'held-out entity', 'held-out entities')}, with a bias of {bias:g} on O"
+        f"With a bias of {bias:g} on O, the model covers {scores.covered:.1%} of "
+        f"{counted(support, 'held-out entity', 'held-out entities')} and {scores.over_covered:.1%} of the other text. "
+        f"On new text of the same kind, expect it to cover {math.floor(100 * least)}% or more."
     )
-    if scores.recall >= target:
-        log.info(f"--target_recall={target:g}: {found}.")
+    if least >= target:
+        log.info(f"{flag} should be reached. {found}")
+    elif scores.covered >= target:
+        log.warning(f"{flag} may not be reached: there are too few examples to be sure. {found} Label more.")
     else:
-        log.warning(f"--target_recall={target:g} is out of reach. The best that the model has is {found}. Label more.")
+        log.warning(
+            f"{flag} may not be reached: it is out of reach without hiding much of the other text. {found} Label more."
+        )

@@ -15,6 +15,7 @@ from tfner.core.settings import Settings
 from tfner.corpus.records import Record
 from tfner.recipes.base import LOOP_OPTIONS, FitResult, Job, Recipe, Request
 from tfner.recipes.calibration import candidate_biases
+from tfner.scoring.coverage import share_hidden
 from tfner.scoring.f1 import score
 from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
@@ -104,18 +105,19 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
 def _match_calibration(tagger: Tagger, teacher: Predictions, student: Predictions, *, has_target: bool) -> None:
     """Calibrates the student without held-out labels, as it has learned from all of them.
 
-    It matches the teacher's mean confidence on unlabelled text and, under --target_recall, its number of entities.
+    It matches the teacher's mean confidence on unlabelled text and, under --target_recall, how much of it is hidden.
     """
 
-    def scores(predictions: Predictions, temperature: float, bias: float = 0.0) -> list[float]:
-        return [e.score or 0.0 for record in predictions.decode(temperature, bias) for e in record.entities or ()]
+    def scores(predictions: Predictions, temperature: float) -> list[float]:
+        return [e.score or 0.0 for record in predictions.decode(temperature) for e in record.entities or ()]
 
     def gap(log_temperature: float) -> float:
         return float(abs(np.mean(scores(student, math.exp(log_temperature))) - confidence))
 
-    confidence, count = np.mean(scores(teacher, tagger.temperature)), len(scores(teacher, 1.0, tagger.outside_bias))
+    confidence = np.mean(scores(teacher, tagger.temperature))
     best = scipy.optimize.minimize_scalar(gap, bounds=(-1.5, 3), options={"xatol": 0.02})
     tagger.temperature = round(math.exp(best.x), 2)
     if has_target:
-        found = {bias: min(len(scores(student, 1.0, bias)), count) for bias in candidate_biases(tagger.temperature)}
-        tagger.outside_bias = max(found, key=found.__getitem__)
+        wanted, biases = share_hidden(teacher.decode(1.0, tagger.outside_bias)), candidate_biases(tagger.temperature)[1:]
+        enough = (bias for bias in biases if share_hidden(student.decode(1.0, bias)) >= wanted)
+        tagger.outside_bias = next(enough, biases[-1])

@@ -49,15 +49,17 @@ class Scorer:
         self._records, self._states = records, None
 
     def __call__(self, tagger: tfner.Tagger) -> dict[str, float]:
-        training = tagger.training
-        is_frozen = training["recipe"] in ("probe", "adapt") and "student" not in training
-        predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
-        tagged = predictions.decode(tagger.temperature, tagger.outside_bias)
+        training, tagged = tagger.training, self.tag(tagger)
         scores = tfner.score(self._records, tagged)
         result = {"F1": 100 * scores.f1, "recall": 100 * scores.recall}
         if "cross_validation" in training:
             result |= {"estimate": 100 * training["cross_validation"]["f1"], "temperature": tagger.temperature}
         return result | {"ECE": calibration_error(self._records, tagged)}
+
+    def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
+        is_frozen = tagger.training["recipe"] in ("probe", "adapt") and "student" not in tagger.training
+        predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
+        return predictions.decode(tagger.temperature, tagger.outside_bias)
 
     def _logits(self, tagger: tfner.Tagger) -> list[np.ndarray]:
         """Returns float32[words, tags] for each record, from the tagger's head and the shared encoder output."""

@@ -6,7 +6,6 @@ Writes one JSON record for each text, in order, or on a terminal the texts with 
 gets an "error" in place of "entities"; the run goes on and exits with status 1.
 """
 
-import select
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 from tfner.cli import tagger_flags
 from tfner.cli.flags import OUTPUT, Flag, option_flags
 from tfner.cli.printing import write_tagged
+from tfner.cli.streams import input_is_waiting
 from tfner.core.messages import UserError, counted
 from tfner.core.outputs import check_output
 from tfner.corpus.records import Record
@@ -45,7 +45,7 @@ def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> No
 
     def tagged() -> Iterator[Record]:
         nonlocal refused, first
-        for record in open_tagger().tag_records(records, lambda: source is not None or _input_is_waiting()):
+        for record in open_tagger().tag_records(records, lambda: source is not None or input_is_waiting()):
             yield record
             if source is None:
                 sys.stdout.flush()
@@ -55,8 +55,3 @@ def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> No
     write_tagged(tagged(), output, writing)
     if refused:
         raise UserError(f"{counted(refused, 'text')} got an error record. The first is {first}")
-
-
-def _input_is_waiting() -> bool:
-    """Whether another line has arrived. If not, the sender may be waiting for the answer to the last one."""
-    return bool(select.select([sys.stdin], [], [], 0)[0])

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tfner.core.files import HIDDEN, check_exists, read_lines, walk
 from tfner.core.messages import UserError, counted, log, quoted
-from tfner.core.outputs import atomic_folder, open_output, output_folder
+from tfner.core.outputs import atomic_folder, open_output
+from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record
 from tfner.formats.containers.json_files import is_zip
 from tfner.formats.options import RewriteOptions
@@ -106,17 +107,20 @@ class Rewriting:
                     yield path, refused(f"{path}: cannot read it: {error.strerror}.")
 
     def _write_folder(self, done: Iterable[_Done], source: Path, output: Path) -> None:
-        with atomic_folder(output.resolve()) as folder:
+        # Each file is written apart and then moved, so that a refused one leaves no empty folder with its name.
+        with atomic_folder(output.resolve()) as folder, scratch_folder(folder.parent) as staging:
             count = 0
             for path, of_file in itertools.groupby(done, itemgetter(0)):
                 assert path
                 target = folder / path.relative_to(source)
                 try:
-                    with output_folder(target.parent):
-                        self._write_file(of_file, target)
-                    count += 1
+                    self._write_file(of_file, staging / path.name)
                 except _RefusedFileError as error:
                     self._refuse(str(error))
+                    continue
+                target.parent.mkdir(parents=True, exist_ok=True)
+                (staging / path.name).rename(target)
+                count += 1
             if not count:
                 raise UserError(f"{source}: the folder has no file that tfner can redact. Name a folder of texts.")
         log.warning(f"Wrote {counted(count, 'file')} to {output}. The names of files and folders are not redacted.")
