@@ -48,15 +48,18 @@ SAMPLES = {
     "entity_csv": {"data": FILES["entity csv"]},
     "token_csv": {"data": FILES["csv"]},
     "typed": {"data": FILES["typed"]},
+    "document": dict(zip(("data/1.txt", "data/2.txt"), FILES["typed"].split("\n\n"), strict=True)),
     "conll": {"data": "\n".join("".join(f"{word}\t{tag}\n" for word, tag in row) for row in WORDS)},
 }
 # Variants of another format's files, which only --format selects.
 DETECTED_AS = {"label_studio_predictions": "label_studio", "doccano_confirmed": "doccano"}
+NEVER_DETECTED = {"document"}
 # Later rows that match a sample too, so that the order of the table decides.
 ALSO_MATCHES = {"entity_csv": ["token_csv"]}
 READ_BACK_AS = {"label_studio": "label_studio_predictions"}  # tfner writes pre-annotations.
 
 every_format = pytest.mark.parametrize("name", registry.FORMATS)
+every_detected_format = pytest.mark.parametrize("name", [name for name in registry.FORMATS if name not in NEVER_DETECTED])
 
 
 @pytest.fixture
@@ -66,15 +69,15 @@ def path(tmp_path, name):
 
 
 def options_for(name, kind=ReadOptions):
-    return kind(format=name if name in DETECTED_AS else "auto")
+    return kind(format=name if name in {*DETECTED_AS, *NEVER_DETECTED} else "auto")
 
 
-@every_format
+@every_detected_format
 def test_a_sample_is_detected_as_its_format(name, path):
     assert detect_format(path, ReadOptions()).name == DETECTED_AS.get(name, name)
 
 
-@every_format
+@every_detected_format
 def test_no_other_format_claims_a_sample(name, path):
     source = Source(path, ReadOptions())
     is_json = registry.FORMATS[DETECTED_AS.get(name, name)].detect_object
@@ -96,6 +99,10 @@ def test_a_sample_reads_and_streams_to_the_same_records(name, path):
     records = read_records(path, options_for(name))
     assert ([record.text for record in records], found(records)) == (TEXTS, FOUND)
     assert list(stream_records(path, options_for(name))) == records
+
+
+@every_detected_format
+def test_a_sample_gives_its_texts(name, path):
     texts = read_texts(path, options_for(name, TextOptions), may_be_labelled=True)
     assert [record.text for record in texts] == TEXTS
 

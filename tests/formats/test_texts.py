@@ -160,3 +160,9 @@ def test_the_labels_in_a_corpus_folder_are_no_texts(tmp_path):
 def test_refusals(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         texts(tmp_path / name, content)
+
+
+def test_a_document_is_one_text_whatever_it_looks_like(tmp_path):
+    content = "text\r\n[Mira](PER)\n\nleft\n"
+    assert texts(tmp_path / "a.csv", content, format="document") == [(None, content)]
+    assert [(r.id, r.text) for r in read_texts(tmp_path, TextOptions(format="document"))] == [("a.csv", content)]

@@ -45,7 +45,7 @@ def written(originals, **options):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(drawn=st.data())
 def test_records_survive_a_writer_and_its_reader(read, to, drawn):
-    gaps = [" ", "\t", "  "] if to == "typed" else [" ", "\u2028", "\n", "\r", "\r\n"]
+    gaps = [" ", "\t", "\u2028", '\n"""\n', "\r", "\n\n", "\r\n"]
     originals = [marked("[Mira](PER) left"), *drawn.draw(st.lists(records(gaps), max_size=4))]
     if to != "typed":
         originals = [

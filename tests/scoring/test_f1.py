@@ -65,3 +65,21 @@ def test_records_made_by_a_program_are_checked_and_sorted():
         tfner.score([Record(gold.text, (Entity(5, 11, "Oslo", "LOC"),))], [gold])
     with pytest.raises(UserError, match="no gold record is labelled"):
         tfner.score([Record(gold.text)], [gold])
+
+
+@given(st.text("ab1é -.", min_size=12, max_size=12), SEGMENTS, SEGMENTS)
+def test_coverage_equals_a_count_of_characters(text, gold, predicted):
+    def entities(segments):
+        spans = ((e.start, e.end, text[e.start : e.end], e.label) for e in record(segments).entities)
+        return tuple(Entity(*span) for span in spans if span[2] == span[2].strip())
+
+    def letters(*spans):
+        return {index for span in spans for index in range(span.start, span.end) if text[index] in "ab1é"}
+
+    gold, predicted = entities(gold), entities(predicted)
+    scores = tfner.score([Record(text, gold)], [Record(text, predicted)])
+    for label, score in [(None, scores), *scores.types.items()]:
+        hidden = [letters(entity) <= letters(*predicted) for entity in gold if label in (None, entity.label)]
+        assert score.covered == sum(hidden) / max(len(hidden), 1)
+    others = letters(Entity(0, 12, text, "")) - letters(*gold)
+    assert scores.over_covered == len(others & letters(*predicted)) / max(len(others), 1)

@@ -51,6 +51,8 @@ def test_the_filters(open_report, command):
     predicted = ["😀 [Mira](PER) left", "in [Oslo](PER)", "Port [Velm](LOC)", "Bo came", "a [cat](PER)", "plain"]
     page, output = open_report(map(marked, gold), [scored(marked(text)) for text in predicted])
     assert "Errors: 1 missed, 1 spurious, 1 wrong type, 1 wrong boundary." in output
+    assert "Over-covered: 15.79%" in output and "15.8%" in page.text_content("#coverage")  # "cat", of 19 letters.
+    assert page.locator("#scores .total td").all_text_contents()[-2:] == ["50.0", "4"]
 
     def lines():
         return [int(place[-1]) for place in page.locator("#texts tbody td:first-child").all_text_contents()]

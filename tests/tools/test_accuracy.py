@@ -11,7 +11,7 @@ import pytest
 import tfner
 from tests.helpers import TINY, as_flags, marked, travel, write
 from tfner.recipes.plan import DISTILL, TRAIN
-from tools.accuracy import distill, few_shot, privacy, seeds, suggest
+from tools.accuracy import distill, few_shot, privacy, seeds, suggest, target_recall
 from tools.peers.launch import CHECKOUT
 
 
@@ -34,6 +34,13 @@ def test_few_shot(data_folder, encoder, tmp_path, capsys):
     (file,) = (tmp_path / "runs").iterdir()
     assert json.loads(file.read_text()).keys() == {"F1", "recall", "estimate", "temperature", "ECE"}
     assert capsys.readouterr().out.startswith("conll2003")
+
+
+def test_target_recall(data_folder, encoder, tmp_path, capsys):
+    flags = ["--corpora=conll2003", "--sets=1", f"--encoder={encoder}", "--target=0.999"]
+    target_recall.main([str(data_folder), str(tmp_path / "runs"), *flags])
+    (file,) = (tmp_path / "runs").iterdir()
+    assert json.loads(file.read_text())["bias"] < 0 and "claimed in 0," in capsys.readouterr().out
 
 
 def test_sharing_the_encoders_output_changes_no_score(adapted):

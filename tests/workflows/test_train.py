@@ -10,7 +10,7 @@ import tfner
 from tests.helpers import TFNER, TINY, as_flags, marked, snapshot, travel, write
 from tfner import Record, UserError
 from tfner.core import model_folder
-from tfner.recipes.calibration import calibrate, report_recall
+from tfner.recipes.calibration import calibrate
 from tfner.runs.fingerprint import Fingerprint
 from tfner.runs.workspace import Workspace
 from tfner.training.step import Step
@@ -141,23 +141,17 @@ def test_calibration_cools_a_model_that_is_too_sure(model_dir):
     assert mean_score() == pytest.approx(precision, abs=0.05)
 
 
-def test_the_bias_is_the_mildest_that_reaches_the_target(model_dir, capsys):
+def test_a_target_makes_the_model_cover_more(model_dir):
     """The model has to be pushed to call an unknown word in a strange place an entity."""
     tagger = tfner.load(model_dir)
     dev = [
         *travel(20, seed=1),
         *(marked(f"7 : nothing [{name}](PER) .") for name in ("Miro", "Tom", "Anna", "Zoe", "Jo")),
     ]
-    before = tagger.evaluate(dev).recall
-    assert calibrate(dev, tagger.predict(dev), before).outside_bias == 0
-    found = calibrate(dev, tagger.predict(dev), before + 0.01)
+    before = tagger.evaluate(dev).covered
+    found = calibrate(dev, tagger.predict(dev), 0.99)
     tagger.outside_bias = found.outside_bias
-    assert tagger.evaluate(dev).recall == found.scores.recall > before
-    tagger.outside_bias += found.temperature / 2 + 0.01
-    assert tagger.evaluate(dev).recall <= before
-    for target in (before + 0.01, found.scores.recall + 0.01):
-        report_recall(found.scores, found.outside_bias, target)
-    assert ["out of reach" in line for line in capsys.readouterr().err.splitlines()[-2:]] == [False, True]
+    assert tagger.evaluate(dev).covered == found.scores.covered > before
 
 
 @pytest.mark.parametrize("name", ["ontonotes", "wnut17"])
