@@ -59,7 +59,9 @@ ALSO_MATCHES = {"entity_csv": ["token_csv"]}
 READ_BACK_AS = {"label_studio": "label_studio_predictions"}  # tfner writes pre-annotations.
 
 every_format = pytest.mark.parametrize("name", registry.FORMATS)
-every_detected_format = pytest.mark.parametrize("name", [name for name in registry.FORMATS if name not in NEVER_DETECTED])
+every_detected_format = pytest.mark.parametrize(
+    "name", [name for name in registry.FORMATS if name not in NEVER_DETECTED]
+)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Redacting files: the same kind comes back, only texts change, and what is not understood is not passed on."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -7,6 +8,8 @@ import itertools
 import json
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,7 +22,9 @@ from tfner import Record, UserError
 from tfner.formats.options import RewriteOptions
 from tfner.formats.rewriting.files import Rewriting
 
-CELLS = st.lists(st.sampled_from(["Mira", "a", " ", ",", ";", "\t", '"', "\n", "\r\n", "é", "\\", "{", ":"]), max_size=5)
+CELLS = st.lists(
+    st.sampled_from(["Mira", "a", " ", ",", ";", "\t", '"', "\n", "\r\n", "é", "\\", "{", ":"]), max_size=5
+)
 drawn = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=50)
 
 
@@ -109,7 +114,12 @@ def test_other_fields_are_named_and_do_not_give_the_text_away(redacted, capsys):
     text = "Please call Mira tomorrow"
     row = {"id": 1, "text": text, "owner": "Mira", "raw": {"html": f"<p>{text}</p>"}, "tokens": text.split()}
     result = json.loads(redacted(json.dumps(row | {"entities": [{"text": "Mira"}]}), "a.jsonl"))
-    assert result == row | {"text": hide(text), "raw": {"html": f"<p>{hide(text)}</p>"}, "tokens": None, "entities": None}
+    assert result == row | {
+        "text": hide(text),
+        "raw": {"html": f"<p>{hide(text)}</p>"},
+        "tokens": None,
+        "entities": None,
+    }
     passed, revealing, copies, emptied = capsys.readouterr().err.splitlines()
     assert "unredacted: 'id', 'owner', 'raw'." in passed and revealing.endswith("readable in 'owner'.")
     assert copies.endswith("in 'raw'.") and emptied.endswith(": 'entities', 'tokens'.")
@@ -155,7 +165,9 @@ def test_a_refused_row_leaves_an_empty_one(redacted, tmp_path, capsys, name, con
         ("a.conll", "Holt\tB-PER\n", "labelled data"),
     ],
 )
-def test_a_file_that_is_not_understood_gives_no_output_and_is_not_quoted(redacted, tmp_path, capsys, name, content, cause):
+def test_a_file_that_is_not_understood_gives_no_output_and_is_not_quoted(
+    redacted, tmp_path, capsys, name, content, cause
+):
     with pytest.raises(UserError, match=cause) as raised:
         redacted(content, name)
     assert "holt" not in (str(raised.value) + capsys.readouterr().err).replace(str(tmp_path), "").lower()
@@ -207,17 +219,20 @@ def test_an_output_loses_nothing(tmp_path, source, output, cause):
 
 
 @pytest.mark.parametrize(("kind", "header", "row"), [("csv", "text\n", "Mira\n"), ("jsonl", "", '{"text": "Mira"}\n')])
-def test_a_row_is_answered_before_the_next_arrives(monkeypatch, capsys, kind, header, row):
-    def one_by_one(records):
-        for record in records:
-            yield Record(hide(record.text))
-            if record.text and not sender.closed:
-                assert capsys.readouterr().out == header + hide(row)
-                sender.close()
+def test_a_row_is_answered_before_the_next_arrives(monkeypatch, kind, header, row):
+    class Answers(io.StringIO):
+        def flush(self):
+            if self.getvalue() == header + hide(row):
+                answered.set()
 
-    read_end, write_end = os.pipe()
-    with open(read_end) as receiver, open(write_end, "w") as sender:
+    def send():
+        with os.fdopen(write_end, "w") as sender:
+            print(header + row, end="", file=sender, flush=True)
+            return answered.wait(5)
+
+    (read_end, write_end), answered = os.pipe(), threading.Event()
+    with os.fdopen(read_end) as receiver, ThreadPoolExecutor() as pool, contextlib.redirect_stdout(Answers()):
         monkeypatch.setattr(sys, "stdin", receiver)
-        print(header + row, end="", file=sender, flush=True)
-        rewrite(None, None, one_by_one, format=kind)
-        assert sender.closed
+        was_in_time = pool.submit(send)
+        rewrite(None, None, lambda records: (Record(hide(record.text)) for record in records), format=kind)
+    assert was_in_time.result()

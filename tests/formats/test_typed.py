@@ -56,7 +56,11 @@ def test_an_example_between_fences_keeps_its_layout(read, end, fence):
 
 def test_a_mark_joins_the_lines_that_it_spans(read):
     records = read("a [ b\nto [Port\nVelm](LOC) now\nc\n", "a.txt")
-    assert [(record.text, record.where[-1]) for record in records] == [("a [ b", "1"), ("to Port\nVelm now", "2"), ("c", "4")]
+    assert [(record.text, record.where[-1]) for record in records] == [
+        ("a [ b", "1"),
+        ("to Port\nVelm now", "2"),
+        ("c", "4"),
+    ]
 
 
 def test_a_long_example_with_one_mark_is_recognised(read):

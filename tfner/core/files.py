@@ -66,7 +66,9 @@ def suffix_of(path: Path) -> str:
     return Path(plain_name(path)).suffix
 
 
-def read_lines(path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False, keep_mark: bool = False) -> Iterator[str]:
+def read_lines(
+    path: Path | zipfile.Path | None, encoding: str = "utf-8", *, keep_ends: bool = False, keep_mark: bool = False
+) -> Iterator[str]:
     """Streams the lines of a file, or of standard input for None, and unpacks gzip.
 
     LF, CRLF and CR end a line, and a byte-order mark is dropped unless `keep_mark`.

@@ -39,7 +39,9 @@ def naming_errors(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path, mode: str = "w", scratch: Path | None = None, encoding: str = "utf-8") -> Iterator[IO[Any]]:
+def atomic_write(
+    path: Path, mode: str = "w", scratch: Path | None = None, encoding: str = "utf-8"
+) -> Iterator[IO[Any]]:
     """Opens a temporary file that takes the place of `path`, and its permissions, once the block has succeeded.
 
     The temporary file is below `scratch`, or else below the folder of `path`.

@@ -12,7 +12,11 @@ _FORMATS = sorted(name for name, format in FORMATS.items() if not format.ignores
 class ReadOptions(Options):
     """How to read labelled data."""
 
-    format: str = option("auto", "Format of the input; auto recognises it, and document is one typed example per file.", choices=("auto", *_FORMATS))
+    format: str = option(
+        "auto",
+        "Format of the input; auto recognises it, and document is one typed example per file.",
+        choices=("auto", *_FORMATS),
+    )
     encoding: str = option("utf-8", "Encoding of the input.")
     tag_column: int | None = option(None, "Column of the tags, from 1. Default: recognised.", least=1)
     word_column: int | None = option(None, "Column of the words, from 1. Default: recognised.", least=1)
@@ -40,7 +44,9 @@ class TextOptions(FieldOptions, ReadOptions):
     """How to read text to tag."""
 
     format: str = option(
-        "auto", "Format of the input; text is one text per line, and document one per file.", choices=("auto", "text", "csv", *_FORMATS)
+        "auto",
+        "Format of the input; text is one text per line, and document one per file.",
+        choices=("auto", "text", "csv", *_FORMATS),
     )
 
 
@@ -53,7 +59,9 @@ class RewriteOptions(Options):
         choices=("auto", "document", "text", "csv", "jsonl"),
     )
     encoding: str = option("utf-8", "Encoding of the input, and of the output.")
-    text_field: tuple[str, ...] = option((), "CSV columns or JSON keys that hold text, as in subject,body. Default: text.")
+    text_field: tuple[str, ...] = option(
+        (), "CSV columns or JSON keys that hold text, as in subject,body. Default: text."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -101,7 +101,10 @@ class RecipeOptions(Options):
         choices=("auto", "probe", "finetune", "episodes"),
     )
     target_recall: float | None = option(
-        None, "Bias the model against O, so that it covers this share of new text's entities, as in 0.95.", least=0, most=1
+        None,
+        "Bias the model against O, so that it covers this share of new text's entities, as in 0.95.",
+        least=0,
+        most=1,
     )
     start_penalty: float = option(
         0.0,

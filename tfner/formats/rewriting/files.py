@@ -22,7 +22,12 @@ Redact = Callable[[Iterable[Record]], Iterator[Record]]  # Streams each record b
 _Cut = tuple[Path | None, Piece]  # A piece, after the file that it comes from.
 _Done = tuple[Path | None, Piece, list[Record]]  # The same, and its redacted texts.
 
-_CUTTERS = {"document": plain.cut_document, "text": plain.cut_lines, "csv": tables.cut_table, "jsonl": objects.cut_objects}
+_CUTTERS = {
+    "document": plain.cut_document,
+    "text": plain.cut_lines,
+    "csv": tables.cut_table,
+    "jsonl": objects.cut_objects,
+}
 _MAX_PIECES_AHEAD = 1000
 
 
@@ -73,7 +78,9 @@ class Rewriting:
             self._write_file(done, self._output)
         self._others.report()
         if self._refusals:
-            raise UserError(f"left out {counted(self._refusals, 'part')} of the input, as named above. The rest is written.")
+            raise UserError(
+                f"left out {counted(self._refusals, 'part')} of the input, as named above. The rest is written."
+            )
 
     def _kind_of(self, path: Path | None) -> str:
         kind = format_of(path, self._options.for_reading())

@@ -1,6 +1,6 @@
 """Cuts a JSON or JSONL file into objects.
 
-Values are replaced within the file's own text. Writing parsed objects again would round numbers and merge repeated keys.
+Values are replaced within the file's own text. Writing parsed objects would round numbers and merge repeated keys.
 """
 
 import json
