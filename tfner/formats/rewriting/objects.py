@@ -18,6 +18,7 @@ from tfner.formats.unlabelled.text_tables import check_fields
 
 _ANNOTATION_KEYS = {"entities", "ents", "spans", "mentions", "annotations", "predictions", "tokens", "words"}
 _STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')  # A key has the second group.
+_NON_ASCII_ESCAPE = re.compile(r"\\u(?!00[0-7])")
 _BETWEEN = re.compile(r"[\s,:]*")
 _SPACE = re.compile(r"\s*")
 _decode = json.JSONDecoder().raw_decode
@@ -121,5 +122,5 @@ def _other_value(key: str, written: str, row: RedactedRow, options: RewriteOptio
 
 def _respelled(written: str, old: str, new: str, options: RewriteOptions) -> str:
     """Returns `new` as JSON. It is escaped to ASCII if `old` was `written` so, or if the encoding may require it."""
-    is_unicode = options.encoding.lower().startswith("utf")
-    return written if new == old else json.dumps(new, ensure_ascii="\\u" in written or not is_unicode)
+    is_escaped, is_unicode = bool(_NON_ASCII_ESCAPE.search(written)), options.encoding.lower().startswith("utf")
+    return written if new == old else json.dumps(new, ensure_ascii=is_escaped or not is_unicode)
