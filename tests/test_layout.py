@@ -91,6 +91,7 @@ def test_help_is_short_and_helpfull_is_complete(command, name):
         ("adapt --support=data.jsonl --model_dir=model --decoder=crf", 1),
         ("distill --teacher=missing --unlabeled=data.jsonl --model_dir=model", 1),
         ("tag --model_dir=missing", 1),
+        (f"redact --model_dir={ROOT}/tests/stored/model-v1 --input=data.jsonl --text_field=body", 1),
         ("compare --train=data.jsonl --dev=data.jsonl --runs_dir=runs --vary=decoder=best,crf", 1),
         ("export --model_dir=missing --export_dir=served", 1),
         ("evaluate --model_dir=missing --data=data.jsonl", 1),

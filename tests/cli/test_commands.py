@@ -33,8 +33,35 @@ def test_tagging_then_scoring_equals_scoring_the_model(command, model_dir):
     scores = json.loads(by_model)
     assert json.loads(by_file) == scores
     assert scores["support"] == sum(len(record.entities) for record in records)
-    assert scores["types"]["UNSEEN"] == {"precision": 0, "recall": 0, "f1": 0, "support": 3, "covered": 0}
+    assert scores["types"]["UNSEEN"] == {"precision": 0, "recall": 0, "f1": 0, "support": 3, "covered": 1}
     assert 0.8 < scores["f1"] < 1
+
+
+@pytest.fixture
+def shared_tagger(tagger, monkeypatch):
+    """Makes the commands use the tagger that is open already, as a new one takes seconds to trace."""
+    monkeypatch.setattr("tfner.cli.tagger_flags.open_tagger", lambda *_: tagger)
+
+
+def test_min_score_keeps_the_entities_that_reach_it(command, model_dir, tagger, shared_tagger):
+    text = "\n".join(record.text for record in travel(8, seed=1))
+    (entities,) = tagger.tag([text])
+    least = sorted(entity.score for entity in entities)[len(entities) // 2]
+    kept = [entity for entity in entities if entity.score >= least]
+    assert tagger.tag([text], min_score=least) == [kept] != [entities]
+    Path("in.txt").write_text(text)
+    flags = ["--input=in.txt", "--format=document", f"--min_score={least - 1e-6}"]
+    output = json.loads(command("tag", f"--model_dir={model_dir}", *flags)[1])
+    assert [entity["start"] for entity in output["entities"]] == [entity.start for entity in kept]
+
+
+def test_redact_writes_what_it_can_and_fails_for_the_rest(command, model_dir, shared_tagger):
+    Path("in.jsonl").write_text('{"id": 1, "text": "7 : Mira visits Oslo ."}\n{"text": ["Holt"]}\n')
+    status, output, error = command(
+        "redact", f"--model_dir={model_dir}", "--input=in.jsonl", "--style=mask", "--types=PER"
+    )
+    assert (status, output) == (1, '{"id": 1, "text": "7 : ████ visits Oslo ."}\n{}\n')
+    assert "in.jsonl:2" in error and "unredacted: 'id'" in error and "Holt" not in error
 
 
 def test_each_input_gives_one_record_and_a_refusal_does_not_stop_the_run(command, model_dir):

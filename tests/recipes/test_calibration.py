@@ -1,6 +1,7 @@
 """--target_recall, on made-up predictions whose true coverage is known at every bias."""
 
 import dataclasses
+import types
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import scipy.stats
 
 from tfner import Entity, Record
 from tfner.recipes.calibration import Calibration, calibrate, least_coverage, report_recall
+from tfner.recipes.pseudo_labels import _match_calibration
 from tfner.scoring.f1 import score
 
 
@@ -18,7 +20,7 @@ class Thresholds:
         self.thresholds = list(zip(entities, others, strict=True))
         self.gold = [Record(f"Bo {index:04}", (Entity(0, 2, "Bo", "PER"),)) for index in range(len(entities))]
 
-    def decode(self, temperature, bias):
+    def decode(self, temperature, bias=0.0):
         def found(text, thresholds):
             spans = Entity(0, 2, "Bo", "X", 0.5), Entity(3, 7, text[3:], "X", 0.5)
             return tuple(span for span, threshold in zip(spans, thresholds, strict=True) if bias <= threshold)
@@ -64,6 +66,13 @@ def test_a_target_out_of_reach_gets_a_bias_that_leaves_most_of_the_text(aim, low
     result, message = aim(np.linspace(1, -11, 60), np.linspace(-0.2, lowest, 60)[::-1] - 0.06)
     assert "may not be reached: it is out of reach" in message
     assert result.outside_bias < 0 and result.scores.over_covered <= 1 / 3
+
+
+def test_a_student_hides_as_much_as_its_teacher():
+    teacher, student = (Thresholds(np.linspace(3, -4, 41) + shift, [-99] * 41) for shift in (0, -2))
+    tagger = types.SimpleNamespace(temperature=1.0, outside_bias=-2.0)
+    _match_calibration(tagger, teacher, student, has_target=True)
+    assert -4 - tagger.temperature / 2 <= tagger.outside_bias <= -4
 
 
 def test_a_stored_calibration_without_coverage_opens(capsys):

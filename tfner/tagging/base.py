@@ -25,26 +25,34 @@ class RedactionOptions(Options):
     types: tuple[str, ...] = option((), "Hide only these types. Default: all, and the built-in patterns.")
 
 
+class ScoreOptions(Options):
+    """Which entities to keep."""
+
+    min_score: float = option(0.0, "Leave out the entities whose score is lower than this.", least=0, most=1)
+
+
 class BaseTagger:
     """A subclass implements `_tag_chunk` and `_redact_chunk`, which each take a list of records."""
 
-    def tag(self, texts: Iterable[str]) -> list[list[Entity]]:
-        """Returns the entities of each text. A text that is refused raises `UserError`."""
+    def tag(self, texts: Iterable[str], *, min_score: float = 0.0) -> list[list[Entity]]:
+        """Returns each text's entities that score `min_score` or more. A text that is refused raises `UserError`."""
         records = list(text_records(texts, "tag"))
         _raise_first(map(refusal_reason, records))  # This spares the work on the others.
-        tagged = list(self.tag_records(records))
+        tagged = list(self.tag_records(records, min_score=min_score))
         _raise_first(record.error for record in tagged)
         return Tagged(tagged)
 
     def tag_records(
-        self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True
+        self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True, *, min_score: float = 0.0
     ) -> Iterator[Record]:
         """Streams each record back, in order, with its entities or an error. One with tokens is tagged on those.
 
         Whenever `more_waiting` returns False, the records read so far are yielded before the next is read.
         """
+        least = ScoreOptions(min_score).min_score
         for chunk in _chunks(text_records(records, "tag_records"), more_waiting):
-            yield from self._tag_chunk(chunk)
+            tagged = self._tag_chunk(chunk)
+            yield from (_with_scores_from(least, record) for record in tagged) if least else tagged
 
     def redact(self, texts: Iterable[str], *, style: str = "label", types: Iterable[str] = ()) -> list[str]:
         """Returns the texts with whatever is probably an entity hidden. A text that is refused raises `UserError`.
@@ -109,6 +117,10 @@ def with_entities(record: Record, entities: Iterable[Entity], error: str | None)
 def with_text(record: Record, text: str, error: str | None) -> Record:
     """Returns a redacted record. It keeps neither the entities nor the tokens, and has no text if it was refused."""
     return Record("" if error else text, id=record.id, error=error, where=record.where)
+
+
+def _with_scores_from(least: float, record: Record) -> Record:
+    return with_entities(record, (e for e in record.entities or () if (e.score or 0) >= least), record.error)
 
 
 def _as_raw(record: Record) -> Record:

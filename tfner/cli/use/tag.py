@@ -1,6 +1,6 @@
 """Find the entities in raw text.
 
-usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F] [--to=...]
+usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F] [--to=...] [--min_score=X] [--format=document]
 
 Writes one JSON record for each text, in order, or on a terminal the texts with their entities in colour. A refused text
 gets an "error" in place of "entities"; the run goes on and exits with status 1.
@@ -22,12 +22,13 @@ from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.reading import input_files, prefetch_first
 from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import output_format
+from tfner.tagging.base import ScoreOptions
 
 FLAGS = [
     *tagger_flags.SOURCES,
     Flag("input", "Lines of text, CSV, JSONL, a folder or labelled data. Default: standard input."),
     *OUTPUT,
-    *option_flags(WriteOptions, TextOptions),
+    *option_flags(ScoreOptions, WriteOptions, TextOptions),
     *tagger_flags.SETTINGS,
 ]
 
@@ -35,6 +36,7 @@ FLAGS = [
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
     tagger_flags.check_one_of(given, "model_dir", "server")
     source, options, writing = given.get("input"), TextOptions.pick(given), WriteOptions.pick(given)
+    min_score, more_waiting = ScoreOptions.pick(given).min_score, input_is_waiting if source is None else lambda: True
     output_format(output, writing)
     inputs = [*input_files(source or Path("/dev/stdin"), as_texts=True), *tagger_flags.model_files(given)]
     check_output(output, overwrite=overwrite, inputs=inputs)
@@ -45,7 +47,7 @@ def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> No
 
     def tagged() -> Iterator[Record]:
         nonlocal refused, first
-        for record in open_tagger().tag_records(records, lambda: source is not None or input_is_waiting()):
+        for record in open_tagger().tag_records(records, more_waiting, min_score=min_score):
             yield record
             if source is None:
                 sys.stdout.flush()
