@@ -6,7 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from tfner.core.files import HIDDEN, check_exists, read_lines, walk
-from tfner.core.messages import UserError, counted, log, quoted
+from tfner.core.messages import UserError, counted, log, quoted, warn_ignored
 from tfner.core.outputs import atomic_folder, open_output
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record
@@ -61,6 +61,8 @@ class Rewriting:
         else:
             kind = self._kind_of(source)
             check_file_output(source, output, kind, overwrite=overwrite, other_inputs=other_inputs)
+            if kind in ("document", "text") and options.text_field != RewriteOptions().text_field:
+                warn_ignored("text_field", "the input is read as plain text. --format=csv or jsonl would change that")
             pieces = ((source, piece) for piece in self._cut(source, kind))
         ahead = []
         for cut in itertools.islice(pieces, _MAX_PIECES_AHEAD):
@@ -72,11 +74,13 @@ class Rewriting:
     def run(self, redact: Redact) -> None:
         """Writes the output. If any part of the input was left out of it, a `UserError` then says so."""
         done = _redacted(self._pieces, redact)
-        if self._source and self._output and self._source.is_dir():
-            self._write_folder(done, self._source, self._output)
-        else:
-            self._write_file(done, self._output)
-        self._others.report()
+        try:
+            if self._source and self._output and self._source.is_dir():
+                self._write_folder(done, self._source, self._output)
+            else:
+                self._write_file(done, self._output)
+        finally:  # Standard output keeps the rows from before an error.
+            self._others.report()
         if self._refusals:
             raise UserError(
                 f"left out {counted(self._refusals, 'part')} of the input, as named above. The rest is written."
@@ -142,7 +146,7 @@ class Rewriting:
                 if error:
                     self._refuse(error)
                 try:
-                    file.write(piece.blank or "" if error else piece.render([record.text for record in records]))
+                    file.write((piece.blank or "") if error else piece.render([record.text for record in records]))
                 except UnicodeEncodeError as failure:  # The input's own characters fit, so this one is from redaction.
                     raise UserError(
                         f"{piece.where}: {encoding} has no {quoted(failure.object[failure.start])}. "
