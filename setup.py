@@ -41,6 +41,7 @@ setup(
     ],
     extras_require={
         "dev": [
+            "faker>=30",
             "hypothesis>=6.100",
             "mypy>=2.5,<2.6",
             "playwright>=1.50",

@@ -57,3 +57,13 @@ def test_stored_results_of_compare_are_found_again(tmp_path):
     (adapted,) = tfner.compare({"a": {}}, command="adapt", encoder=encoder, runs_dir=runs_dir, **data)["configurations"]
     assert [run["name"] for run in adapted["runs"]] == ["da2911eb5aeb761d"]
     assert snapshot(runs_dir) == snapshot(STORED / "runs-v1")
+
+
+def test_stored_terms_still_match_their_hashes():
+    (entities,) = tfner.load(STORED / "rules-v3").tag(["ORSK\nMills, Straße & Holt’s, 米拉 and AX-123456"])
+    assert [entity.text for entity in entities if entity.score == 1] == [
+        "ORSK\nMills",
+        "Straße & Holt’s",
+        "米拉",
+        "AX-123456",
+    ]

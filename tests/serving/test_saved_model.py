@@ -16,7 +16,7 @@ from tfner.corpus.words import CHARACTER_PATTERN
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.serving import sample_texts, saved_model
-from tfner.serving.protocol import TEXT, TOKENS, read_outputs, request_for
+from tfner.serving.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
 from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
 
@@ -32,7 +32,8 @@ ODD = [
     "Mira\r\nvisits\r\n\r\nNew York\r\n",
     "\ufeffZoe\u0308",
 ]
-ODD += ["x" * 3000, "<s> Mira </s> [SEP]"]
+ODD += ["x" * 3000, "<s> Mira </s> [SEP]", "ORSK\nMills\tAX-1 <a href='/Mira'>_Mi&shy;ra_</a> 4111111111111111"]
+RULES = [{"label": "ORG", "pattern": "Orsk Mills"}, {"label": "ID", "regex": "AX-."}, {"label": "C", "builtin": "card"}]
 LONG = " ".join(" ".join(SENTENCES).split()[:5000])
 
 
@@ -60,7 +61,8 @@ def export(request, tmp_path_factory):
     source = stored.get(request.param) or request.getfixturevalue(
         "model_dir" if request.param == "bilstm" else "transformer_dir"
     )
-    tagger, path = tfner.load(source), tmp_path_factory.mktemp("export")
+    rules = RULES if request.param == "bilstm" else None
+    tagger, path = tfner.load(source, rules=rules), tmp_path_factory.mktemp("export")
     tagger.temperature, tagger.outside_bias = 1.7, -3.0
     with served(tagger, path) as session:
         yield tagger, session, path
@@ -82,6 +84,24 @@ def test_it_equals_the_tagger_on_odd_texts(export):
     raw, tokenised = sample_texts.raw_and_tokenised([*ODD, *SENTENCES[:10]], tagger.word_pattern)
     check_alone_and_merged(tagger, session, [*raw, Record(LONG)])
     check_alone_and_merged(tagger, session, tokenised)
+
+
+@pytest.mark.parametrize("export", ["bilstm"], indirect=True)
+def test_it_redacts_as_the_tagger_does_and_never_returns_a_text_that_it_did_not_understand(export):
+    tagger, session, _ = export
+    texts = [*ODD, *SENTENCES[:10], LONG]
+    for options in [{}, {"style": "mask"}, {"style": "pseudonym", "types": ["PER", "ID"]}]:
+        assert session.redact(texts, **options) == tagger.redact(texts, **options) != texts
+    with pytest.raises(tfner.UserError, match="lacks one of 'PERSON'"):
+        session.redact(texts, types=["PERSON"])
+    inputs = {
+        "text": ["Mira \udcff", *[SENTENCES[0]] * 3],
+        "style": ["mask", "blur", "mask", "mask"],
+        "types": ["", "", "X", ""],
+    }
+    outputs = session.ask({"signature_name": REDACT, "inputs": inputs})["outputs"]
+    assert outputs["count"][:3] == [-1, -2, -2]
+    assert outputs["text"] == ["", "", "", *tagger.redact(SENTENCES[:1], style="mask")]
 
 
 def test_it_equals_the_tagger_on_real_texts(export, data):

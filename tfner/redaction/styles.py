@@ -43,7 +43,9 @@ def _pseudonyms(hidden: Entities, originals: tf.Tensor) -> tf.Tensor:
         )
         for sign in (-1, 1)
     )
-    people = tf.unique(tf.where(tf.equal(lowest, highest), lowest, name_ids))  # In order of first appearance.
+    people = tf.unique(
+        tf.where(tf.equal(lowest, highest) & (highest >= 0), lowest, name_ids)
+    )  # In order of appearance.
     groups = tf.math.unsorted_segment_max(tf.unique(scopes).idx, people.idx, tf.size(people.y))
     order = tf.argsort(groups, stable=True)
     ranks = tf.range(tf.size(order)) - tf.searchsorted(*[tf.gather(groups, order)] * 2)

@@ -9,7 +9,7 @@ _URL_END = rf"[{_LETTER}/=&#%+_~@$-]"
 _URL_REST = rf"(?:[.:;!?*']*{_URL_END}|,[a-z0-9-]|\([^\s()<>]*\)|\[[^\s\[\]<>]*\])"
 _GAP = r"(?:[ -]|\r?\n)"
 _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?\b"
-_DATE = r"\d\d[./-]\d\d?[./-](?:(?:19|20)\d\d(?: .*)?|\d\d \d+)|\d\d? (?:19|20)\d\d\b.*"
+_DATE = r"(?:19|20)\d\d[./-]\d\d[./-]\d\d|\d\d?[./ -]\d\d?[./ -](?:19|20)\d\d|\d\d/\d\d/\d\d"
 _DECIMAL = r"\+?\d+\.\d{5,}|\+\d+(?: \d{3})*\.\d\d"
 _HEX, _OCTET = "[0-9A-Fa-f]{1,4}", r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _IBAN_COUNTRIES = {  # By the length of their IBANs.
@@ -58,7 +58,8 @@ BUILTINS = {
         (
             rf"(?:\B\+|\b00)[1-9]\d{{0,2}}(?:[ .-]?\(\d{{1,4}}\))?(?:[ ./-]?\d){{5,13}}{_EXTENSION}",  # International.
             rf"(?:\b(?:00)?1[ .-])?(?:\(\d{{3}}\)[ -]?|\b\d{{3}}[ .-])\d{{3}}[ .-]\d{{4}}{_EXTENSION}",  # The USA.
-            rf"\b0[1-9](?:[ ./-]?\d){{7,10}}{_EXTENSION}",  # With a trunk prefix, as in most other countries.
+            # With a trunk prefix. A date matches first and is excluded, so that no number starts within one.
+            rf"\b(?:{_DATE})\b|\b0[1-9](?:[ ./-]?\d){{7,10}}{_EXTENSION}",
             rf"\(\d{{2,5}}\) ?\d(?:[ .-]?\d){{5,8}}{_EXTENSION}",
         ),
         required=r"(?:\D*\d){8,}",

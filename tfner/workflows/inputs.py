@@ -51,9 +51,10 @@ def read_held_out(
 
 
 def read_unlabeled(data: Texts, reading: ReadOptions, fields: FieldOptions, measured: Sequence[Record]) -> list[Record]:
-    """Reads --unlabeled, and leaves out the texts that the model is `measured` on. Its format is always detected."""
+    """Reads --unlabeled, and leaves out the texts that the model is `measured` on. Its only --format is document."""
     if isinstance(data, str | os.PathLike):
-        options = TextOptions(**vars(dataclasses.replace(reading, format="auto")), **vars(fields))
+        reading = reading if reading.format == "document" else dataclasses.replace(reading, format="auto")
+        options = TextOptions(**vars(reading), **vars(fields))
         records = list(read_texts(Path(data), options, may_be_labelled=True))
     else:
         records = [Record(record.text, tokens=record.tokens) for record in text_records(data, "unlabeled")]
