@@ -16,6 +16,7 @@ setup(
     package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/default/*", "scoring/page/*"]},
     install_requires=[
         "absl-py>=2.1",
+        "google-re2>=1.1",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "keras>=3.12,<4",
@@ -40,6 +41,7 @@ setup(
     ],
     extras_require={
         "dev": [
+            "faker>=30",
             "hypothesis>=6.100",
             "mypy>=2.5,<2.6",
             "playwright>=1.50",
