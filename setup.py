@@ -13,7 +13,7 @@ setup(
     license="MIT AND CC-BY-SA-4.0",
     python_requires=">=3.10",
     packages=find_packages(include=["tfner", "tfner.*"]),
-    package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/default/*", "scoring/page/*"]},
+    package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/adapters/*", "scoring/page/*"]},
     install_requires=[
         "absl-py>=2.1",
         "google-re2>=1.1",

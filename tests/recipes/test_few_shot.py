@@ -14,8 +14,8 @@ from tfner import Entity, Record, UserError, chain
 from tfner.corpus.splits import folds
 from tfner.recipes import few_shot, finetune, pseudo_labels
 from tfner.recipes.base import Request
-from tfner.recipes.logistic_regression import fit_probe
 from tfner.recipes.plan import TRAIN
+from tfner.recipes.probing.logistic_regression import fit_probe
 
 TEST = travel(100, seed=1)
 

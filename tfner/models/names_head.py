@@ -73,7 +73,9 @@ class NamesHead(keras.layers.Layer):
 def embed_names(name_encoder: Pretrained, names: Sequence[str]) -> np.ndarray:
     """Returns float32[names, size]: the mean of the last layer over each name's pieces, at length 1."""
     source = name_encoder
-    encoder = TransformerEncoder({"encoder": source.name}, source.architecture, source.vocabulary, source.read_weights())
+    encoder = TransformerEncoder(
+        {"encoder": source.name}, source.architecture, source.vocabulary, source.read_weights()
+    )
     means = []
     for start in range(0, len(names), _NAMES_PER_CALL):
         rows = [name.split()[:_MAX_NAME_WORDS] for name in names[start : start + _NAMES_PER_CALL]]

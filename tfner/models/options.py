@@ -3,7 +3,10 @@
 from tfner.core.messages import UserError
 from tfner.core.settings import Options, option
 from tfner.models.encoders.kinds import ENCODERS, EncoderKind, encoder_kind
+from tfner.pretrained.packaged import PACKAGED
 from tfner.pretrained.source import DEFAULT_ENCODER
+
+_NAMES = ", ".join({**PACKAGED, **ENCODERS})
 
 
 class ModelOptions(Options):
@@ -11,7 +14,7 @@ class ModelOptions(Options):
 
     encoder: str = option(
         DEFAULT_ENCODER,
-        f"One of {', '.join(ENCODERS)}; or a RoBERTa, XLM-R or BERT, as a folder or HUB_NAME[@REVISION].",
+        f"One of {_NAMES}; or a RoBERTa, XLM-R or BERT, as a folder or HUB_NAME[@REVISION].",
         is_path=True,
     )
     head: str = option("linear", "What turns a word's vector into tag scores.", choices=("linear", "prototype"))
@@ -35,7 +38,7 @@ class ModelOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.encoder:
-            raise UserError(f"--encoder is empty. Give {', '.join(ENCODERS)}, a name on the hub, or a folder.")
+            raise UserError(f"--encoder is empty. Give {_NAMES}, a name on the hub, or a folder.")
         if self.head == "prototype":
             self.refuse_crf("prototypes learn")
         if self.scheme == "auto":

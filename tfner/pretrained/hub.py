@@ -19,7 +19,7 @@ def download(name: str, patterns: list[str], revision: str | None = None) -> Pat
             super().__init__(*arguments, **keywords | {"disable": None, "delay": 1})
 
     huggingface_hub.logging.set_verbosity_error()
-    advice = "Give default, bilstm, a name such as FacebookAI/roberta-base, or a folder."
+    advice = "Give default, small, multilingual, bilstm, a name such as FacebookAI/roberta-base, or a folder."
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, revision=revision, tqdm_class=Bar))
     except errors.HFValidationError:

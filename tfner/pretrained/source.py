@@ -108,7 +108,14 @@ def _open_packaged(name: str) -> Pretrained:
         name=name,
         read_weights=lambda: adapter.add_adapter(base.read_weights(), adapter.read_rounded(file)),
         checksum=base.checksum + checksum(file),
-        names_head=SavedNamesHead.among(adapter.read_rounded(file), NAME_ENCODER.name),
+        names_head=packaged_names_head(name),
+    )
+
+
+def packaged_names_head(name: str) -> SavedNamesHead | None:
+    """Returns the names' head of the encoder, if it is a packaged one. This needs no download."""
+    return (
+        SavedNamesHead.among(adapter.read_rounded(adapter_file(name)), NAME_ENCODER.name) if name in PACKAGED else None
     )
 
 

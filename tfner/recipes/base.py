@@ -5,14 +5,16 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfner.core.model_folder import ModelFiles, read_model
 from tfner.core.settings import Options, Settings, fields_of, option
 from tfner.corpus.records import Record
 from tfner.models.encoders.kinds import DropoutOptions, EncoderSource
 from tfner.models.options import ModelOptions, PrecisionOptions
+from tfner.pretrained.source import Pretrained
+from tfner.pretrained.type_names import SavedNamesHead
 from tfner.recipes.calibration import Calibration
 from tfner.runs.run import DeviceOptions, Run, SeedOptions
 from tfner.runs.stage import LoopResult
@@ -20,6 +22,9 @@ from tfner.scoring.f1 import Scores
 from tfner.tagging.tagger import Tagger, open_tagger
 from tfner.training.examples import Example, Examples
 from tfner.training.options import OptimizerOptions
+
+if TYPE_CHECKING:
+    from tfner.recipes.probing.priors import Prior
 
 
 class TrainingData(NamedTuple):
@@ -30,8 +35,11 @@ class TrainingData(NamedTuple):
     dev: Sequence[Record] = ()  # Records that are not among the examples. In distillation they may be unlabelled.
     folds: Sequence[Sequence[Record]] = ()  # Records that are among them, as `Recipe.folds` divides them.
     parts: Sequence[Callable[[], Sequence[Examples]]] = ()  # Each reads a part of the pre-training corpora from disk.
-    other_model: ModelFiles | None = None  # The manifest of the teacher, or of the model that `adapt` extends.
+    other_model: ModelFiles | None = None  # The manifest of the teacher, or of the model that is extended.
     flag: str = "--train"  # What messages call the examples.
+    descriptions: Mapping[str, Sequence[str]] = {}  # What --types says of each label that it lists.
+    names_head: SavedNamesHead | None = None  # What reads the names, if the encoder has one.
+    teaching_encoder: Pretrained | None = None  # The teacher of pre-training.
 
     def open_other_model(self) -> Tagger:
         assert self.other_model
@@ -46,6 +54,7 @@ class Job:
     settings: Settings
     data: TrainingData
     source: EncoderSource | None
+    prior: "Prior | None" = None  # Once `open_prior` has made it.
     _is_coverage_checked: bool = False
 
     def new_tagger(self, word_counts: Counter[str] | None = None, encoder: Any = None, groups: int = 1) -> Tagger:
@@ -79,6 +88,7 @@ class FitResult:
     dev: Calibration | None = None
     agreement: Scores | None = None  # With a teacher, on held-out texts.
     test: Scores | None = None
+    names_head: SavedNamesHead | None = None  # If pre-training has made one.
 
     def to_json(self) -> dict[str, Any]:
         """Returns the results as `Tagger.training` holds them."""
@@ -140,6 +150,8 @@ class Request(NamedTuple):
     is_dev_given: bool = False
     has_unlabeled: bool = False
     has_teacher: bool = False
+    has_examples: bool = True
+    has_earlier: bool = False  # Whether a model is extended.
 
     @property
     def model(self) -> ModelOptions:

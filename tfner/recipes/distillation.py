@@ -5,18 +5,25 @@ import math
 
 import numpy as np
 
-from tfner.recipes.base import LOOP_OPTIONS, FitResult, HoldOutOptions, Job, Recipe
+from tfner.core.settings import Settings
+from tfner.recipes.base import LOOP_OPTIONS, FitResult, HoldOutOptions, Job, Recipe, Request
 from tfner.recipes.finetune import check_finds_entities, no_entities_error
 from tfner.recipes.self_training import read_soft_labels, save_soft_labels
 from tfner.runs.workspace import TrainingFailed
 from tfner.training.examples import count_words
 from tfner.training.options import BatchOptions, EpochOptions
 
+STUDENT = "bilstm"  # Without --encoder.
 _GOLD_SHARE, _MAX_REPEATS = 0.1, 10  # Labelled examples are repeated until they are this share of an epoch.
 
 
 class Distillation(Recipe):
     name, options = "distill", (HoldOutOptions, EpochOptions, BatchOptions, *LOOP_OPTIONS)
+
+    def defaults(self, request: Request) -> Settings:
+        """A transformer's are for `small`, which needs a higher rate than the larger ones."""
+        is_transformer = "encoder" in request.given and request.model.encoder_kind.is_pretrained
+        return {"encoder": STUDENT} | ({"head_layers": 3, "learning_rate": 2e-4} if is_transformer else {})
 
     def fit(self, job: Job) -> FitResult:
         from tfner.training import objectives

@@ -7,7 +7,8 @@ from tfner.core.messages import counted
 from tfner.core.settings import Options, option
 from tfner.corpus.records import Record
 from tfner.recipes.base import LOOP_OPTIONS, TRAIN_OPTIONS, FitResult, Groups, Job, Recipe, Request
-from tfner.recipes.logistic_regression import check_probe, fit_head
+from tfner.recipes.probing.logistic_regression import check_probe, fit_head
+from tfner.recipes.probing.priors import NameOptions, open_prior
 from tfner.runs.stage import LoopResult, Stage
 from tfner.runs.workspace import TrainingFailed
 from tfner.tagging.tagger import Tagger
@@ -23,7 +24,8 @@ class HeadStartOptions(Options):
 
 class FineTuning(Recipe):
     name = "finetune"
-    options: Groups = (*TRAIN_OPTIONS, *LOOP_OPTIONS, EpochOptions, BatchOptions, AugmentationOptions, HeadStartOptions)
+    options: Groups = (*TRAIN_OPTIONS, *LOOP_OPTIONS, EpochOptions, BatchOptions, AugmentationOptions)
+    options += (HeadStartOptions, NameOptions)
 
     def check(self, request: Request) -> None:
         if request.given.get("head_start") == "probe":
@@ -47,7 +49,7 @@ def fine_tune(
     if soft_labelled:
         objective = SelfTraining(network, job.settings, examples, soft_labelled, epochs)
     if job.settings["head_start"] == "probe":
-        fit_head(tagger, examples)
+        fit_head(tagger, examples, open_prior(job, tagger))
         stage.devices.copy_from_chief([weight.value for weight in network.head.weights])
 
     def dev_f1() -> float:

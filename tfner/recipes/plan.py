@@ -15,8 +15,10 @@ from tfner.recipes.base import Groups, Recipe, Request, fill_in
 from tfner.recipes.distillation import Distillation
 from tfner.recipes.few_shot import FewShotFineTuning
 from tfner.recipes.finetune import FineTuning
-from tfner.recipes.pretraining import EpisodicPretraining, LinearPretraining
-from tfner.recipes.probe import Probe
+from tfner.recipes.pretraining import EpisodicPretraining, LinearPretraining, PretrainingWithNames
+from tfner.recipes.probing.extension import Extension
+from tfner.recipes.probing.from_names import FromNames
+from tfner.recipes.probing.probe import Probe
 from tfner.recipes.prototypes import Adaptation, EpisodicTraining
 from tfner.recipes.pseudo_labels import PseudoLabelling
 from tfner.recipes.self_training import SelfTraining
@@ -99,11 +101,11 @@ class Command(NamedTuple):
 
 
 _BY_SIZE = (Probe(), FewShotFineTuning(), FineTuning())  # The more words are labelled, the more of the network learns.
-_TRAINING = (EpisodicTraining(), SelfTraining(), *map(PseudoLabelling, _BY_SIZE), *_BY_SIZE)
+_TRAINING = (Extension(), FromNames(), EpisodicTraining(), SelfTraining(), *map(PseudoLabelling, _BY_SIZE), *_BY_SIZE)
 _PRETRAINED = [kind for kind in ENCODERS.values() if kind.is_pretrained]
-_STUDENT = vars(ModelOptions("bilstm")) | {"precision": "float32"}
+_STUDENT = {name: value for name, value in vars(ModelOptions("bilstm")).items() if name != "encoder"}
 
 TRAIN = Command("train", _TRAINING, list(ENCODERS.values()))
-PRETRAIN = Command("pretrain", (EpisodicPretraining(), LinearPretraining()), _PRETRAINED)
+PRETRAIN = Command("pretrain", (PretrainingWithNames(), EpisodicPretraining(), LinearPretraining()), _PRETRAINED)
 ADAPT = Command("adapt", (Adaptation(),), _PRETRAINED, fixed={"head": "prototype"})
-DISTILL = Command("distill", (Distillation(),), [ENCODERS["bilstm"]], fixed=_STUDENT)
+DISTILL = Command("distill", (Distillation(),), list(ENCODERS.values()), fixed=_STUDENT)

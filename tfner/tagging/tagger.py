@@ -10,7 +10,7 @@ import numpy as np
 
 from tfner.core import model_folder
 from tfner.core.files import PathLike
-from tfner.core.messages import UserError, listed, quoted, warn_ignored
+from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.core.process import check_not_forked, is_forked, start_tensorflow
 from tfner.corpus.records import Record
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from tfner.models.network import Network
 
 Rows = Sequence[Sequence[str]]  # The words of each sentence.
+UNCALIBRATED = "The model was made from names alone, so its scores are not calibrated. Examples would improve it."
 _CAUTIOUS_BIAS = -2.0  # Redaction's mildest bias on O, in units of the temperature.
 
 
@@ -151,7 +152,10 @@ def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | No
     >>> tfner.load("model").types
     ('LOC', 'PER')
     """
-    return open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
+    tagger = open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
+    if tagger.training.get("recipe") == "names" and "dev" not in tagger.training:
+        log.warning(UNCALIBRATED)
+    return tagger
 
 
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:

@@ -116,7 +116,9 @@ def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         matches = tf.cast(tf.strings.regex_full_match(words, f"(?s).*{pattern}.*"), tf.int32)
         return tf.gather(tf.math.unsorted_segment_sum(matches, rows, tf.size(lengths)), rows)
 
-    return tf.where(tf.equal(count(r"\p{Ll}"), 0) & (count(r"\p{Lu}\p{Lu}") > 1), NORMALISERS["Lowercase"](words), words)
+    return tf.where(
+        tf.equal(count(r"\p{Ll}"), 0) & (count(r"\p{Lu}\p{Lu}") > 1), NORMALISERS["Lowercase"](words), words
+    )
 
 
 def _pack(sizes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:

@@ -63,7 +63,8 @@ class Examples:
         aligned = (_align(record, word_offsets(record, pattern), self._account) for record in records)
         # Lost spans must not leave a negative example behind.
         self._aligned = [each for each in aligned if each.words and (each.spans or not each.record.entities)]
-        self.types = sorted(types or {span.label for each in self._aligned for span in each.spans})
+        self.labelled_types = sorted({span.label for each in self._aligned for span in each.spans})
+        self.types = sorted(types or self.labelled_types)
 
     @property
     def records(self) -> list[Record]:

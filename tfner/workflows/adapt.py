@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfner.core.files import PathLike
-from tfner.core.messages import UserError, counted, listed, log, warn_ignored
+from tfner.core.messages import UserError, counted, listed, log
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
 from tfner.corpus.words import pattern_for
@@ -14,7 +14,7 @@ from tfner.recipes.plan import ADAPT
 from tfner.runs.run import open_run
 from tfner.tagging.tagger import Tagger, word_pattern_of
 from tfner.training.examples import Examples
-from tfner.workflows.lifecycle import fit_and_save, open_source, start_job
+from tfner.workflows.lifecycle import fit_and_save, open_source, settings_to_keep, start_job
 
 
 def adapt(
@@ -49,10 +49,6 @@ def adapt(
 
 
 def _settings_to_keep(earlier: ModelFiles, given: Settings) -> dict[str, Any]:
-    """Returns the settings of the model that --extend names, which win over the user's."""
-    model = {"head_layers": 1} | earlier.manifest["model"]
-    if "transformer" not in earlier.manifest or model.get("head") != "prototype":
+    if "transformer" not in earlier.manifest or earlier.manifest["model"].get("head") != "prototype":
         raise UserError(f"--extend: {earlier.path} has no prototypes over a transformer. Name a model that adapt made.")
-    for name in model.keys() & given.keys() - ADAPT.fixed.keys():
-        warn_ignored(name, "--extend keeps that of its model")
-    return {name: value for name, value in model.items() if name in ADAPT.fields}
+    return settings_to_keep(earlier, given, ADAPT)

@@ -4,13 +4,19 @@ from collections import Counter
 
 from tfner.core.messages import counted, listed, log
 from tfner.recipes.base import TrainingData
-from tfner.recipes.logistic_regression import MIN_MENTIONS
+from tfner.recipes.probing.logistic_regression import MIN_MENTIONS
+from tfner.tagging.tagger import UNCALIBRATED
 
 _MAX_NAMED = 8
 
 
 def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> None:
-    train, dev, types = data.examples.records, data.dev, data.examples.types
+    train, dev, types = data.examples.records, data.dev, data.examples.labelled_types
+    if not train:
+        log.info(f"Making a model from the names of {counted(len(data.examples.types), 'type')}, with no example.")
+        if not dev:
+            log.warning(UNCALIBRATED)
+        return
     mentions = Counter(entity.label for record in train for entity in record.entities or ())
     negatives = sum(not record.entities for record in train)
     log.info(
@@ -20,8 +26,13 @@ def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> 
     folded = Counter(name.casefold() for name in types)
     if alike := [name for name in types if folded[name.casefold()] > 1]:
         log.warning(f"These types differ only in case, and will be learned apart: {listed(alike)}.")
-    if unseen := {entity.label for record in dev for entity in record.entities or ()}.difference(types):
+    if unseen := {entity.label for record in dev for entity in record.entities or ()}.difference(data.examples.types):
         log.warning(f"--dev has types that --train lacks, which will count as missed: {listed(unseen)}.")
+    if only_named := data.descriptions.keys() - {
+        *types,
+        *(data.other_model.manifest["types"] if data.other_model else ()),
+    }:
+        log.warning(f"These types have no example, so their scores are not calibrated: {listed(only_named)}.")
     if rare := [name for name in types if mentions[name] < MIN_MENTIONS]:
         more = f" and {len(rare) - _MAX_NAMED} more" * (len(rare) > _MAX_NAMED)
         log.warning(

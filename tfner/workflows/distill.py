@@ -1,4 +1,4 @@
-"""`tfner.distill`: trains a small, fast BiLSTM to tag as a larger model does."""
+"""`tfner.distill`: trains a small, fast model to tag as a larger model does."""
 
 import itertools
 from typing import Any
@@ -12,6 +12,7 @@ from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.recipes.base import Request, TrainingData
+from tfner.recipes.distillation import STUDENT
 from tfner.recipes.plan import DISTILL
 from tfner.runs.run import open_run
 from tfner.tagging.tagger import Tagger, word_pattern_of
@@ -32,9 +33,9 @@ def distill(
     keep_shared: bool = False,
     **settings: Any,
 ) -> Tagger:
-    """Trains a BiLSTM to tag as a teacher does, and saves it. An unfinished run resumes.
+    """Trains a BiLSTM, or another `encoder`, to tag as a teacher does, and saves it. An unfinished run resumes.
 
-        >>> student = tfner.distill("model", unlabeled="texts.txt", model_dir="small")
+        >>> student = tfner.distill("model", unlabeled="texts.txt", model_dir="student")
 
     Args:
         teacher: The folder of any model. The student has its types, its scheme and its bias on O.
@@ -48,6 +49,7 @@ def distill(
         keep_shared: Whether texts of `dev` and `test` that `train` has too are scored all the same.
         **settings: The other flags of `tfner distill`.
     """
+    settings["encoder"] = settings.get("encoder") or STUDENT
     given, (reading, fields) = DISTILL.check(settings, ReadOptions, FieldOptions)
     with open_run(model_dir, given, overwrite=overwrite) as run:
         gold = [] if train is None else read_labelled(run.local(train), reading, "--train")

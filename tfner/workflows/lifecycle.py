@@ -4,18 +4,30 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfner.core.messages import log
+from tfner.core.files import json_checksum
+from tfner.core.messages import log, warn_ignored
+from tfner.core.model_folder import ModelFiles
+from tfner.core.settings import Settings
 from tfner.corpus.records import Record
 from tfner.models.encoders.kinds import EncoderSource
 from tfner.models.options import ModelOptions
 from tfner.recipes.base import Job, TrainingData
 from tfner.recipes.calibration import calibrate, report_recall
-from tfner.recipes.plan import Plan
+from tfner.recipes.plan import Command, Plan
 from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
 from tfner.tagging.tagger import Tagger
+
+
+def settings_to_keep(earlier: ModelFiles, given: Settings, command: Command) -> dict[str, Any]:
+    """Returns the settings of the model that --extend names, which win over the user's."""
+    model = {"head_layers": 1} | earlier.manifest["model"]
+    model = {name: value for name, value in model.items() if name in command.fields and "dropout" not in name}
+    for name in model.keys() & given.keys():
+        warn_ignored(name, "--extend keeps that of its model")
+    return {name: value for name, value in model.items() if name != "distance" or model.get("head") != "linear"}
 
 
 def open_source(run: Run, plan: Plan, words: Iterable[str] = ()) -> EncoderSource | None:
@@ -29,6 +41,7 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
     plan.warn_of_ignored()
     checksums = {flag: value if isinstance(value, str) else records_checksum(value) for flag, value in inputs.items()}
     teacher = data.other_model and [data.other_model.manifest[key] for key in ("files", "temperature")]
+    checksums |= {"types": json_checksum(data.descriptions)} if data.descriptions else {}
     run.start(plan.fingerprint({**checksums, "teacher": teacher, **(source.checksums if source else {})}))
 
     from tfner.models.precision import training_dtype

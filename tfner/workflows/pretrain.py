@@ -8,30 +8,42 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfner.core.files import PathLike, expand_home
-from tfner.core.messages import UserError, counted, log
+from tfner.core.messages import UserError, counted, listed, log
+from tfner.core.model_folder import ModelFiles
 from tfner.corpus.words import WORD_PATTERN, pattern_for
 from tfner.formats.options import ReadOptions
 from tfner.formats.reading import prefetch_first, stream_records
-from tfner.recipes.base import Request, TrainingData
+from tfner.pretrained.source import Pretrained, open_pretrained, reading_any_case
+from tfner.pretrained.type_names import PREFIX
+from tfner.recipes.base import FitResult, Request, TrainingData
 from tfner.recipes.plan import PRETRAIN
 from tfner.runs.run import open_run
 from tfner.training.disk_shuffle import DiskShuffle
 from tfner.training.examples import Examples
 from tfner.workflows.lifecycle import describe_settings, open_source, start_job
+from tfner.workflows.type_list import Types, read_types
 
 _PART_SENTENCES, _PART_BATCHES = 2048, 16  # A part holds at most the larger of the two.
 
 
 def pretrain(
-    train: PathLike | Iterable[PathLike], *, model_dir: PathLike, overwrite: bool = False, **settings: Any
+    train: PathLike | Iterable[PathLike],
+    *,
+    model_dir: PathLike,
+    types: Types | None = None,
+    teacher: PathLike | None = None,
+    overwrite: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
-    """Trains a transformer on corpora of any size, and saves it without a head. An unfinished run resumes.
+    """Trains a transformer on corpora of any size, and saves it without types. An unfinished run resumes.
 
         >>> results = tfner.pretrain("corpus.jsonl", model_dir="encoder")
 
     Args:
         train: The labelled corpora, each with types of its own: a path, paths joined by commas, or a list.
         model_dir: A new or empty folder, which then serves as an `encoder`.
+        types: With `objective="names"`, further wordings of the labels: a file, a list or a mapping.
+        teacher: With that objective, an encoder that was pre-trained with it, to learn from as well.
         overwrite: Whether to replace a finished model, or an unfinished run that differs.
         **settings: The other flags of `tfner pretrain`.
 
@@ -40,12 +52,19 @@ def pretrain(
     """
     given, (reading,) = PRETRAIN.check(settings, ReadOptions)
     plan = PRETRAIN.plan(Request(given))
+    has_names = plan.settings["objective"] == "names"
+    if not has_names and (types is not None or teacher is not None):
+        raise UserError("--types and --teacher need --objective=names. Add that, or leave them out.")
+    descriptions = read_types(types, may_repeat=True)
     names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train
     with open_run(model_dir, given, overwrite=overwrite) as run, contextlib.ExitStack() as stack:
         if not (paths := [expand_home(os.fspath(run.local(name))) for name in names if name]):
             raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
         streams = [(path, prefetch_first(stream_records(path, reading))) for path in paths]
         source = open_source(run, plan)
+        assert isinstance(source, Pretrained)
+        source = reading_any_case(source) if has_names else source
+        teaching = None if teacher is None else _open_teacher(os.fspath(teacher), plan.settings["name_encoder"])
         corpora = DiskShuffle(streams, plan.settings["seed"], plan.settings["max_records"])
         stack.callback(corpora.close)
         part_size = max(_PART_SENTENCES, _PART_BATCHES * plan.settings["batch_size"])
@@ -54,20 +73,38 @@ def pretrain(
 
         def read_part(index: int) -> list[Examples]:
             found = zip(corpora.part(index, count), corpora.types, strict=True)
-            part = [Examples(records, pattern_for(records), types) for records, types in found if records]
+            part = [Examples(records, pattern_for(records), own) for records, own in found if records]
             for examples in part if index in unreported else ():
                 examples.report("--train", plan.settings["scheme"])
             unreported.discard(index)
             return part
 
         sample = Examples([record for records in corpora.part(0, count) for record in records], WORD_PATTERN)
-        sample.types = [name for types in corpora.types for name in types]
+        sample.types = [name for own in corpora.types for name in own]
         data = TrainingData(sample, parts=[functools.partial(read_part, index) for index in range(count)])
-        job = start_job(run, plan, data, source, train=corpora.checksum)
+        data = data._replace(descriptions=descriptions, names_head=source.names_head, teaching_encoder=teaching)
+        if unknown := descriptions.keys() - {name.partition(":")[2] for name in sample.types}:
+            log.warning(f"--types has labels that --train lacks, which are ignored: {listed(unknown)}.")
+        job = start_job(run, plan, data, source, train=corpora.checksum + (teaching.checksum if teaching else ""))
         log.info(f"Pre-training on {counted(corpora.size, 'record')}, in {counted(count, 'part')}.")
         result = plan.recipe.fit(job)
         results = describe_settings(job, plan) | {"train": [path.name for path in paths], "records": corpora.size}
         results["history"] = [{"part": entry["epoch"], "loss": entry["loss"]} for entry in result.to_json()["history"]]
-        run.finish(lambda: result.tagger.network.to_files({"pretraining": results}, only_encoder=True))
+        run.finish(lambda: _to_files(result, results))
     log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
     return results
+
+
+def _open_teacher(name: str, name_encoder: str) -> Pretrained:
+    teacher = open_pretrained(name)
+    if not teacher.names_head or teacher.names_head.name_encoder != name_encoder:
+        raise UserError(f"--teacher: {name} was not pre-trained with names and this --name_encoder. Name default.")
+    return teacher
+
+
+def _to_files(result: FitResult, results: dict[str, Any]) -> ModelFiles:
+    files = result.tagger.network.to_files({"pretraining": results}, only_encoder=True)
+    if head := result.names_head:
+        files.manifest["name_encoder"] = head.name_encoder
+        files.weights.update({PREFIX + name: array for name, array in head.weights.items()})
+    return files

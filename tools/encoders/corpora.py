@@ -25,20 +25,7 @@ _GENERATED = {"personal": 5000, "fields": 1000, "languages": 1500}  # Sentences 
 _MEASURING = ("redocred_docs", "tab144", "presidio", "uner_pud", "mobie_de", "multiconer2_hi")
 _SPELLED = dict(
     pair.split("=")
-    for pair in """art broadcastprogram=broadcast program;art writtenart=written work;art other=other work of art;\
-building other=other building;building sportsfacility=sports facility;event other=other event;\
-event attack battle war militaryconflict=military conflict;event sportsevent=sports event;\
-location gpe=country, city or state;location bodiesofwater=body of water;location other=other location;\
-location road railway highway transit=road or railway;organization education=educational institution;\
-organization government governmentagency=government agency;organization media newspaper=media or newspaper;\
-organization other=other organization;organization politicalparty=political party;\
-organization religion=religious organization;organization showorganization=show organization;\
-organization sportsleague=sports league;organization sportsteam=sports team;other astronomything=astronomical object;\
-other biologything=biological term;other chemicalthing=chemical;other educationaldegree=educational degree;\
-other livingthing=living thing;other medical=medical term;person artist author=artist or author;\
-person other=other person;product other=other product;medication vaccine=medication or vaccine;\
-musical grp=musical group;org=organization;other loc=other location;other per=other person;other prod=other product;\
-private corp=private company;public corp=public company;sports grp=sports group""".split(";")
+    for pair in ["art broadcastprogram=broadcast program", "art writtenart=written work", "art other=other work of art", "building other=other building", "building sportsfacility=sports facility", "event other=other event", "event attack battle war militaryconflict=military conflict", "event sportsevent=sports event", "location gpe=country, city or state", "location bodiesofwater=body of water", "location other=other location", "location road railway highway transit=road or railway", "organization education=educational institution", "organization government governmentagency=government agency", "organization media newspaper=media or newspaper", "organization other=other organization", "organization politicalparty=political party", "organization religion=religious organization", "organization showorganization=show organization", "organization sportsleague=sports league", "organization sportsteam=sports team", "other astronomything=astronomical object", "other biologything=biological term", "other chemicalthing=chemical", "other educationaldegree=educational degree", "other livingthing=living thing", "other medical=medical term", "person artist author=artist or author", "person other=other person", "product other=other product", "medication vaccine=medication or vaccine", "musical grp=musical group", "org=organization", "other loc=other location", "other per=other person", "other prod=other product", "private corp=private company", "public corp=public company", "sports grp=sports group"]
 )
 # Coarser label sets. Each merges the fine types whose spelled-out names start in one of these ways.
 _PERSON = "person=person,artist,athlete,cleric,other per,politician,scientist,sports manager"
@@ -217,11 +204,17 @@ def _lists(records: Sequence[tfner.Record], draws: random.Random) -> list[tfner.
         names[entity.label].append(entity.text)
     rows = []
     for _ in range(len(records) // 8):
-        columns = draws.choices(sorted(names), [len(names[label]) for label in sorted(names)], k=draws.choice((1, 1, 2)))
+        columns = draws.choices(
+            sorted(names), [len(names[label]) for label in sorted(names)], k=draws.choice((1, 1, 2))
+        )
         before, gap = draws.choice((("", " , "), ("", " , "), ("- ", " , "), ("* ", " , "), ("", " ; "), ("", " # , ")))
         pieces = []
         for label in columns * draws.choice((1, 2, 3, 5)):
-            pieces += [(before, ""), (draws.choice(names[label]), label), (gap.replace("#", str(draws.randrange(99))), "")]
+            pieces += [
+                (before, ""),
+                (draws.choice(names[label]), label),
+                (gap.replace("#", str(draws.randrange(99))), ""),
+            ]
         rows.append(_joined(pieces[:-1]))
     return rows
 

@@ -4,7 +4,7 @@
 
 DATA is the data folder, with `pretrain` and `open`. WORK_DIR gets the corpora and the vectors of their types' names.
 For each encoder it gets the pieces of every word, the starting weights in eight bits, and the loss of
-`tfner pretrain --head=names` with its gradient, compiled to StableHLO. A file that is already there is kept.
+`tfner pretrain --objective=names` with its gradient, compiled to StableHLO. A file that is already there is kept.
 """
 
 import json
@@ -32,7 +32,9 @@ def write_corpora(data: Path, folder: Path) -> None:
     np.savez(folder / "names.npz", names=names, vectors=internals.name_vectors(names).astype(np.float16))
     rows = [corpus._replace(examples=[(" ".join(e.words), e.spans) for e in corpus.examples]) for corpus in corpora]
     write_json(rows, folder / "corpora.json.xz")
-    print(f"{sum(len(corpus.examples) for corpus in corpora):,} examples, {len(corpora)} label sets, {len(names):,} names.")
+    print(
+        f"{sum(len(corpus.examples) for corpus in corpora):,} examples, {len(corpora)} label sets, {len(names):,} names."
+    )
 
 
 def write_encoder(model: internals.NamesModel, words: Iterable[str], folder: Path) -> None:
@@ -58,14 +60,12 @@ def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *,
     def specs(shapes: Iterable[tuple[tuple[int, ...], type]]) -> list[tf.TensorSpec]:
         return [tf.TensorSpec(shape, dtype) for shape, dtype in shapes]
 
-    def learn(weights: list, features: list, vectors: Any, targets: list, shares: Any, *teacher: Any) -> list:
+    def learn(weights: list, features: list, vectors: Any, targets: list, *teacher: Any) -> list:
         learned = [weight for name, weight in zip(model.weights, weights, strict=True) if name not in batches.FROZEN]
         with tf.GradientTape() as tape:
             tape.watch(learned)
             outputs = model.read(weights, features, vectors)
-            terms = model.losses.names_losses(
-                outputs, teacher or None, internals.name_tasks.NameTargets(*targets), model.losses.Shares(*tf.unstack(shares))
-            )
+            terms = model.losses.names_losses(outputs, teacher or None, internals.name_tasks.NameTargets(*targets))
         return [terms, *tape.gradient(terms, learned)]
 
     def write(name: str, function: Callable, *signature: Any) -> None:
@@ -82,7 +82,7 @@ def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *,
     common += (tf.TensorSpec([batches.NAMES, name_size]),)
     write("read", model.read, *common)
     teacher = [tf.TensorSpec([batches.WORDS, width]) for width in (5 * 768, 1 + 2 * batches.NAMES) if has_teacher]
-    write("learn", learn, *common, specs(batches.TARGETS), tf.TensorSpec([5]), *teacher)
+    write("learn", learn, *common, specs(batches.TARGETS), *teacher)
 
 
 def main(arguments: list[str]) -> None:
@@ -100,7 +100,9 @@ def main(arguments: list[str]) -> None:
         folder, size = flags.work_dir / name, names.shape[1]
         if not (folder / "learn.mlir").exists():
             folder.mkdir(exist_ok=True)
-            model = internals.NamesModel(internals.reading_any_case(internals.open_base(internals.PACKAGED[name])), size)
+            model = internals.NamesModel(
+                internals.reading_any_case(internals.open_base(internals.PACKAGED[name])), size
+            )
             write_encoder(model, words, folder)
             write_programs(model, size, folder, has_teacher=name in batches.TEACHERS)
 

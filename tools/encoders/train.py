@@ -1,6 +1,6 @@
 """Pre-trains packaged encoders on an accelerator, from what `tools.encoders.prepare` made. It needs JAX and Optax.
 
-    python -m tools.encoders.train WORK_DIR OUTPUT_DIR default small multilingual
+    python -m tools.encoders.train WORK_DIR OUTPUT_DIR default small multilingual [--leave_out=A,B]
 
 tfner's compiled program gives the loss and its gradient. This driver adds the optimiser, which learns a change to the
 rounded base, and saves that change as OUTPUT_DIR/NAME.safetensors. `small` needs `default` there as its teacher.
@@ -25,16 +25,15 @@ class Schedule(NamedTuple):
     steps: int
     rate: float
     rank: int  # Of the change to each matrix. With 0, the whole matrix changes.
-    head_rate: float = 3e-4
-    shares: tuple[float, ...] = (1.0, 0.0, 1.0, 1.0, 0.0)
+    kept: float  # The share of the change that is saved. Less than all of it does better on types unlike these.
     leave_out: tuple[str, ...] = ("languages",)  # Corpora, by the start of their names.
-    noise: float = 0.0
 
 
+_HEAD_RATE = 3e-4
 SCHEDULES = {
-    "default": Schedule(2000, 5e-4, 48),
-    "small": Schedule(8000, 2e-4, 0),
-    "multilingual": Schedule(2000, 5e-4, 48, leave_out=()),
+    "default": Schedule(4000, 5e-4, 48, 0.7),
+    "small": Schedule(15000, 4e-4, 0, 1.0),
+    "multilingual": Schedule(2500, 5e-4, 48, 0.7, leave_out=()),
 }
 
 
@@ -79,7 +78,9 @@ def starting_change(weights: dict[str, Any], rank: int) -> dict[str, np.ndarray]
         if name.startswith(NAMES_PREFIX):
             parts[name] = np.array(weight)
         elif rank and name.endswith("/kernel"):
-            parts[f"{name}/left"] = random.normal(0, weight.shape[0] ** -0.5, (weight.shape[0], rank)).astype(np.float32)
+            parts[f"{name}/left"] = random.normal(0, weight.shape[0] ** -0.5, (weight.shape[0], rank)).astype(
+                np.float32
+            )
             parts[f"{name}/right"] = np.zeros((rank, weight.shape[1]), np.float32)
         elif name not in batches.FROZEN:
             parts[name] = np.zeros(weight.shape, np.float32)
@@ -119,24 +120,24 @@ def train(encoder: Encoder, teacher: Encoder | None, schedule: Schedule, drawn: 
     parts = jax.device_put(starting_change(encoder.weights, schedule.rank), jax.devices()[0])
     state = jax.device_put(jax.jit(optimiser.init)(parts), jax.devices()[0])
     learned, losses, started = changed(encoder.weights, parts), [], time.monotonic()
-    shares, random = np.array(schedule.shares, np.float32), np.random.default_rng(0)
     for step, (features, vectors, targets) in enumerate(drawn, 1):
-        if schedule.noise:
-            vectors = vectors + schedule.noise / 384**0.5 * random.standard_normal(vectors.shape, np.float32)
         taught = teacher.program("read")(teacher.weights.values(), features[1], vectors) if teacher else []
         terms, *gradients = encoder.program("learn")(
-            with_frozen(encoder, learned), features[0], vectors, targets, shares, taught
+            with_frozen(encoder, learned), features[0], vectors, targets, taught
         )
         factor = min(step / (0.06 * schedule.steps), (schedule.steps + 1 - step) / (0.94 * schedule.steps))
-        rates = np.array([schedule.rate, schedule.head_rate], np.float32) * factor
+        rates = np.array([schedule.rate, _HEAD_RATE], np.float32) * factor
         parts, state, learned = update(encoder.weights, parts, state, gradients, rates)
         losses.append((terms, np.count_nonzero(targets[2])))
         if step % max(schedule.steps // 5, 1) == 0:
             words = sum(count for _, count in losses)
             means = np.sum([np.asarray(terms) for terms, _ in losses], axis=0) / words
-            print(f"step {step}: {time.monotonic() - started:.0f} s, {words:,} words, losses {means.round(3)}", flush=True)
+            print(
+                f"step {step}: {time.monotonic() - started:.0f} s, {words:,} words, losses {means.round(3)}", flush=True
+            )
             losses.clear()
-    return parts
+    is_whole = {name: name.startswith(NAMES_PREFIX) or name.endswith("/left") for name in parts}
+    return {name: np.asarray(part) * (1 if is_whole[name] else schedule.kept) for name, part in parts.items()}
 
 
 def main(arguments: list[str]) -> None:
@@ -144,15 +145,17 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("work_dir", type=Path)
     parser.add_argument("output_dir", type=Path)
     parser.add_argument("encoders", nargs="+", choices=SCHEDULES)
+    parser.add_argument("--leave_out", help="corpora to measure on, such as recipes,wetlab")
     flags = parser.parse_args(arguments)
     with multiprocessing.Pool(8) as pool:  # It must fork before JAX starts.
         for name in flags.encoders:
             schedule, teacher = SCHEDULES[name], batches.TEACHERS.get(name)
-            draw = functools.partial(_draw, flags.work_dir, (name, teacher) if teacher else (name,), schedule.leave_out)
+            leave_out = (*schedule.leave_out, *(flags.leave_out.split(",") if flags.leave_out else ()))
+            draw = functools.partial(_draw, flags.work_dir, (name, teacher) if teacher else (name,), leave_out)
             drawn = pool.imap(draw, range(schedule.steps), chunksize=4)
             taught_by = teacher and Encoder(flags.work_dir / teacher, flags.output_dir / f"{teacher}.safetensors")
             parts = train(Encoder(flags.work_dir / name), taught_by, schedule, drawn)
-            write_rounded({key: np.asarray(part) for key, part in parts.items()}, flags.output_dir / f"{name}.safetensors")
+            write_rounded(parts, flags.output_dir / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

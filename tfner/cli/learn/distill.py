@@ -1,9 +1,9 @@
-"""Teach a small, fast BiLSTM to tag as another model does.
+"""Teach a small, fast model to tag as another model does.
 
-usage: tfner distill --teacher=D --unlabeled=F [--train=F] --model_dir=D [--vectors=F,F]
+usage: tfner distill --teacher=D --unlabeled=F [--train=F] --model_dir=D [--encoder=bilstm|small] [--vectors=F,F]
 
-It needs thousands of unlabelled sentences, and gains much from --vectors. If a run is stopped, the same command
-resumes it.
+The BiLSTM needs thousands of unlabelled sentences, and gains much from --vectors. With fewer, --encoder=small is the
+better student. If a run is stopped, the same command resumes it.
 """
 
 from typing import Any
@@ -25,7 +25,7 @@ FLAGS = [
     *command_flags(DISTILL),
     *option_flags(ReadOptions, FieldOptions),
 ]
-COMMON = "teacher unlabeled train dev test model_dir overwrite vectors epochs seed text_field"
+COMMON = "teacher unlabeled train dev test model_dir overwrite encoder vectors epochs seed text_field"
 
 
 def run(**given: Any) -> None:

@@ -1,9 +1,10 @@
-"""Train a tagger on labelled text.
+"""Train a tagger from the names of the types, from labelled text, or from both.
 
-usage: tfner train --train=F --model_dir=D [--dev=F] [--test=F] [--unlabeled=F] [--encoder=...] [--head=...]
+usage: tfner train [--types=A,B] [--train=F] --model_dir=D [--extend=D] [--dev=F] [--test=F] [--encoder=...]
 
-Five examples of each type are enough to start. Prints the scores on --test, or else on held-out data. If a run is
-stopped, the same command resumes it. With few examples, --recipe=auto replaces some of the defaults below.
+Names alone give a first model, and five examples of each type a good one. Prints the scores on --test, or else on
+held-out data. If a run is stopped, the same command resumes it. With few examples, --recipe=auto replaces some of the
+defaults below.
 """
 
 from typing import Any
@@ -15,7 +16,9 @@ from tfner.recipes.plan import TRAIN
 from tfner.workflows.train import train
 
 FLAGS = [
-    Flag("train", "The labelled data to learn from.", required=True, takes_urls=True),
+    Flag("train", "The labelled data to learn from.", takes_urls=True),
+    Flag("types", "The types' names, or a file of `LABEL: description` lines. Default: the labels of --train.", str),
+    Flag("extend", "A model to add to. --train then need label only the new types.", takes_urls=True),
     Flag("dev", "Labelled data that chooses the best epoch. Default: part of --train.", takes_urls=True),
     Flag("test", "Labelled data to score once, at the end.", takes_urls=True),
     Flag("unlabeled", "Unlabelled text to self-train on, in any form that `tfner tag` reads.", takes_urls=True),
@@ -28,7 +31,7 @@ FLAGS = [
     *command_flags(TRAIN),
     *option_flags(ReadOptions, FieldOptions),
 ]
-COMMON = "train dev test unlabeled model_dir overwrite encoder decoder target_recall seed epochs vectors"
+COMMON = "train types extend dev test unlabeled model_dir overwrite encoder target_recall seed epochs"
 
 
 def run(**given: Any) -> None:

@@ -9,17 +9,9 @@ from tfner.models.heads import ABSENT
 from tfner.models.names_head import NamesHead
 from tfner.training.names.tasks import NameTargets
 
+# The weights of the other terms, beside that of the gold tags. They were chosen on dev sentences.
+_CASE, _STUDENT_CASE, _TEACHER_LOGITS, _TEACHER_STATES = 1.5, 1.0, 0.5, 300.0
 _TEMPERATURE = 2.0  # Softens the teacher's logits.
-
-
-class Shares(NamedTuple):
-    """The weights of the loss's terms beside that of the gold tags."""
-
-    case: Any = 1.0
-    symmetry: Any = 0.0
-    teacher_logits: Any = 1.0
-    teacher_states: Any = 1.0
-    focus: Any = 0.0
 
 
 class Reader(NamedTuple):
@@ -36,7 +28,7 @@ class Reader(NamedTuple):
 
 
 def names_losses(
-    student: tuple[tf.Tensor, tf.Tensor], teacher: tuple[tf.Tensor, tf.Tensor] | None, targets: NameTargets, shares: Shares
+    student: tuple[tf.Tensor, tf.Tensor], teacher: tuple[tf.Tensor, tf.Tensor] | None, targets: NameTargets
 ) -> tf.Tensor:
     """Returns the terms of the loss, each summed over the words, given what a `Reader` returns."""
     is_word = tf.cast(targets.rows > 0, tf.float32)
@@ -47,21 +39,19 @@ def names_losses(
     gold = tf.one_hot(tags, tf.shape(logits)[1])
 
     # A re-cased word is pulled to the states of the word that it copies, so that one probe serves both.
-    originals = _gather(states, targets.originals)
-    originals = shares.symmetry * originals + (1 - shares.symmetry) * tf.stop_gradient(originals)
-    distances = tf.reduce_sum(tf.square(states - originals), axis=1) * tf.where(targets.types > 0, 1 + shares.focus, 1.0)
+    distances = tf.reduce_sum(tf.square(states - tf.stop_gradient(_gather(states, targets.originals))), axis=1)
     terms = [
         -tf.reduce_sum(is_word[:, None] * gold * tf.nn.log_softmax(logits)),
-        shares.case * tf.reduce_sum(tf.where(targets.originals > 0, distances, 0.0)),
+        (_CASE if teacher is None else _STUDENT_CASE) * tf.reduce_sum(tf.where(targets.originals > 0, distances, 0.0)),
     ]
     if teacher is not None:
-        soft = tf.nn.softmax(tf.where(allowed, tf.stop_gradient(teacher[1]) / _TEMPERATURE, ABSENT))
-        imitation = -tf.reduce_sum(is_word[:, None] * soft * tf.nn.log_softmax(logits / _TEMPERATURE))
+        soft = tf.nn.log_softmax(tf.where(allowed, tf.stop_gradient(teacher[1]) / _TEMPERATURE, ABSENT))
+        imitation = tf.reduce_sum(is_word[:, None] * tf.exp(soft) * (soft - tf.nn.log_softmax(logits / _TEMPERATURE)))
         # A probe sees only the products of words' states, so the student learns the teacher's, whatever its own size.
         theirs = tf.stop_gradient(_standardise(teacher[0], is_word))
         gaps = tf.matmul(states, states, transpose_b=True) - tf.matmul(theirs, theirs, transpose_b=True)
-        terms.append(shares.teacher_logits * _TEMPERATURE**2 * imitation)
-        terms.append(shares.teacher_states * 100 * tf.reduce_sum(tf.square(gaps)) / tf.reduce_sum(is_word))
+        terms.append(_TEACHER_LOGITS * _TEMPERATURE**2 * imitation)
+        terms.append(_TEACHER_STATES * tf.reduce_sum(tf.square(gaps)) / tf.reduce_sum(is_word))
     return tf.stack(terms)
 
 

@@ -50,12 +50,12 @@ class NameTargets(NamedTuple):
     originals: Any  # int32[words]: for a re-cased word, the word that it copies, counted from 1.
 
 
-def make_task(
-    examples: Sequence[Example], types: Sequence[str], names: Names, draws: random.Random
-) -> list[NamedRow]:
+def make_task(examples: Sequence[Example], types: Sequence[str], names: Names, draws: random.Random) -> list[NamedRow]:
     """Turns examples of a corpus that has these `types` into the rows of a task."""
     present = sorted({span.label for example in examples for span in example.spans})
-    absent = [name for name in draws.sample(types, min(len(types), draws.randint(1, _MAX_ABSENT))) if name not in present]
+    absent = [
+        name for name in draws.sample(types, min(len(types), draws.randint(1, _MAX_ABSENT))) if name not in present
+    ]
     if present and draws.random() < 0.5:  # A user names only some of the types in a text, and the others are then O.
         present = draws.sample(present, draws.randint((len(present) + 2) // 3, len(present)))
     wordings = {name: _choose(names.wordings[name], draws) for name in (*present, *absent)}

@@ -8,6 +8,7 @@ import threadpoolctl
 
 from tfner.core.messages import UserError
 from tfner.recipes.base import Request
+from tfner.recipes.probing.priors import Prior, logits_of
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Examples
 
@@ -32,7 +33,7 @@ def check_probe(request: Request) -> None:
         )
 
 
-def fit_head(tagger: Tagger, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+def fit_head(tagger: Tagger, examples: Examples, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
     """Fits the tagger's head to the examples. Returns the encoder's output and the gold tag for all of their words."""
     network, sentences = tagger.network, [passage for row in examples.passages for passage in row]
     gold = np.array([tag for words, spans, _ in sentences for tag in network.tags.encode(spans, len(words))])
@@ -40,17 +41,25 @@ def fit_head(tagger: Tagger, examples: Examples) -> tuple[np.ndarray, np.ndarray
     states = np.zeros((len(gold), network.encoder.size), np.float32)
     for index, values in tagger.word_states([sentence.words for sentence in sentences]):
         states[starts[index] : starts[index + 1]] = values
-    for weight, value in zip(network.head.weights, fit_probe(states, gold, network.tags), strict=True):
-        weight.assign(value)
+    prior.report(states, gold)
+    assign_head(tagger, fit_probe(states, gold, prior))
     return states, gold
 
 
-def fit_probe(states: np.ndarray, gold: np.ndarray, tags: "TagSet") -> tuple[np.ndarray, np.ndarray]:
-    """Returns a linear head's kernel and bias, fitted to float32[words, size] and each word's tag.
+def assign_head(tagger: Tagger, head: np.ndarray) -> None:
+    tagger.network.head.kernel.assign(head[:-1])
+    tagger.network.head.bias.assign(head[-1])
 
-    The weights of a tag are the sum of three parts: its type's, its prefix's and its own. So B-X learns from I-X what
-    an X is, and from B-Y how an entity starts, and a tag with no example still gets sensible weights.
+
+def fit_probe(states: np.ndarray, gold: np.ndarray, prior: Prior) -> np.ndarray:
+    """Returns the prior's head plus a change that is fitted to float32[words, size] and each word's tag.
+
+    The change for a tag is the sum of three parts: its type's, its prefix's and its own. So B-X learns from I-X what
+    an X is, and from B-Y how an entity starts, and a tag with no example still gets sensible weights. The types that
+    the examples do not label count as one class with O, and keep their weights.
     """
+    head, learned = prior.head(states, gold), np.flatnonzero(prior.is_labelled)
+    offsets = merge_unlabelled(logits_of(head, states), prior)[:, learned]
     words, size = states.shape
     mean, variance = states.mean(axis=0), states.var(axis=0)
     variance = (words * variance + _PRIOR_WORDS * np.median(variance)) / (words + _PRIOR_WORDS) + 1e-4
@@ -60,34 +69,44 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, tags: "TagSet") -> tuple[np.
     features[:, :-1] *= scale
 
     with threadpoolctl.threadpool_limits(1):  # NumPy's and SciPy's thread pools would compete for the cores.
-        solution = _solve(features, gold, tags)
-    if np.sum(tags.allowed_first[gold] & (gold > 0)) < MIN_MENTIONS:
+        mixing = _mixing(prior.tags, learned)
+        solution = _solve(features, np.searchsorted(learned, gold), offsets, mixing)
+    if np.sum(prior.tags.allowed_first[gold] & (gold > 0)) < MIN_MENTIONS and not head.any():
         solution[-1, 0] -= 1  # So few mentions cover little of their types, and O would take the rest.
+    solution -= solution[:, :1].copy()
     kernel = solution[:-1] * scale[:, None]
-    return kernel, solution[-1] - mean @ kernel
+    head[:, learned] += np.vstack([kernel, solution[-1] - mean @ kernel])
+    return head
 
 
-def _solve(features: np.ndarray, gold: np.ndarray, tags: "TagSet") -> np.ndarray:
+def merge_unlabelled(logits: np.ndarray, prior: Prior) -> np.ndarray:
+    """Returns the logits as the examples are labelled: the tags of the types that they do not label are part of O."""
+    merged = np.where(prior.is_labelled, logits, logits.min(axis=1, keepdims=True) - 1e3)
+    merged[:, 0] = scipy.special.logsumexp(logits[:, [0, *np.flatnonzero(~prior.is_labelled)]], axis=1)
+    return merged
+
+
+def _solve(features: np.ndarray, gold: np.ndarray, offsets: np.ndarray, mixing: np.ndarray) -> np.ndarray:
     """Returns the weights, float32[features, tags], as L-BFGS finds them."""
     weights = np.bincount(gold)[gold] ** -0.75  # Rare tags weigh more: an exponent of -1 would balance the classes.
     weights = (weights / weights.mean()).astype(np.float32)[:, None]
-    targets, mixing = weights * np.eye(len(tags), dtype=np.float32)[gold], _mixing(tags)
+    targets = weights * np.eye(len(mixing), dtype=np.float32)[gold]
 
     def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        parts = flat.reshape(-1, len(tags)).astype(np.float32)
-        log_probabilities = scipy.special.log_softmax(features @ (parts @ mixing), axis=1)
+        parts = flat.reshape(-1, len(mixing)).astype(np.float32)
+        log_probabilities = scipy.special.log_softmax(features @ (parts @ mixing) + offsets, axis=1)
         loss = flat @ flat / (2 * _PRIOR_VARIANCE) - np.sum(targets * log_probabilities, dtype=np.float64)
         gradient = features.T @ ((weights * np.exp(log_probabilities) - targets) @ mixing.T)
         return loss, gradient.ravel() + flat / _PRIOR_VARIANCE
 
     limits = {"maxiter": _MAX_ITERATIONS, "ftol": 1e-4, "maxcor": 6}
-    start = np.zeros(features.shape[1] * len(tags))
+    start = np.zeros(features.shape[1] * len(mixing))
     best = scipy.optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=limits).x
-    return best.reshape(-1, len(tags)).astype(np.float32) @ mixing
+    return best.reshape(-1, len(mixing)).astype(np.float32) @ mixing
 
 
-def _mixing(tags: "TagSet") -> np.ndarray:
+def _mixing(tags: "TagSet", learned: np.ndarray) -> np.ndarray:
     """Returns float32[tags, tags], which gives independent weights the covariance of those sums of three parts."""
     prefixes = np.array([name[0] for name in tags.names])
-    same_type, same_prefix = (kinds[:, None] == kinds for kinds in (tags.type_ids, prefixes))
-    return np.linalg.cholesky(_TAG_SHARE * np.eye(len(tags)) + same_type + same_prefix).T.astype(np.float32)
+    same_type, same_prefix = (kinds[learned, None] == kinds[learned] for kinds in (tags.type_ids, prefixes))
+    return np.linalg.cholesky(_TAG_SHARE * np.eye(len(learned)) + same_type + same_prefix).T.astype(np.float32)

@@ -1,0 +1,31 @@
+"""The recipe of `train --extend`: a probe over an earlier model's encoder, with that model's head as its prior.
+
+Only the weights of the types in the new examples change. Any other word in them may be of an earlier type.
+"""
+
+from tfner.core.messages import UserError
+from tfner.recipes.base import FitResult, Job, Request
+from tfner.recipes.probing.probe import Probe, fit_and_measure
+
+
+class Extension(Probe):
+    name = "extend"
+
+    def suits(self, request: Request) -> bool:
+        return request.has_earlier
+
+    def check(self, request: Request) -> None:
+        if request.recipe_name not in ("auto", "probe"):
+            raise UserError(f"--recipe is {request.recipe_name!r}, but --extend fits a probe. Leave one flag out.")
+        if request.has_unlabeled or not request.has_examples:
+            raise UserError("--extend learns from the examples in --train alone. Give some, and no --unlabeled.")
+        super().check(request)
+
+    def fit(self, job: Job) -> FitResult:
+        earlier = job.data.open_other_model()
+        tagger = job.new_tagger(encoder=earlier.network.encoder)
+        result = fit_and_measure(job, tagger, earlier)
+        # The earlier types keep their scores, and a model that was made cautious stays so.
+        tagger.temperature = earlier.temperature
+        tagger.outside_bias = min(tagger.outside_bias, earlier.outside_bias)
+        return result
