@@ -65,6 +65,7 @@ def test_python_and_the_graph_split_alike_and_lose_only_what_is_not_seen(pattern
         ("Orsk &amp; Caf&eacute;&#x2019;s&#146; &unknown;", "Orsk & Café’s’ &unknown;"),
         ("_Mira_ **Holt** __a b__ snake_case_name 2*3*4", "Mira Holt a b snake_case_name 2*3*4"),
         (r'"Hi,\nMira \u00e9" C:\new\tom', '"Hi,\nMira é" C:\\new\\tom'),
+        ("**_Mira_** José_Muñoz_Álvarez", "Mira José_Muñoz_Álvarez"),
         ("a\n> > b <s> <Mira>", "a\nb <s> <Mira>"),
     ],
 )

@@ -46,6 +46,10 @@ def redact():
         ("orsk mills pays, says Orsk", "[CUSTOMER] pays, says [CUSTOMER]"),
         ("[mira](PER)@example.org, +47 22 33 44 55, 4111 1111 1111 1111", "[EMAIL], [PHONE], [CARD]"),
         ("[10.0.0.1](ID) and [Mira +47](PER) 22 33 44 55", "[ID] and [PHONE]"),
+        ("[José Muñoz](PER): Munoz, josemunoz, jmunoz, munoz2", "[PER]: [PER], [PER], [PER], [PER]"),
+        ("[Jan](PER) [김민수](PER) [1234](ID): Jan 김민수는 1234", "[PER] [PER] [ID]: [PER] [PER] [ID]"),
+        ("[Mira Holt <mira](PER)@example.org>: Holt has an example", "[EMAIL]>: [PER] has an example"),
+        ("Orsk\tMills: +44 20 7946 0958 07700 900123", "[CUSTOMER]: [PHONE]"),
         ("", ""),
     ],
 )

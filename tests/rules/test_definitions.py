@@ -50,6 +50,8 @@ def test_every_form_gives_the_same_terms(rules_in, content):
         ('{"label": "A", "pattern": "\u200b"}', "from 1 to 32 words"),
         ('{"label": "A", "pattern": 7}', "give some text"),
         ('{"label": "A", "pattern": "a", "regex": "a"}', "one of"),
+        ('{"label": "A", "pattern": "AX-[0-9]{6}"}', 'call it "regex"'),
+        (r'{"label": "A", "regex": "\d"}', "Double each backslash"),
         ('{"pattern": "a"}', 'needs a "label"'),
     ],
 )
@@ -63,6 +65,9 @@ def test_a_bad_rule_is_refused_with_its_line(rules_in, line, message):
     [
         ("Orsk Mills\nHolt", "label,term"),
         ("Orsk Mills,ORG\nHolt,ORG", "label,term"),
+        ("HOLT, Mira\nBERG, Ana", "label,term"),
+        ("IBM,ORG\nMira Holt,PER", "label,term"),
+        ("LABEL,REGEX\nID,AX", "label,term"),
         ("kind,who\nORG,Holt\nORG,Orsk", "label,term"),
         ("label,term\nORG,Holt, Inc", ":2: the row has 3 fields"),
         ("label,term\nORG,Holt\n,Orsk", ":3: a row needs both"),

@@ -58,6 +58,14 @@ def test_a_model_learns_from_the_passages_that_tagging_reads(tagger):
     assert (mentions, examples.multiline_types) == (["Mira Holt", "Tomas", "Oslo", "mira"], [])
 
 
+def test_an_entity_that_crosses_a_break_by_way_of_exception_is_learned_in_pieces():
+    examples = Examples(
+        [marked("ask [Mira\nHolt](PER) in [New\tYork](LOC)"), *[marked("[Ana](PER) is")] * 10], WORD_PATTERN
+    )
+    assert examples.multiline_types == ["LOC"]
+    assert examples.passages[0][0].spans == [(1, 2, "PER"), (3, 4, "PER"), (5, 8, "LOC")]
+
+
 def test_a_type_that_crosses_lines_in_the_examples_does_so_in_a_saved_model(tmp_path):
     signatures = [marked(f"{number} : [Mira](PER) visits\n[Port Velm\nKyoto](LOC)") for number in range(10)]
     tfner.train(travel(60) + signatures, model_dir=tmp_path, encoder=STORED / "encoder-v1", dev_share=0)

@@ -36,6 +36,12 @@ def read(*texts, cuts_passages=True):
         ("<td>Mira</td><td>Oslo</td>", "Mira | Oslo"),
         ('a <a href="x">Mira</a>\n<i id="y">Oslo</i>', 'a Mira | Oslo ¶ < a href = " x " > ¶ < i id = " y " >'),
         ("see [Oslo](/oslo) now", "see Oslo now ¶ ] ( / oslo )"),
+        ("Oslo<br class=x>Lyon <td id='x'>Rome", "Oslo | Lyon | Rome ¶ < br class = x > ¶ < td id = ' x ' >"),
+        ("<a id=1>Mira</a><a id=2>Ana</a>", "Mira | Ana ¶ < a id = 1 > ¶ < a id = 2 >"),
+        (
+            "Please send this letter on to Mira\nHolt as soon as you can",
+            "Please send this letter on to Mira Holt as soon as you can",
+        ),
         ("> Mira\n> > Oslo", "> Mira | Oslo"),
     ],
 )
@@ -43,10 +49,18 @@ def test_breaks_and_passages(text, expected):
     assert read(text) == read("x\n", text, "\ty")[1:2] == [expected]
 
 
+def justified(line, width):
+    *words, last = line.split()
+    spaces = width - len(line) + len(words)
+    gaps = [" " * ((spaces + index) // len(words)) for index in range(len(words))]
+    return line if line.endswith(PROSE.split()[-1]) else "".join(map(str.__add__, words, gaps)) + last
+
+
 def test_wrapping_prose_changes_no_word():
     texts = [textwrap.fill(PROSE, width) for width in range(28, 130)]
     texts += [text.replace("\n", "\r\n") for text in texts] + [textwrap.indent(text, "    ") for text in texts]
     texts += [textwrap.fill(PROSE, 60).replace("\n", "\n> "), PROSE.replace("years by Tomas", "years by To-\nmas")]
+    texts += ["\n".join(justified(line, width) for line in textwrap.wrap(PROSE, width)) for width in range(50, 90)]
     assert set(read(*texts)) == set(read(PROSE))
 
 
@@ -59,6 +73,7 @@ def test_wrapping_prose_changes_no_word():
         "4711,{},Velmont,Savings,Oslo,Norway,2024,active,yes,no",
         "{}\tsaid that it is in the second drawer of the desk",
         "{} Savings and Loan Bank",
+        "{} Holt, Senior Director of Sales, Velmont Savings Bank",
     ],
 )
 def test_lines_of_one_length_are_not_taken_for_wrapped_prose(line):

@@ -11,18 +11,22 @@ import unicodedata
 from typing import NamedTuple
 
 _HIDDEN = "\u2060"  # A word joiner, which is invisible.
-_NARROW_SPACE = "\u200a"  # Unlike spaces, several of these make no column.
+TAG_SPACE = "\u200a"  # Stands for an inline tag. Unlike spaces, several of these make no column.
+BLOCK_TAG = "(?i:p|br|hr|div|h[1-6]|li|ul|ol|dl|dt|dd|tr|table|thead|tbody|blockquote|pre|option|title|html|head|body)"
+CELL_TAG = "(?i:td|th)"
 
 
-def _emphasis(mark: str, edge: str, count: int) -> tuple[str, str]:
+def _emphasis(mark: str, count: int) -> tuple[str, str]:
+    # `\b` knows only ASCII, and would find an edge in José_Muñoz_Álvarez.
+    before, after = (r"()\B", r"\B") if mark == "*" else (rf"""(^|[ \t\n(\["'>:{_HIDDEN}“‘])""", r"\b")
     inner = rf"[^{mark} \t\r\n]"
-    pattern = rf"{edge}[{mark}]{{{count}}}({inner}(?:[^{mark}]*{inner})?)[{mark}]{{{count}}}{edge}"
-    return pattern, rf"{_HIDDEN * count}\1{_HIDDEN * count}"
+    pattern = rf"{before}[{mark}]{{{count}}}({inner}(?:[^{mark}]*{inner})?)[{mark}]{{{count}}}{after}"
+    return pattern, rf"\1{_HIDDEN * count}\2{_HIDDEN * count}"
 
 
 # The first step: substitutions that depend on their context. Each keeps the text's length.
 REWRITES = (
-    *(_emphasis(mark, edge, count) for mark, edge in (("_", r"\b"), ("*", r"\B")) for count in (3, 2, 1)),
+    *(_emphasis(mark, count) for mark in "*_" for count in (3, 2, 1)),
     (r"\[([^\]\[]*\]\((?:https?:|mailto:|[/#.]))", rf"{_HIDDEN}\1"),  # The bracket that opens a Markdown link.
     ("\xad(\r?\n)", r"-\1"),  # A soft hyphen shows at the end of a line.
     (r'\\r\\n([A-Z0-9"\\ ])', f"{_HIDDEN * 3}\n\\1"),  # Line breaks and tabs in a JSON string, but not in C:\new.
@@ -35,9 +39,9 @@ REWRITES = (
 REPLACEMENTS = (
     ("[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]+|<wbr ?/?>", ""),
     (r"\n(?:> ?)+", "\n"),  # The marks of a quoted e-mail.
-    (r"</?(?i:a|b|i|u|em|strong|span|font|mark|small|sub|sup|code|abbr|cite)>", _NARROW_SPACE),
-    (r"</?(?i:p|br|hr|div|h[1-6]|li|ul|ol|dl|dt|dd|tr|table|thead|tbody|blockquote|pre|html|head|body) ?/?>", "\n\n"),
-    (r"</?(?i:td|th)>", "\t"),
+    (r"</?(?i:a|b|i|u|em|strong|span|font|mark|small|sub|sup|code|abbr|cite)>", TAG_SPACE),
+    (f"</?{BLOCK_TAG} ?/?>", "\n\n"),
+    (f"</?{CELL_TAG}>", "\t"),
     ("%20", "_"),  # It separates words, and leaves its URL in one piece.
     ("%40", "@"),
 )

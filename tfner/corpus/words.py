@@ -33,7 +33,7 @@ def _pattern(word: str) -> str:
         r"https?://[A-Za-z0-9.-]*[A-Za-z0-9]",  # The rest of a URL is split like any text.
         r"(?:[A-Za-z]\.){2,}",  # U.S.
         r"[0-9]{1,3}(?:\.[0-9]{3}){1,5},[0-9]{1,2}\b",  # 1.200,50
-        r"[0-9]{1,4}(?:(?:,[0-9]{2,3}){0,5},[0-9]{3}(?:\.[0-9]+)?|,[0-9]{1,2})[A-Za-z]*\b",  # 1,200.50, but no CSV row
+        r"[0-9]{1,4}(?:(?:,[0-9]{2,3}){0,5},[0-9]{3}(?:\.[0-9]+)?|,[0-9]{1,2})[A-Za-z]*\b",  # 1,200.50 and 3,5
         r"[0-9]+(?:\.[0-9]+)+",
         r"['’](?:[sStTdDmM]|re|ve|ll|RE|VE|LL)\b",
         word,
@@ -54,6 +54,11 @@ def split_words(text: str, pattern: str = WORD_PATTERN) -> tuple[Offsets, ...]:
     visible = visible_text(text)
     words = map(re.Match.span, re.finditer(pattern, visible.text if visible else text, re.ASCII))  # RE2's \b is ASCII.
     return tuple(((visible.starts[start], visible.ends[end - 1]) for start, end in words) if visible else words)
+
+
+def split_as_written(text: str) -> tuple[Offsets, ...]:
+    """Like `split_words`, but markup and invisible characters are kept, and no word holds a line end."""
+    return tuple(map(re.Match.span, re.finditer(WORD_PATTERN, text.replace("\n", " "), re.ASCII)))
 
 
 def word_offsets(record: Record, pattern: str) -> tuple[Offsets, ...]:

@@ -14,11 +14,10 @@ from tfner.text.phrases import Phrases
 from tfner.text.spans import Entities, concatenate, first_overlaps, union
 from tfner.text.words import Words
 
-# Parts that are joined into one identifier, such as AX-204817 or mira.holt. Plain hyphenated words are not one.
+# Parts that make one identifier, such as AX-204817, mira.holt or 0532 0130. Plain hyphenated words do not.
+_PART = r"[0-9A-Za-z\x{c0}-\x{24f}]+"
 _IDENTIFIER = Pattern(
-    "",
-    (r"[0-9A-Za-z\x{c0}-\x{24f}]+(?:[-._@/][0-9A-Za-z\x{c0}-\x{24f}]+)+",),
-    excluded=r"[^\d._@]*|\D*\pL\.\p{Lu}\p{Ll}+",
+    "", (f"{_PART}(?:[-._@/]{_PART})+", r"\b\d{3,}(?: \d{3,})+\b"), excluded=r"[^\d._@]*|\D*\pL\.\p{Lu}\p{Ll}+"
 )
 
 
@@ -39,7 +38,7 @@ def redact(
 ) -> Redacted:
     """Hides the entities, the matches of the rules and the built-in patterns, and every repeat of any of those."""
     is_wanted, knows_types = _wanted_labels(labels, types)
-    phrases, builtins = Phrases.of(words), list(BUILTINS.values())
+    builtins = list(BUILTINS.values())
     matches = Chunks(texts).find([*builtins, _IDENTIFIER], [*(labels.index(each.label) for each in builtins), -1])
     identifiers, matches = matches.where(matches.types < 0), matches.where(matches.types >= 0)
 
@@ -47,11 +46,11 @@ def redact(
         return found.where(tf.gather_nd(is_wanted, tf.stack([found.texts, found.types], axis=1)))
 
     # Where two spans are the same, the earlier in these lists gives the label.
-    names = wanted(concatenate([*([rules.find(texts, phrases, labels)] if rules else []), entities]))
-    matches = wanted(matches)
-    # The words of a URL or an e-mail address are seldom distinctive, and a pattern matches each whole repeat anyway.
-    seeds = names.where(first_overlaps(names, union(matches)) < 0)
-    hidden = union(concatenate([names, matches, find_repeats(seeds, phrases, tf.size(texts))]))
+    if rules:
+        phrases = Phrases.of(words)  # Here a term may cross any gap, as first and last names in two columns do.
+        entities = concatenate([rules.find(texts, phrases._replace(blocks=phrases.texts), labels), entities])
+    names, matches = wanted(entities), wanted(matches)
+    hidden = union(concatenate([names, matches, find_repeats(names, words, union(matches), tf.size(texts))]))
     owners = first_overlaps(identifiers, hidden)
     widened = identifiers.where(owners >= 0)._replace(
         types=tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))

@@ -3,9 +3,8 @@
 import tensorflow as tf
 import tensorflow_text
 
-from tfner.text.layout import previous
 from tfner.text.spans import Entities
-from tfner.text.strings import Joined, contains, join_rows
+from tfner.text.strings import Joined, contains, join_rows, previous
 from tfner.text.visible import visible_texts
 
 
@@ -28,25 +27,28 @@ def replace_spans(texts: tf.Tensor, hidden: Entities, labels: tf.Tensor, styles:
 
 
 def _pseudonyms(hidden: Entities, originals: tf.Tensor) -> tf.Tensor:
-    """Numbers the names of each type in each text from 1. A lone word that begins or ends one name alone shares its."""
-    replace, count = tf.strings.regex_replace, tf.size(originals)
+    """Numbers the names of each type in each text from 1, in the order in which they first appear."""
     folded = tensorflow_text.case_fold_utf8(visible_texts(originals).texts)
-    names = replace(replace(folded, r"-\r?\n", ""), r"\s+", " ")
+    names = tf.strings.regex_replace(tf.strings.regex_replace(folded, r"-\r?\n", ""), r"\s+", " ")
     scopes = tf.strings.as_string(hidden.texts) + " " + tf.strings.as_string(hidden.types) + " "
-    short_forms = (scopes + replace(names, pattern, "") for pattern in (" .*", ".* "))
-    ids = tf.unique(tf.concat([scopes + names, *short_forms], axis=0)).idx
-    name_ids = ids[:count]
-    of_full_names = tf.where(tf.tile(contains(names, " "), [2]), ids[count:], -1)
-    lowest, highest = (
-        tf.gather(
-            sign * tf.math.unsorted_segment_max(sign * tf.tile(name_ids, [2]), of_full_names, 3 * count), name_ids
-        )
-        for sign in (-1, 1)
-    )
-    people = tf.unique(
-        tf.where(tf.equal(lowest, highest) & (highest >= 0), lowest, name_ids)
-    )  # In order of appearance.
-    groups = tf.math.unsorted_segment_max(tf.unique(scopes).idx, people.idx, tf.size(people.y))
-    order = tf.argsort(groups, stable=True)
-    ranks = tf.range(tf.size(order)) - tf.searchsorted(*[tf.gather(groups, order)] * 2)
-    return 1 + tf.gather(tf.gather(ranks, tf.math.invert_permutation(order)), people.idx)
+    distinct = tf.unique(_link_short_forms(scopes, names))
+    scope_ids = tf.math.unsorted_segment_max(tf.unique(scopes).idx, distinct.idx, tf.size(distinct.y))
+    order = tf.argsort(scope_ids, stable=True)
+    by_scope = tf.gather(scope_ids, order)
+    ranks = tf.range(tf.size(order)) - tf.searchsorted(by_scope, by_scope)
+    return 1 + tf.gather(tf.gather(ranks, tf.math.invert_permutation(order)), distinct.idx)
+
+
+def _link_short_forms(scopes: tf.Tensor, names: tf.Tensor) -> tf.Tensor:
+    """Returns an id for each name. A word that begins or ends just one full name in its scope gets the id of that."""
+    count = tf.size(names)
+    first_words, last_words = (tf.strings.regex_replace(names, pattern, "") for pattern in (" .*", ".* "))
+    ids = tf.unique(tf.tile(scopes, [3]) + tf.concat([names, first_words, last_words], axis=0)).idx
+    name_ids, word_ids = ids[:count], tf.where(tf.tile(contains(names, " "), [2]), ids[count:], -1)
+
+    def among_full_names(values: tf.Tensor) -> tf.Tensor:
+        """Returns the largest value among the full names of which each name is a word, and one below 0 if none is."""
+        return tf.gather(tf.math.unsorted_segment_max(tf.tile(values, [2]), word_ids, 3 * count), name_ids)
+
+    highest, lowest = among_full_names(name_ids), count - tf.maximum(among_full_names(count - name_ids), 0)
+    return tf.where(tf.equal(lowest, highest), highest, name_ids)

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import re2
 
 from tfner.core.files import SURROGATE, PathLike, check_exists, expand_home, read_lines
-from tfner.core.messages import UserError, listed, quoted
+from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.words import split_words
 from tfner.formats.containers.csv_tables import Table, find_table
 from tfner.formats.containers.json_files import read_objects
@@ -18,7 +19,9 @@ from tfner.rules.builtin_patterns import BUILTINS
 
 MAX_TERMS, MAX_TERM_WORDS = 2_000_000, 32
 MAX_EXPRESSIONS, _MAX_PROGRAM_SIZE = 200, 20_000  # The second counts RE2's instructions for one expression.
+_MAX_UNREPEATED = 10  # Rows of a table without a header, if few of its labels repeat.
 _KINDS = ("pattern", "regex", "builtin")  # The key that makes a rule a term, an expression or a built-in pattern.
+_LIKE_EXPRESSION = re.compile(r"\\[dw][+*{]|\[(?:0-9|A-Z|a-z)|\{\d+(?:,\d*)?\}|\.\*")
 _LABEL_COLUMNS = ("label", "type", "entity", "entity_type", "category", "tag")
 _TERM_COLUMNS = ("term", "pattern", "name", "text", "phrase", "value")
 
@@ -40,7 +43,13 @@ def read_rules(source: RuleSource | None) -> list[Rule]:
         objects = _objects_in(path)
     else:
         objects = ((f"rule {number}", value) for number, value in enumerate(source, 1))
-    rules = [checked_rule(value, where) for where, value in itertools.islice(objects, MAX_TERMS + MAX_EXPRESSIONS + 1)]
+    rules: list[Rule] = []
+    keys: set[str] = set()
+    for where, value in itertools.islice(objects, MAX_TERMS + MAX_EXPRESSIONS + 1):
+        rules.append(checked_rule(value, where))
+        keys.update(map(str, value))
+    if unknown := keys.difference(_KINDS, ("label", "id")):
+        log.warning(f"--rules: these keys have no effect, and are ignored: {quoted(listed(unknown))}.")
     if not rules and isinstance(source, str | os.PathLike):
         raise UserError(f"--rules: {source} holds no rule. Write one a line, or leave the flag out.")
     terms = sum(rule.kind == "pattern" for rule in rules)
@@ -62,6 +71,8 @@ def checked_rule(value: Any, where: str) -> Rule:
         raise UserError(f'{where}: "{kind}" is {quoted(body)}; give some text.')
     if kind == "pattern":
         body = " ".join(body.split())
+        if _LIKE_EXPRESSION.search(body):
+            raise UserError(f'{where}: {quoted(body)} would be matched as it is spelled. In JSONL, call it "regex".')
         if not 0 < len(split_words(body)) <= MAX_TERM_WORDS:
             raise UserError(f"{where}: a term must have from 1 to {MAX_TERM_WORDS} words.")
     elif kind == "regex":
@@ -90,9 +101,9 @@ def _check_expression(expression: str, where: str) -> None:
         compiled = re2.compile(expression, options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
+        advice = " It has no look-around or back-references." * bool(re.search(r"\(\?<?[=!]|\\[1-9]", expression))
         raise UserError(
-            f"{where}: {quoted(expression)} is not an expression that RE2 runs ({cause}). "
-            "It has no look-around or back-references, as those can take exponential time."
+            f"{where}: {quoted(expression)} is not an expression that RE2 runs ({cause}).{advice}"
         ) from None
     if "\b" in expression:
         raise UserError(rf"{where}: the expression holds a backspace. In JSON, write a word boundary as \\b.")
@@ -107,7 +118,10 @@ def _check_expression(expression: str, where: str) -> None:
 def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
     lines = list(read_lines(path, keep_ends=True))
     if next((line.strip() for line in lines if line.strip()), "{")[0] in "{[":
-        yield from read_objects((line.rstrip("\r\n") for line in lines), path)
+        try:
+            yield from read_objects((line.rstrip("\r\n") for line in lines), path)
+        except UserError as error:
+            raise UserError(str(error) + r" Double each backslash, as in \\d." * ("escape" in str(error))) from None
         return
     table = find_table(iter(lines), path, lambda header: None not in _columns(header)) or _without_header(path, lines)
     label, term = _columns(table.header)
@@ -128,7 +142,13 @@ def _without_header(path: Path, lines: list[str]) -> Table:
     filled = [line for line in lines[:1000] if line.strip()]
     delimiter = next((mark for mark in "\t;," if all(mark in line for line in filled[:10])), ",")
     labels, terms = zip(*([*row, ""][:2] for row in csv.reader(filled, delimiter=delimiter)), strict=True)
-    may_be_header = labels.count(labels[0]) == 1 and not labels[0].isupper()
-    if not terms[0] or may_be_header or len(set(labels)) > len(set(terms)):
-        raise UserError(f"{path}:1: cannot tell the labels from the terms. Start the file with the line label,term.")
+    is_header = labels[0].casefold() in _LABEL_COLUMNS or (labels.count(labels[0]) == 1 and not labels[0].isupper())
+    is_swapped = len(set(labels)) > len(set(terms)) or len(set(map(str.isupper, labels))) > 1
+    # In a list such as "HOLT, Mira", the surnames would be saved as labels, which are not hashed.
+    is_names = 2 * len(set(labels)) > len(labels) and (len(labels) > _MAX_UNREPEATED or terms[0].startswith(" "))
+    if not terms[0] or is_header or is_swapped or is_names:
+        raise UserError(
+            f"{path}:1: cannot tell the labels from the terms. Start a CSV file with the line label,term, "
+            "and a JSONL file with a rule."
+        )
     return Table(path, ["label", "term"], delimiter, 0, False, iter(lines))

@@ -35,24 +35,25 @@ class Chunks:
     def find(self, patterns: Sequence[Pattern], types: Sequence[int]) -> Entities:
         """Returns the matches of each pattern, without white space at their ends, as entities of its type."""
         owners = [index for index, pattern in enumerate(patterns) for _ in pattern.expressions]
-        which, chunks, starts, ends = self._matches([each for pattern in patterns for each in pattern.expressions])
+        which, chunks, starts, ends = self._matches(patterns)
         which, strings = tf.gather(owners, which), self._joined.cut(starts, ends)
         texts = tf.gather(self._texts, chunks)
         found = Entities(
             texts, *self._visible.to_original(texts, starts, ends), tf.gather(types, which), tf.ones(tf.shape(texts))
         )
-        unchecked = [pattern[2:] == (None, None, None) for pattern in patterns]
-        parts = [found.where(tf.gather(unchecked, which))]
+        parts = [found.where(~tf.gather([pattern.is_checked for pattern in patterns], which))]
         for index, pattern in enumerate(patterns):
-            if not unchecked[index]:
+            if pattern.is_checked:
                 own = indices_of(tf.equal(which, index))
                 parts.append(found.take(tf.boolean_mask(own, _passes(pattern, tf.gather(strings, own)))))
         return concatenate(parts)
 
-    def _matches(self, expressions: Sequence[str]) -> tuple[tf.Tensor, ...]:
+    def _matches(self, patterns: Sequence[Pattern]) -> tuple[tf.Tensor, ...]:
         """Returns each match's expression and chunk, and its start and end in the joined texts."""
         # Replacing sees the text before each match, which `\b` needs, and tensorflow-text's splitter does not.
-        marked = tf.stack([tf.strings.regex_replace(self._chunks, each, rf"{_MARK}\0{_MARK}") for each in expressions])
+        rewrites = {False: rf"{_MARK}\0{_MARK}", True: rf"\1{_MARK}\2{_MARK}\3"}
+        pairs = ((each, rewrites[pattern.has_context]) for pattern in patterns for each in pattern.expressions)
+        marked = tf.stack([tf.strings.regex_replace(self._chunks, *pair) for pair in pairs])
         places = tf.where(tf.strings.length(marked) > tf.strings.length(self._chunks))  # [changed chunks, 2]
         parts = tf.strings.split(tf.gather_nd(marked, places), _MARK).with_row_splits_dtype(tf.int32)
         rows, sizes = parts.value_rowids(), characters(parts.values)

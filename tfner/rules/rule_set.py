@@ -63,7 +63,8 @@ class RuleSet:
         found = []
         if len(self.terms):
             types = np.array([labels.index(label) for label in self.labels], np.int32)[self.terms["label"]]
-            found.append(phrases.find(*map(tf.constant, (self.terms["key"], types, self.term_sizes, [self.salt]))))
+            keys, key_types, sizes = map(tf.constant, (self.terms["key"], types, self.term_sizes))
+            found.append(phrases.find(keys, key_types, sizes, tf.fill(tf.shape(texts), self.salt)))
         if self.patterns:
             patterns = [
                 BUILTINS[value] if kind == "builtin" else Pattern("", (value,)) for _, kind, value in self.patterns
@@ -92,11 +93,9 @@ class RuleSet:
 
 def _hash_terms(terms: Sequence[str], salt: str, word_pattern: str) -> tuple[np.ndarray, np.ndarray]:
     """Returns each term's key and number of words, from the same ops that read a text."""
-    import tensorflow as tf
-
-    from tfner.text.phrases import Phrases
+    from tfner.text.phrases import Phrases, phrase_keys
     from tfner.text.words import text_reader
 
     phrases = Phrases.of(text_reader(word_pattern)(np.array(terms, object), np.False_))
     sizes = np.bincount(phrases.texts, minlength=len(terms)).astype(np.int32)
-    return phrases.keys(sizes.cumsum(dtype=np.int32) - sizes, sizes, tf.constant([salt])).numpy(), sizes
+    return phrase_keys(phrases.spelled(sizes.cumsum(dtype=np.int32) - sizes, sizes), salt).numpy(), sizes

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.strings import characters, contains, indices_of, substrings
+from tfner.text.strings import characters, contains, following, indices_of, previous, substrings
 
-LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
+_LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
 _BLANK_LINE = r"[\n\x0b\x{85}\x{2028}]\C*[\n\x0b\x{85}\x{2028}]|\r[ \t]*\r|[\x0c\x{2029}]"
 _COLUMN_GAP = r"\t|[ \x{a0}]{3}"
 # An HTML or XML tag with attributes, or a Markdown link's target. A reader does not see it, but it may hold a name.
-ASIDE = r"""<[A-Za-z][\w:-]*\s[^<>]*=["'][^<>]*>|\]\((?:https?:|mailto:|[/#.])[^\s()]*\)"""
-ANY_LAYOUT = f"{LINE_END}|{_COLUMN_GAP}|{ASIDE}"
+ASIDE = r"""<[A-Za-z][\w:-]*\s[^<>]*=["'\w][^<>]*>|\]\((?:https?:|mailto:|[/#.])[^\s()]*\)"""
+ANY_LAYOUT = f"{_LINE_END}|{_COLUMN_GAP}|{ASIDE}"
 
 _BULLET = r"(?:[-*+•·▪‣●○■–]|#+|\(?[0-9]{1,2}[.)]|[0-9]{1,2}(?:\.[0-9]{1,2})+\.|\([a-z]\))\s\C*"
 _TIMESTAMP = r"\d{4}[-/]\d\d|\d\d?:\d\d|[A-Z][a-z]{2} +\d\d? \d\d:"
@@ -28,6 +28,8 @@ _SHORT_LINE = 40  # Characters, like the other sizes here.
 _MIN_WIDTH, _USUAL_WIDTH, _MAX_WIDTH = 20, 50, 140  # Of wrapped text. Below the usual width it takes more evidence.
 _FULL_SHARE = 0.85  # Lines in a proportional font differ by this much in their number of characters.
 _NEARBY_LINES = 4  # On each side. The longest of them gives the width to which a line may have been wrapped.
+_MAX_JUSTIFIED_GAP = 6
+_SMALL_WORDS = 2  # Prose has more lower-case words than this in a line, and a list of names or addresses does not.
 _MAX_PROSE_WORD = 14  # The mean distance between spaces. It is larger in a CSV row or in code.
 
 
@@ -40,6 +42,7 @@ class Tokens(NamedTuple):
     ends: tf.Tensor
     byte_starts: tf.Tensor
     is_first: tf.Tensor  # In its text.
+    is_aside: tf.Tensor
 
 
 class Layout(NamedTuple):
@@ -50,68 +53,82 @@ class Layout(NamedTuple):
     passage_start: tf.Tensor
 
 
-def read_layout(tokens: Tokens, data: tf.Tensor, is_aside: tf.Tensor) -> Layout:
-    """`data` is string[], the visible texts joined. `is_aside` is bool[words]. There must be at least one word."""
+class _Lines:
+    """Groups the words into lines. `ids` has each word's line, and the other fields are [lines]."""
+
+    def __init__(self, tokens: Tokens, starts_line: tf.Tensor) -> None:
+        self.firsts, self.ids = indices_of(starts_line), tf.cumsum(tf.cast(starts_line, tf.int32)) - 1
+        self.lasts = following(self.firsts, tf.size(self.ids)) - 1
+        self.sizes = tf.gather(tokens.ends, self.lasts) - tf.gather(tokens.starts, self.firsts)
+        self.seen_sizes = self.sizes - self.total(tf.where(tokens.is_aside, tokens.ends - tokens.starts + 1, 0))
+        self.small_words = self.total(contains(tokens.values, r"^[\p{Ll}\p{Lo}]") & ~tokens.is_aside)
+
+    def total(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_sum(tf.cast(values, tf.int32), self.ids, tf.size(self.firsts))
+
+    def largest(self, values: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_max(values, self.ids, tf.size(self.firsts))
+
+
+def read_layout(tokens: Tokens, data: tf.Tensor) -> Layout:
+    """`data` is string[], the visible texts joined. There must be at least one word."""
     gaps, gap_ids = tf.unique(tokens.gaps)
-    has_line_end, is_blank, is_wide = (
-        tf.gather(contains(gaps, p), gap_ids) for p in (LINE_END, _BLANK_LINE, _COLUMN_GAP)
+    has_line_end, is_blank, has_tab, is_wide = (
+        tf.gather(contains(gaps, pattern), gap_ids) for pattern in (_LINE_END, _BLANK_LINE, r"\t", _COLUMN_GAP)
     )
-    starts_paragraph, is_column = is_blank | tokens.is_first, is_wide & ~has_line_end & ~tokens.is_first
-    starts_line = has_line_end | tokens.is_first | contains(tokens.values, r"\n")  # The last is a hyphenated word.
-    firsts, line_ids = indices_of(starts_line), tf.cumsum(tf.cast(starts_line, tf.int32)) - 1
-    lasts = tf.concat([firsts[1:], [tf.size(line_ids)]], axis=0) - 1
+    starts_paragraph, is_within_line = is_blank | tokens.is_first, ~has_line_end & ~tokens.is_first
+    lines = _Lines(tokens, ~is_within_line | contains(tokens.values, r"\n"))  # The second is a hyphenated word.
+    spaces = tf.where(is_within_line, tf.gather(characters(gaps), gap_ids), 0)
+    # A wide gap after a clause's number or after a full stop does not make a table.
+    follows_stop = tf.strings.regex_full_match(previous(tokens.values, ""), r"[.)!?•*-]|\d+(?:\.\d+)+")
+    is_justified = tf.gather(_is_justified(lines, tf.where(follows_stop, 0, spaces)), lines.ids)
+    is_column = is_within_line & (has_tab | (is_wide & (follows_stop | ~is_justified)))
+    is_row = lines.total(is_column & ~follows_stop) > 0
 
-    def total(values: tf.Tensor) -> tf.Tensor:
-        return tf.math.unsorted_segment_sum(tf.cast(values, tf.int32), line_ids, tf.size(firsts))
+    unspaced = lines.total(contains(tokens.values, r"^[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"))
+    has_short_words = (lines.total(spaces > 0) + 1) * _MAX_PROSE_WORD >= lines.seen_sizes
+    is_prose = ~is_row & (has_short_words | (2 * unspaced > lines.seen_sizes))
+    heads = substrings(data, tf.gather(tokens.byte_starts, lines.firsts), tf.fill(tf.shape(is_row), _HEAD_BYTES))
+    is_wrapped = _is_wrapped(lines, heads, is_prose, tf.gather(starts_paragraph, lines.firsts))
 
-    is_spaced = tf.not_equal(tokens.gaps, "")
-    sizes, seen_sizes = (
-        tf.gather(tokens.ends, lasts) - tf.gather(tokens.starts, firsts),
-        total(tf.where(is_aside, 0, tokens.ends - tokens.starts + tf.cast(is_spaced, tf.int32))),
-    )
-    heads = substrings(data, tf.gather(tokens.byte_starts, firsts), tf.fill(tf.shape(firsts), _HEAD_BYTES))
-    # A gap after a clause's number or after a full stop does not make a table.
-    is_cell = is_column & ~tf.strings.regex_full_match(previous(tokens.values, ""), r"[.)!?•*-]|\d+(?:\.\d+)+")
-    is_row = total(is_cell) > 0
-    has_no_spaces = 5 * total(contains(tokens.values, r"^[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")) > 3 * sizes
-    is_prose = ~is_row & ((total(is_spaced & ~starts_line) + 1) * _MAX_PROSE_WORD >= sizes) | has_no_spaces
-    small_words = total(contains(tokens.values, r"^[\p{Ll}\p{Lo}]"))
-    is_wrapped = _is_wrapped(sizes, heads, is_prose, small_words, tf.gather(starts_paragraph, firsts))
-
-    last_words, is_short = tf.gather(tokens.values, lasts), (seen_sizes < _SHORT_LINE) | is_row
-    leads_on = tf.strings.regex_full_match(last_words, "[:,：]")
+    is_short = (lines.seen_sizes < _SHORT_LINE) | is_row
+    leads_on = tf.strings.regex_full_match(tf.gather(tokens.values, lines.lasts), "[:,：]")
     stays_together = leads_on | (is_short & following(is_short, False))
-    after_wrap, after_lead = (tf.gather(previous(flags, False), line_ids) for flags in (is_wrapped, stays_together))
+    after_wrap, after_lead = (tf.gather(previous(flags, False), lines.ids) for flags in (is_wrapped, stays_together))
     ends_line = has_line_end & ~after_wrap
     return Layout(starts_paragraph | is_column, ends_line | is_column, tokens.is_first | (ends_line & ~after_lead))
 
 
-def _is_wrapped(
-    sizes: tf.Tensor, heads: tf.Tensor, is_prose: tf.Tensor, small_words: tf.Tensor, starts_paragraph: tf.Tensor
-) -> tf.Tensor:
+def _is_justified(lines: _Lines, spaces: tf.Tensor) -> tf.Tensor:
+    """Returns bool[lines]: whether a line is prose that was filled out by spreading spaces evenly over its gaps."""
+    widest, narrowest = lines.largest(spaces), -lines.largest(tf.where(spaces > 0, -spaces, -_MAX_WIDTH))
+    is_even = widest <= tf.minimum(narrowest + 1, _MAX_JUSTIFIED_GAP)
+    return is_even & (lines.sizes >= _SHORT_LINE) & (lines.small_words >= _SMALL_WORDS)
+
+
+def _is_wrapped(lines: _Lines, heads: tf.Tensor, is_prose: tf.Tensor, starts_paragraph: tf.Tensor) -> tf.Tensor:
     """Returns bool[lines]: whether a line of prose ends only because the next word had no room."""
-    paragraphs = tf.cumsum(tf.cast(starts_paragraph, tf.int32))
-    nearby = tf.range(tf.size(sizes))[:, None] + tf.range(-_NEARBY_LINES, _NEARBY_LINES + 1)
-    nearby = tf.clip_by_value(nearby, 0, tf.size(sizes) - 1)  # [lines, nearby lines]
-    counts = tf.gather(is_prose, nearby) & tf.equal(tf.gather(paragraphs, nearby), paragraphs[:, None])
-    widths = tf.reduce_max(tf.where(counts, tf.gather(sizes, nearby), 0), axis=1)
+    paragraphs, count = tf.cumsum(tf.cast(starts_paragraph, tf.int32)), tf.size(heads)
+    offsets = tf.range(count)[:, None] + tf.range(-_NEARBY_LINES, _NEARBY_LINES + 1)  # [lines, nearby lines]
+    indices = tf.clip_by_value(offsets, 0, count - 1)
+    is_near = tf.equal(indices, offsets) & tf.equal(tf.gather(paragraphs, indices), paragraphs[:, None])
+
+    def nearby(values: tf.Tensor) -> tf.Tensor:
+        """Returns each line's value and those of its neighbours, with 0 for any that is not prose of its paragraph."""
+        return tf.where(is_near, tf.gather(tf.where(is_prose, tf.cast(values, tf.int32), 0), indices), 0)
 
     is_bullet, is_record = (tf.strings.regex_full_match(heads, pattern) for pattern in (_BULLET, _RECORD))
     goes_on = ~following(starts_paragraph | is_bullet, True) & ~(is_record & following(is_record, False))
-    needed = sizes + 1 + following(characters(tf.strings.regex_replace(heads, r"\s\C*", "")), 0)
+    widths = tf.reduce_max(nearby(lines.seen_sizes), axis=1)
+    needed = lines.sizes + 1 + following(characters(tf.strings.regex_replace(heads, r"\s\C*", "")), 0)
     has_no_room = tf.cast(needed, tf.float32) > _FULL_SHARE * tf.cast(widths, tf.float32)
     is_full = is_prose & goes_on & has_no_room & (widths >= _MIN_WIDTH) & (widths <= _MAX_WIDTH)
-    # Narrow lines of one length may as well be a list of names or addresses, which has few lower-case words.
-    reads_as_prose = tf.reduce_sum(tf.where(counts, tf.gather(small_words, nearby) - 2, 0), axis=1) > 0
-    return is_full & (
-        (widths >= _USUAL_WIDTH) | (reads_as_prose & (previous(is_full, False) | following(is_full, False)))
+
+    # Full lines may also be a list whose items happen to be equally long, the more easily the narrower they are.
+    prose_lines, title_lines, surplus = (
+        tf.reduce_sum(nearby(values), axis=1)
+        for values in (is_prose, contains(heads, r"^\p{Lu}\pL*\p{Ll}"), lines.small_words - _SMALL_WORDS)
     )
-
-
-def previous(values: tf.Tensor, first: object) -> tf.Tensor:
-    """Returns the value before each one."""
-    return tf.concat([[first], values], axis=0)[:-1]
-
-
-def following(values: tf.Tensor, last: object) -> tf.Tensor:
-    return tf.concat([values, [last]], axis=0)[1:]
+    is_list = tf.equal(title_lines, prose_lines) & (prose_lines > 2) & (surplus <= 0)
+    is_confirmed = previous(is_full, False) | following(is_full | (lines.small_words > _SMALL_WORDS), False)
+    return is_full & tf.where(widths >= _USUAL_WIDTH, ~is_list, is_confirmed & (surplus > 0))

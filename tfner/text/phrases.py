@@ -1,5 +1,6 @@
 """Looks up runs of whole words by their hashes, whatever their case and wherever their lines end."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -23,22 +24,22 @@ class Phrases(NamedTuple):
     byte_edges: tf.Tensor  # int32[words + 1], into `data`.
 
     @classmethod
-    def of(cls, words: Words) -> "Phrases":
+    def of(cls, words: Words, loosen: Callable[[tf.Tensor], tf.Tensor] = tf.identity) -> "Phrases":
+        """`loosen` may change the forms further, so that more of them are equal."""
         texts, order = tf.repeat(words.texts, words.lengths), indices_of(~words.is_break)
         order = tf.gather(order, tf.argsort(tf.gather(positions(texts, words.starts), order)))
         values = tf.gather(words.values, order)
         distinct, rows = tf.unique(values)
-        forms = tf.gather(tf.strings.regex_replace(tensorflow_text.case_fold_utf8(distinct), "’", "'"), rows)
+        forms = tf.gather(loosen(tf.strings.regex_replace(tensorflow_text.case_fold_utf8(distinct), "’", "'")), rows)
         blocks = tf.cumsum(tf.cast(tf.gather(words.follows_wall, order), tf.int32))
         edges = tf.pad(tf.cumsum(tf.strings.length(forms) + 1), [[1, 0]])
         places = (tf.gather(field, order) for field in (texts, words.starts, words.ends))
         return cls._make([*places, values, forms, blocks, tf.strings.reduce_join(forms + " "), edges])
 
-    def keys(self, firsts: tf.Tensor, sizes: tf.Tensor, salts: tf.Tensor) -> tf.Tensor:
-        """Returns int64 hashes of the phrases of `sizes` words. `salts` has one for each text, or one for all."""
+    def spelled(self, firsts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+        """Returns the phrases of `sizes` words, as their forms with a space after each."""
         starts, ends = tf.gather(self.byte_edges, firsts), tf.gather(self.byte_edges, firsts + sizes)
-        salt = tf.gather(salts, tf.minimum(tf.gather(self.texts, firsts), tf.size(salts) - 1))
-        return tf.strings.to_hash_bucket_fast(salt + substrings(self.data, starts, ends - starts), 2**62)
+        return substrings(self.data, starts, ends - starts)
 
     def within(self, entities: Entities) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the first word that each entity overlaps, and how many it does."""
@@ -47,13 +48,18 @@ class Phrases(NamedTuple):
         return firsts, tf.searchsorted(positions(self.texts, self.starts), ends) - firsts
 
     def find(self, keys: tf.Tensor, types: tf.Tensor, sizes: tf.Tensor, salts: tf.Tensor) -> Entities:
-        """Returns every phrase whose hash is among the sorted `keys`, with that key's type. `sizes` is distinct."""
+        """Returns every phrase whose hash is among the sorted `keys`, with that key's type.
+
+        `sizes` has the distinct numbers of words to try, and `salts` has a string for each text.
+        """
         padded_keys = tf.concat([keys, [-1]], axis=0)
 
         def add_size(index: tf.Tensor, found: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             last_blocks = self.blocks[sizes[index] - 1 :]
             firsts = indices_of(tf.equal(self.blocks[: tf.size(last_blocks)], last_blocks))
-            candidates = self.keys(firsts, sizes[index], salts)
+            candidates = phrase_keys(
+                self.spelled(firsts, sizes[index]), tf.gather(salts, tf.gather(self.texts, firsts))
+            )
             rows = tf.searchsorted(keys, candidates)
             hits = indices_of(tf.equal(tf.gather(padded_keys, rows), candidates))
             new = tf.gather(tf.stack([firsts, firsts + sizes[index] - 1, rows], axis=1), hits)
@@ -69,3 +75,8 @@ class Phrases(NamedTuple):
         firsts, lasts, rows = tf.unstack(found, axis=1)
         places = tf.gather(self.texts, firsts), tf.gather(self.starts, firsts), tf.gather(self.ends, lasts)
         return Entities(*places, tf.gather(types, rows), tf.ones_like(rows, tf.float32))
+
+
+def phrase_keys(spelled: tf.Tensor, salts: tf.Tensor | str) -> tf.Tensor:
+    """Returns the int64 hashes of phrases. Model folders store them, so they must never change."""
+    return tf.strings.to_hash_bucket_fast(salts + spelled, 2**62)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.layout import previous
-from tfner.text.strings import indices_of
+from tfner.text.strings import indices_of, previous
 
 _OFFSETS = 1 << 21  # More than a text has characters.
 

@@ -1,4 +1,4 @@
-"""Operations on string tensors that tensorflow-text lacks, each in time linear in the text."""
+"""Small operations on vectors of strings and of flags, each in time linear in the text."""
 
 from typing import NamedTuple
 
@@ -33,6 +33,15 @@ def characters(strings: tf.Tensor) -> tf.Tensor:
 def indices_of(mask: tf.Tensor) -> tf.Tensor:
     """Returns int32[true values]: where bool[size] is true."""
     return tf.cast(tf.reshape(tf.where(mask), [-1]), tf.int32)
+
+
+def previous(values: tf.Tensor, first: object) -> tf.Tensor:
+    """Returns the value before each one."""
+    return tf.concat([[first], values], axis=0)[:-1]
+
+
+def following(values: tf.Tensor, last: object) -> tf.Tensor:
+    return tf.concat([values, [last]], axis=0)[1:]
 
 
 def substrings(data: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:

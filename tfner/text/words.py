@@ -8,11 +8,11 @@ import numpy as np
 import re2
 import tensorflow as tf
 
-from tfner.corpus.visible import MAY_DIFFER
+from tfner.corpus.visible import BLOCK_TAG, CELL_TAG, MAY_DIFFER, TAG_SPACE
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS, traced
-from tfner.text.layout import ANY_LAYOUT, ASIDE, Tokens, previous, read_layout
-from tfner.text.strings import characters, contains, indices_of, split_at
+from tfner.text.layout import ANY_LAYOUT, ASIDE, Tokens, read_layout
+from tfner.text.strings import characters, contains, indices_of, previous, split_at
 from tfner.text.visible import unchanged, visible_texts
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
@@ -82,9 +82,9 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
     def laid_out() -> Words:
         gaps = tf.gather(previous(tf.where(is_space, parts.values, ""), ""), kept)
         byte_starts = tf.gather(tf.cumsum(tf.strings.length(parts.values), exclusive=True), kept)
-        asides = _aside_ids(visible.texts, starts)
-        tokens = Tokens(values, gaps, starts, ends, byte_starts, is_first)
-        layout = read_layout(tokens, tf.strings.reduce_join(visible.texts), asides > 0)
+        asides, gaps = _read_asides(visible.texts, starts, gaps)
+        tokens = Tokens(values, gaps, starts, ends, byte_starts, is_first, asides > 0)
+        layout = read_layout(tokens, tf.strings.reduce_join(visible.texts))
 
         # Numbering the passages and the breaks lets them survive the move of the asides.
         order = tf.argsort(2 * text_ids + tf.minimum(asides, 1), stable=True)
@@ -119,11 +119,18 @@ def _words(*columns: tf.Tensor) -> Words:
     return Words._make([*fields, lengths, tf.gather(text_ids, firsts)])
 
 
-def _aside_ids(texts: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
-    """Returns a number for the aside at each offset into the joined texts, which is 0 outside any."""
+def _read_asides(texts: tf.Tensor, starts: tf.Tensor, gaps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns a number for each word's aside, which is 0 outside any, and the words' gaps with those that tags make."""
     parts = split_at(texts, ASIDE).values
-    ids = tf.where(tf.strings.regex_full_match(parts, ASIDE), 1 + tf.range(tf.size(parts)), 0)
-    return tf.gather(ids, tf.searchsorted(tf.cumsum(characters(parts)), offsets, side="right"))
+    is_aside = tf.strings.regex_full_match(parts, ASIDE)
+    owners = tf.searchsorted(tf.cumsum(characters(parts)), starts, side="right")
+    opens_block, opens_cell, opens_link = (
+        tf.gather(is_aside & contains(parts, rf"^<{name}\s"), owners) & _changes(owners)
+        for name in (BLOCK_TAG, CELL_TAG, "[aA]")
+    )
+    is_next_link = opens_link & tf.equal(gaps, TAG_SPACE)  # As in a menu, where one link ends and the next begins.
+    gaps = tf.where(opens_block, "\n\n", tf.where(opens_cell | is_next_link, gaps + "\t", gaps))
+    return tf.where(tf.gather(is_aside, owners), 1 + owners, 0), gaps
 
 
 def _numbered(starts: tf.Tensor) -> tf.Tensor:

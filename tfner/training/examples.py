@@ -17,12 +17,14 @@ from tfner.core.messages import UserError
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.schemes import Span
+from tfner.corpus.splits import count_types
 from tfner.corpus.words import split_words, word_offsets, word_texts
 from tfner.tagging.base import MAX_TYPES
 from tfner.training.passages import Passage, read_raw, read_tokenised
 
 SENTENCE_WORDS = 64  # Cutting a long passage, and joining sentences, both aim at about this length.
 _MAX_UNCUT_WORDS = 128
+_MULTILINE_SHARE = 0.1  # Fewer of a type's entities may cross a break by accident, as where a wrapped line was missed.
 _SENTENCE_ENDS = frozenset(".!?。！？؟।")
 _MAY_HOLD_BREAK = re.compile(r"[^\S ]| {3}|[<&\\]")
 
@@ -70,18 +72,30 @@ class Examples:
         return [each.record for each in self._aligned]
 
     @functools.cached_property
-    def multiline_types(self) -> list[str]:
-        """The types of which some example crosses a break, as a postal address may."""
+    def crossings(self) -> list[tuple[str, str]]:
+        """The type of each entity that crosses a break, and where its record is."""
         records = (r for r in self.records if any(_MAY_HOLD_BREAK.search(entity.text) for entity in r.entities or ()))
         raw = [_align(record, split_words(record.text, self.pattern), SpanAccount()) for record in records]
-        found = (passage.crossing_types for row in self._read_raw(raw, cuts_passages=False) for passage in row)
-        return sorted(set(self._inherited_multiline_types).union(*found))
+        # With its own number as its label, an entity that was cut shows as a label that occurs twice.
+        numbered = [[span._replace(label=str(n)) for n, span in enumerate(each.character_spans())] for each in raw]
+        found = []
+        for each, passages in zip(raw, read_raw([e.record.text for e in raw], numbered, self.pattern, ()), strict=True):
+            pieces = Counter(span.label for passage in passages for span in passage.spans)
+            found += [(each.spans[int(n)].label, each.record.where) for n, count in pieces.items() if count > 1]
+        return found
+
+    @functools.cached_property
+    def multiline_types(self) -> list[str]:
+        """The types that often cross a break, as a postal address does. Any other entity is learned in pieces."""
+        totals, crossing = count_types(self.records), Counter(label for label, _ in self.crossings)
+        usual = (label for label, count in crossing.items() if count >= _MULTILINE_SHARE * totals[label])
+        return sorted({*usual, *self._inherited_multiline_types})
 
     @functools.cached_property
     def passages(self) -> list[list[Example]]:
         """Each record's whole passages, as tagging reads them. A record with tokens of its own is one passage."""
         raw, tokenised = ([each for each in self._aligned if (each.record.tokens is None) == b] for b in (True, False))
-        of_raw = self._read_raw(raw, cuts_passages=not self.multiline_types)
+        of_raw = self._read_raw(raw)
         of_tokenised = read_tokenised([each.record for each in tokenised], [each.spans for each in tokenised])
         return [_as_examples(next(of_raw if each.record.tokens is None else of_tokenised)) for each in self._aligned]
 
@@ -90,7 +104,7 @@ class Examples:
         """Each record's examples. One with tokens is split as raw text too, if its entities fit those words."""
         results = [Tokenisations(examples, examples) for examples in map(_cut_all, self.passages)]
         resplit = {index: raw for index, each in enumerate(self._aligned) if (raw := self._resplit(each))}
-        rows = self._read_raw(list(resplit.values()), cuts_passages=not self.multiline_types)
+        rows = self._read_raw(list(resplit.values()))
         for index, passages in zip(resplit, rows, strict=True):
             results[index] = results[index]._replace(as_raw=_cut_all(_as_examples(passages)))
         return results
@@ -100,9 +114,9 @@ class Examples:
         """Every example, split by its record's own tokens if it has any."""
         return [example for passages in self.passages for example in _cut_all(passages)]
 
-    def _read_raw(self, aligned: Sequence[_Aligned], *, cuts_passages: bool) -> Iterator[list[Passage]]:
+    def _read_raw(self, aligned: Sequence[_Aligned]) -> Iterator[list[Passage]]:
         texts, spans = [each.record.text for each in aligned], [each.character_spans() for each in aligned]
-        return read_raw(texts, spans, self.pattern, cuts_passages=cuts_passages)
+        return read_raw(texts, spans, self.pattern, self.multiline_types)
 
     def _resplit(self, aligned: _Aligned) -> _Aligned | None:
         record, account = aligned.record, SpanAccount()

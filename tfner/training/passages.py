@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,18 +20,21 @@ _RECORDS_AT_ONCE = 4096
 class Passage(NamedTuple):
     words: list[str]
     spans: list[Span]
-    crossing_types: set[str]  # Of the spans that hold a break.
 
 
 def read_raw(
-    texts: Sequence[str], spans: Sequence[Sequence[Span]], pattern: str, *, cuts_passages: bool
+    texts: Sequence[str], spans: Sequence[Sequence[Span]], pattern: str, multiline_types: Collection[str]
 ) -> Iterator[list[Passage]]:
-    """Yields each text's passages. The `spans` that it takes count characters, and those that it yields count words."""
+    """Yields each text's passages. The `spans` that it takes count characters, and those that it yields count words.
+
+    A span is cut at each break, unless its type is multi-line.
+    """
     from tfner.text.words import text_reader
 
     for first in range(0, len(texts), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)
-        yield from _passages(text_reader(pattern)(np.array(texts[part], object), np.bool_(cuts_passages)), spans[part])
+        words = text_reader(pattern)(np.array(texts[part], object), np.bool_(not multiline_types))
+        yield from _passages(words, spans[part], multiline_types)
 
 
 def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -> Iterator[list[Passage]]:
@@ -40,23 +43,28 @@ def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -
 
     for first in range(0, len(records), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)
-        yield from _passages(read_tokens(*token_rows(records[part])), spans[part])
+        yield from _passages(read_tokens(*token_rows(records[part])), spans[part], ())
 
 
-def _passages(words: "Words", spans: Sequence[Sequence[Span]]) -> Iterator[list[Passage]]:
+def _passages(
+    words: "Words", spans: Sequence[Sequence[Span]], multiline_types: Collection[str]
+) -> Iterator[list[Passage]]:
     values, starts, _, is_break, _, lengths, texts = (field.numpy().tolist() for field in words)
     edges = [0, *itertools.accumulate(lengths)]
     for text, own_spans in enumerate(spans):
         numbers = range(bisect.bisect_left(texts, text), bisect.bisect_right(texts, text))
-        passages = [Passage([word.decode() for word in values[edges[n] : edges[n + 1]]], [], set()) for n in numbers]
+        passages = [Passage([word.decode() for word in values[edges[n] : edges[n + 1]]], []) for n in numbers]
         indices = range(edges[numbers.start], edges[numbers.stop]) if own_spans else ()
         in_order = sorted((index for index in indices if not is_break[index]), key=starts.__getitem__)
         for start, end, label in own_spans:
             inside = in_order[slice(*(bisect.bisect_left(in_order, at, key=starts.__getitem__) for at in (start, end)))]
-            number = bisect.bisect_right(edges, first := min(inside)) - 1
-            last = max(index for index in inside if index < edges[number + 1])  # An aside within it stays outside.
-            passage = passages[number - numbers.start]
-            passage.spans.append(Span(first - edges[number], last + 1 - edges[number], label))
-            if any(is_break[first:last]):
-                passage.crossing_types.add(label)
+            # The words of an aside have the highest indices. Those that the span only encloses stay outside it.
+            inside = sorted(index for index in inside if index <= inside[-1])
+            for index in inside:
+                number = bisect.bisect_right(edges, index) - 1
+                own, position = passages[number - numbers.start].spans, index - edges[number]
+                if index == inside[0] or position == 0 or (is_break[index - 1] and label not in multiline_types):
+                    own.append(Span(position, position + 1, label))
+                else:
+                    own[-1] = own[-1]._replace(end=position + 1)
         yield passages

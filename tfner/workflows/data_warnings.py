@@ -28,6 +28,12 @@ def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> 
             f"These types have fewer than {MIN_MENTIONS} mentions, so the model will often miss or confuse them: "
             f"{listed(rare[:_MAX_NAMED])}{more}. Add varied examples."
         )
+    if multiline := data.examples.multiline_types:
+        log.info(f"These types often cross line ends in the examples, and may do so in tagging: {listed(multiline)}.")
+    if cut := [where for label, where in data.examples.crossings if label not in multiline]:
+        log.warning(
+            f"Split {counted(len(cut), 'entity', 'entities')} at a line end or a column gap, first in {cut[0]}."
+        )
     if not negatives:
         log.info(
             "Every record has an entity. If many of your texts have none, the model will find too much in them, and "

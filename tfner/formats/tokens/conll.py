@@ -13,7 +13,7 @@ from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus import schemes
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
 from tfner.corpus.records import Offsets, Record
-from tfner.corpus.words import split_words, word_texts
+from tfner.corpus.words import split_as_written, word_texts
 from tfner.formats.base import Source, Target
 from tfner.formats.tokens import conll_layout
 from tfner.formats.tokens.conll_layout import Block, Layout, Row, is_boundary
@@ -164,7 +164,7 @@ def _words(record: Record) -> tuple[Offsets, ...]:
     if record.tokens is not None:
         return record.tokens
     edges = {offset for entity in record.entities or () for offset in (entity.start, entity.end)}
-    words = split_words(record.text)
+    words = split_as_written(record.text)
     if edges.issubset(itertools.chain.from_iterable(words)):
         return words
     return tuple(
