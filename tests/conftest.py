@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import tfner
 from tests.encoders import FAST, make_encoder
-from tests.helpers import TINY, travel, use_two_devices
+from tests.helpers import TINY, travel, use_two_devices, write
 from tfner.cli.main import run
 from tfner.core.messages import log_to_stderr
 from tfner.core.process import start_tensorflow
@@ -62,6 +62,16 @@ def transformer_dir(tmp_path_factory, encoder):
     path = tmp_path_factory.mktemp("fine-tuned") / "model"
     tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, recipe="finetune", **FAST)
     return path
+
+
+@pytest.fixture(scope="session")
+def named_encoder(tmp_path_factory, encoder):
+    """That encoder, pre-trained with names, which it also reads. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("named")
+    settings = {"objective": "names", "encoder": encoder, "name_encoder": str(encoder), "epochs": 8, "batch_size": 16}
+    corpus, wordings = write(folder / "corpus.jsonl", travel(200)), {"PER": "we met", "LOC": "the train"}
+    tfner.pretrain(corpus, types=wordings, model_dir=folder / "encoder", **settings | FAST)
+    return folder / "encoder"
 
 
 @pytest.fixture

@@ -45,6 +45,19 @@ def test_the_default_learns_from_one_example_and_tells_its_limits(tmp_path, caps
         assert words in notices
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("small", "MIRA HOLT LIVES IN OSLO"), ("multilingual", "Анна живёт в Осло")]
+)
+def test_the_other_packaged_encoders_tag_from_names_alone(name, text, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfner.runs.run.Run.finish", lambda *_: None)  # Saving would take longer than the rest.
+    downloaded(name)
+    (found,) = tfner.train(types="person,city,date", model_dir=tmp_path, encoder=name).tag([text])
+    assert [(e.label, e.start == 0, e.end == len(text)) for e in found] == [
+        ("person", True, False),
+        ("city", False, True),
+    ]
+
+
 def test_the_default_beats_the_papers_best_on_dev_text(data, tmp_path):
     """The paper's 51.3 is a test score, but these sentences are of the same kind."""
     downloaded("default")

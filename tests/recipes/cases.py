@@ -14,9 +14,12 @@ class Case(NamedTuple):
     settings: dict
     records: int = 200
     has_unlabeled: bool = False
+    has_earlier: bool = False
 
 
 CASES = {  # One line for each recipe in the tables of `plan`, under the name that `recipe_id` gives it.
+    "train-Extension": Case({}, 100, has_earlier=True),
+    "train-FromNames": Case({}, 0),
     "train-EpisodicTraining": Case({"recipe": "episodes"}),
     "train-SelfTraining": Case({"recipe": "finetune"}, has_unlabeled=True),
     "train-PseudoLabelling-Probe": Case({}, 100, has_unlabeled=True),
@@ -25,6 +28,7 @@ CASES = {  # One line for each recipe in the tables of `plan`, under the name th
     "train-Probe": Case({}, 100),
     "train-FewShotFineTuning": Case({}, 250),
     "train-FineTuning": Case({"recipe": "finetune"}),
+    "pretrain-PretrainingWithNames": Case({"objective": "names"}),
     "pretrain-EpisodicPretraining": Case({"head": "prototype"}),
     "pretrain-LinearPretraining": Case({}),
     "adapt-Adaptation": Case({}, 60),
@@ -45,4 +49,6 @@ def plan_for(name, has_dev=False, **settings):
     assert name in CASES, f"Add a line to CASES in tests/recipes/cases.py with a request that chooses {name}."
     command, case = RECIPES[name][0], CASES[name]
     given, _ = command.check(case.settings | settings)
-    return command.plan(Request(given, 7 * case.records, has_dev, case.has_unlabeled))
+    return command.plan(
+        Request(given, 7 * case.records, has_dev, case.has_unlabeled, False, case.records > 0, case.has_earlier)
+    )

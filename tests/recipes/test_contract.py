@@ -28,7 +28,8 @@ class Fit(NamedTuple):
     stopped: Path  # Its folder as it was before the last checkpoint, so in its last stage. A probe has none.
 
 
-def run_case(name, model_dir, encoder, teacher):
+def run_case(name, model_dir, request):
+    encoder, teacher = map(request.getfixturevalue, ("encoder", "model_dir"))
     command, case, used = RECIPES[name][0], CASES[name], plan_for(name).used
     tiny = TINY if command.name == "distill" else FAST | {"encoder": encoder, "batch_size": 4}
     tiny = {"epochs": 1 if case.records > 1000 else 5} | tiny
@@ -37,9 +38,15 @@ def run_case(name, model_dir, encoder, teacher):
     if command.name == "adapt":  # It changes no weight, so its encoder must know entities already.
         tiny = {"encoder": ROOT / "tests/stored/encoder-v1"}
     settings = {key: value for key, value in tiny.items() if key in used and key in command.fields} | case.settings
+    if "name_encoder" in used:
+        settings |= {"name_encoder": str(encoder), "batch_size": 16}
+    if case.has_earlier:
+        settings = {"extend": request.getfixturevalue("transformer_dir")}
     if case.has_unlabeled:
         settings["unlabeled"] = [record.text for record in travel(300, seed=2)]
     data = teacher if command.name == "distill" else write(model_dir.with_name("train.jsonl"), travel(case.records))
+    if name == "train-FromNames":
+        data, settings = None, {"types": "PER,LOC", "encoder": request.getfixturevalue("named_encoder")}
     getattr(tfner, command.name)(data, model_dir=model_dir, **settings)
     return model_folder.read_model(model_dir)
 
@@ -79,7 +86,8 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def fit(name, tmp_path_factory, encoder, model_dir):
+def fit(name, tmp_path_factory, request, encoder, model_dir, transformer_dir, named_encoder):
+    """The models that a case starts from are made first, so that their runs are not recorded."""
     folder, real = tmp_path_factory.mktemp("fit"), Workspace.write
 
     def copy_and_write(*arguments, **keywords):
@@ -91,7 +99,7 @@ def fit(name, tmp_path_factory, encoder, model_dir):
         patch.setattr("tfner.training.loop._CHECKPOINT_BYTES_A_SECOND", float("inf"))
         patch.setattr(Workspace, "write", copy_and_write)
         plans, read = record_plans_and_reads(patch)
-        files = run_case(name, folder / "model", encoder, model_dir)
+        files = run_case(name, folder / "model", request)
     return Fit(plans[-1], files, read, folder / "stopped")
 
 
@@ -127,7 +135,7 @@ def test_it_reads_every_setting_that_it_claims_to_use(fit):
     assert fit.plan.used.keys() - fit.read == set()
 
 
-def test_it_resumes_or_runs_again_to_the_same_model(name, fit, encoder, model_dir):
+def test_it_resumes_or_runs_again_to_the_same_model(name, fit, request):
     assert Workspace(fit.stopped).has_progress == ("epochs" in fit.plan.used)
-    again = run_case(name, fit.stopped, encoder, model_dir)
+    again = run_case(name, fit.stopped, request)
     assert again.manifest == fit.files.manifest  # It holds the weights' checksum, every loss, and the calibration.

@@ -16,6 +16,7 @@ from tfner.recipes import few_shot, finetune, pseudo_labels
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
 from tfner.recipes.probing.logistic_regression import fit_probe
+from tfner.recipes.probing.priors import Prior
 
 TEST = travel(100, seed=1)
 
@@ -77,7 +78,8 @@ def test_the_probe_equals_a_direct_fit_of_its_three_parts():
         return flat @ flat / 100 - log_probabilities(flat)[range(60), gold] @ weights / weights.mean()
 
     expected = np.exp(log_probabilities(scipy.optimize.minimize(loss, np.zeros(44)).x))
-    kernel, bias = fit_probe(states, gold, tags)
+    nothing, everything = np.zeros((4, 5), np.float32), np.ones(5, bool)
+    *kernel, bias = fit_probe(states, gold, Prior(tags, nothing, nothing, None, everything, everything))
     np.testing.assert_allclose(scipy.special.softmax(states @ kernel + bias, axis=1), expected, atol=0.02)
 
 

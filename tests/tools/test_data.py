@@ -6,13 +6,8 @@ import sys
 import threading
 import zipfile
 
-import numpy as np
 import pytest
 
-from tests.helpers import marked, travel, write
-from tfner.pretrained import adapter
-from tfner.pretrained.source import open_pretrained
-from tools.data import build_adapter
 from tools.peers.launch import CHECKOUT
 
 
@@ -76,36 +71,3 @@ def test_the_listed_checksums_are_those_of_the_real_corpora(data):
     assert (
         len(known) > 40 and {file: hashlib.sha256(content).hexdigest() for file, content in contents.items()} == known
     )
-
-
-def test_an_adapter_keeps_the_largest_ranks_of_a_change(tmp_path):
-    random = np.random.default_rng(0)
-    base = {
-        name: random.normal(size=shape).astype(np.float32) for name, shape in (("a", (9, 6)), ("b", 6), ("c", (4, 4)))
-    }
-    left, right = (np.linalg.qr(random.normal(size=(size, 3)))[0] for size in (9, 6))
-    tuned = {"a": base["a"] + left * [0.3, 0.01, 0.2] @ right.T, "b": base["b"] + 0.25, "c": base["c"]}
-    build_adapter.write_adapter(base, tuned, 2, tmp_path / "file")
-    expected = tuned | {"a": base["a"] + left * [0.3, 0, 0.2] @ right.T}
-    for name, weight in adapter.add_adapter(base, tmp_path / "file").items():
-        assert weight.dtype == np.float32
-        np.testing.assert_allclose(weight, expected[name], atol=3e-4)
-
-
-def test_an_adapter_is_built_only_from_text_that_no_benchmark_has(data_folder, encoder, tmp_path, monkeypatch):
-    """The tiny encoder takes the place of roberta-base."""
-    base = open_pretrained(str(encoder))
-    monkeypatch.setattr(build_adapter, "NAMES", ["conll2003"])
-    monkeypatch.setattr(build_adapter, "_CORPORA", ["corpus.jsonl"])
-    monkeypatch.setattr(build_adapter, "ROBERTA", str(encoder))
-    monkeypatch.setattr(build_adapter, "open_base", lambda: base)
-    corpus, output = data_folder / "pretrain" / "corpus.jsonl", tmp_path / "adapter"
-    arguments = [str(data_folder), str(tmp_path / "work"), f"--output={output}"]
-    corpus.parent.mkdir()
-    write(corpus, travel(3))
-    with pytest.raises(SystemExit, match="sentences of conll2003 are in the pre-training data"):
-        build_adapter.main(arguments)
-    write(corpus, [marked(f"{number} letters for [Mira](PER)") for number in range(20)])
-    build_adapter.main(arguments)
-    before = base.read_weights()
-    assert any((weight != before[name]).any() for name, weight in adapter.add_adapter(before, output).items())

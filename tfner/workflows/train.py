@@ -71,7 +71,7 @@ def train(
     if unlabeled is None and fields != FieldOptions():
         log.warning("--text_field and --id_field have no effect, and are ignored: they need --unlabeled.")
     with open_run(model_dir, given, overwrite=overwrite) as run:
-        descriptions = read_types(types if isinstance(types, list) else run.local(types))
+        descriptions = read_types(run.local(types))
         earlier = None if extend is None else _check_earlier(run.read_manifest(extend, "--extend"))
         records = [] if train is None else read_labelled(run.local(train), reading, "--train", needs_entities=True)
         added_rules = read_rules(run.local(rules))

@@ -1,5 +1,6 @@
 """Reads --types: the types' labels, each with any words that describe it."""
 
+import contextlib
 import os
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -50,4 +51,7 @@ def _entries(types: Types) -> list[tuple[str, object, object]]:
 
 def _is_file(value: str) -> bool:
     """Returns whether a value is meant as a path, so that a mistyped one is not taken for the name of a type."""
-    return os.path.isfile(expand_home(value)) or ("," not in value and value.endswith((".txt", ".md", ".csv", ".yaml")))
+    with contextlib.suppress(OSError, ValueError):  # A long list of names is no valid path.
+        if expand_home(value).is_file():
+            return True
+    return "," not in value and value.endswith((".txt", ".md", ".csv", ".yaml"))

@@ -1,11 +1,13 @@
 """Measures the F1 and the calibration of `tfner train` with its defaults, from five sentences for each type.
 
     python -m tools.accuracy.few_shot DATA RESULTS [--split=test] [--corpora=A,B] [--sets=N] [--shots=K] [--adapt]
-                                      [--unlabeled=N] [--dev_size=N] [NAME=VALUE ...]
+                                      [--unlabeled=N] [--dev_size=N] [--test_size=N] [--names=swapped|meaningless]
+                                      [NAME=VALUE ...]
 
 DATA is the data folder. Each run's figures go to a file in RESULTS, and a finished run is not repeated, so a test set
 is scored once. --unlabeled gives each run that many other training sentences without their labels. NAME=VALUE is a
-setting, with a Python literal as its value.
+setting, with a Python literal as its value. With --shots=0 the model has only the names of the types. --names
+describes each type by the next one's name, or by T1, T2 and so on. --corpora=languages means the other languages.
 """
 
 import argparse
@@ -21,10 +23,11 @@ import numpy as np
 
 import tfner
 from tools.common.command_line import new_parser, run_tool
-from tools.common.corpora import NAMES, Corpus, read_corpus
+from tools.common.corpora import LANGUAGES, NAMES, Corpus, read_corpus
 from tools.common.internals import TrainingFailed
 
 _BINS = 10
+_FROZEN = ("probe", "adapt", "names", "extend")  # The recipes that do not change the encoder.
 
 
 def calibration_error(gold: list[tfner.Record], tagged: list[tfner.Record]) -> float:
@@ -48,6 +51,11 @@ class Scorer:
     def __init__(self, records: list[tfner.Record]) -> None:
         self._records, self._states = records, None
 
+    def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
+        is_frozen = tagger.training["recipe"] in _FROZEN and "student" not in tagger.training
+        predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
+        return predictions.decode(tagger.temperature, tagger.outside_bias)
+
     def __call__(self, tagger: tfner.Tagger) -> dict[str, float]:
         training, tagged = tagger.training, self.tag(tagger)
         scores = tfner.score(self._records, tagged)
@@ -57,7 +65,7 @@ class Scorer:
         return result | {"ECE": calibration_error(self._records, tagged)}
 
     def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
-        is_frozen = tagger.training["recipe"] in ("probe", "adapt") and "student" not in tagger.training
+        is_frozen = tagger.training["recipe"] in ("probe", "adapt", "names") and "student" not in tagger.training
         predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
         return predictions.decode(tagger.temperature, tagger.outside_bias)
 
@@ -75,8 +83,12 @@ class Scorer:
 
 def measure(corpus: Corpus, number: int, scorer: Scorer, flags: argparse.Namespace) -> dict[str, float]:
     """Learns from one support set, and returns the model's scores. A run that fails counts as an F1 of 0."""
-    support = corpus.support(number, flags.shots)
+    support = corpus.support(number, flags.shots) if flags.shots else None
     settings = {name: ast.literal_eval(value) for name, value in (pair.split("=") for pair in flags.settings)}
+    labels = sorted({entity.label for record in support or corpus.train for entity in record.entities})
+    if flags.names or not support:
+        names = {"swapped": [*labels[1:], labels[0]], "meaningless": [f"T{n + 1}" for n in range(len(labels))]}
+        settings["types"] = dict(zip(labels, names.get(flags.names, labels), strict=True))
     if flags.unlabeled:
         taken = {record.text for record in (*support, *corpus.dev)}
         others = [record for record in corpus.train if record.text not in taken]
@@ -96,18 +108,21 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--split", choices=("dev", "test"), default="dev")
     parser.add_argument("--corpora", default=",".join(NAMES))
     parser.add_argument("--adapt", action="store_true", help="use adapt in place of train")
-    for name, default in (("sets", None), ("shots", 5), ("unlabeled", 0), ("dev_size", 500)):
+    parser.add_argument("--names", choices=("swapped", "meaningless"))
+    for name, default in (("sets", None), ("shots", 5), ("unlabeled", 0), ("dev_size", 500), ("test_size", None)):
         parser.add_argument(f"--{name}", type=int, default=default)
     flags = parser.parse_intermixed_args(arguments)
     flags.results.mkdir(parents=True, exist_ok=True)
     kind = "-".join(
         [flags.split, "adapt" if flags.adapt else "train", str(flags.shots), str(flags.unlabeled), *flags.settings]
+        + [str(value) for value in (flags.names, flags.test_size) if value]
     ).replace("/", "_")
-    for name in flags.corpora.split(","):
+    for name in LANGUAGES if flags.corpora == "languages" else flags.corpora.split(","):
         corpus, rows = read_corpus(flags.data, name), []
         dev = random.Random(0).sample(corpus.dev, min(flags.dev_size, len(corpus.dev)))
-        scorer = Scorer(corpus.test if flags.split == "test" else dev)
-        for number in range(flags.sets or corpus.sets):
+        test = random.Random(0).sample(corpus.test, flags.test_size) if flags.test_size else corpus.test
+        scorer = Scorer(test if flags.split == "test" else dev)
+        for number in range((flags.sets or corpus.sets) if flags.shots else 1):
             file = flags.results / f"{name}-{kind}-{number}.json"
             if not file.exists():
                 file.write_text(json.dumps(measure(corpus, number, scorer, flags)))

@@ -1,15 +1,18 @@
 """Reads the benchmark corpora, in the splits of Huang et al., from the folder that `tools.data.download` fills."""
 
 import dataclasses
+import gzip
 import itertools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import tfner
 from tools.common.internals import clean_spans, sample_shots, to_json
 
 NAMES = ("conll2003", "wnut17", "wikigold", "mit_movie", "mit_restaurant", "snips", "atis")
+LANGUAGES = tuple(f"uner_pud:{name}" for name in ("English", "German", "Portuguese", "Russian", "Swedish", "Chinese"))
+LANGUAGES += ("mobie_de", "multiconer2_hi")
 _SPLITS = ("train", "dev", "test")
 _FILES = {  # The names of the splits, where they are not the usual ones.
     "wnut17": ("wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
@@ -47,6 +50,8 @@ class Corpus:
 
 def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
     """Reads a corpus. With `by_intent`, SNIPS has the 53 types of Huang et al.: one for each intent and slot."""
+    if name in LANGUAGES:
+        return _read_other_language(data, name)
     if name == "wikigold":
         records = tfner.read(data / name / "wikigold.conll.txt")
         return Corpus(data, name, records[:1017], records[1017:-339], records[-339:])
@@ -57,6 +62,26 @@ def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
     files = _FILES.get(name, _SPLITS)
     train, dev, test = (_with_uniform_labels(read(_find(data / name, file))) if file else [] for file in files)
     return Corpus(data, name, train, dev or _dev_sample(train), test)
+
+
+def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:
+    """Yields the records of a set in the folder `open`, each with its domain."""
+    with gzip.open(data / "open" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
+        for value in map(json.loads, file):
+            text, spans = value["text"], ((e["start"], e["end"], e["label"]) for e in value["entities"])
+            entities = sorted(tfner.Entity(start, end, text[start:end], label) for start, end, label in spans)
+            yield value.get("domain", ""), tfner.Record(text, tuple(entities))
+
+
+def _read_other_language(data: Path, name: str) -> Corpus:
+    """Reads one of `LANGUAGES`. A language of `uner_pud` has 1,000 sentences, which are cut as WikiGold is."""
+    source, _, language = name.partition(":")
+    found = list(read_open(data, source))
+    if language:
+        records = [record for domain, record in found if domain == language]
+        return Corpus(data, name, records[:600], records[600:700], records[700:])
+    train, dev, test = ([record for domain, record in found if domain == split] for split in _SPLITS)
+    return Corpus(data, name, train, dev if test else _dev_sample(train), test or dev)
 
 
 def _dev_sample(train: list[tfner.Record]) -> list[tfner.Record]:

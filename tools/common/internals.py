@@ -28,7 +28,7 @@ from tfner.formats.offsets.jsonl import to_json
 from tfner.models.options import ModelOptions
 from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file
-from tfner.pretrained.source import DEFAULT_ENCODER, ROBERTA, open_base, open_pretrained, reading_any_case
+from tfner.pretrained.source import ROBERTA, open_base, open_pretrained, reading_any_case
 from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
 from tfner.pretrained.type_names import spell_out
 from tfner.recipes.base import Request
@@ -94,9 +94,9 @@ def sample_shots(records: Sequence[tfner.Record], shots: int, seed: int) -> list
 
 
 def hub_name(model_dir: Path) -> str:
-    """Returns the name under which the transformers library finds a model's encoder, without the default's adapter."""
+    """Returns the name under which the transformers library finds a model's encoder, without any adapter."""
     name = read_model(model_dir).encoder_name
-    return ROBERTA if name == DEFAULT_ENCODER else name
+    return PACKAGED[name].name if name in PACKAGED else name
 
 
 def has_transformer(model_dir: Path) -> bool:

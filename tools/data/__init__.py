@@ -1,1 +1,1 @@
-"""Fetches and builds inputs: the corpora, the word vectors and the default encoder's adapter."""
+"""Fetches inputs: the corpora and the word vectors."""

@@ -2,9 +2,7 @@
 
 import collections
 import dataclasses
-import gzip
 import itertools
-import json
 import random
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tfner
-from tools.common.corpora import NAMES, read_corpus
+from tools.common.corpora import NAMES, read_corpus, read_open
 from tools.common.internals import Example, SpanAccount, spell_out, split_words, word_spans
 from tools.encoders.generate import NATIONALITIES, TEXTS, Values, generate, read_sections
 
@@ -23,10 +21,47 @@ _SHARES |= {"wetlab": 1.5, "recipes": 1, "coarse": 13, "personal": 9, "fields": 
 _BY_DOMAIN = ("fewnerd_partial", "sgd", "polyai", "biomed")  # Their domains differ in what they label.
 _GENERATED = {"personal": 5000, "fields": 1000, "languages": 1500}  # Sentences for each label set.
 _MEASURING = ("redocred_docs", "tab144", "presidio", "uner_pud", "mobie_de", "multiconer2_hi")
-_SPELLED = dict(
-    pair.split("=")
-    for pair in ["art broadcastprogram=broadcast program", "art writtenart=written work", "art other=other work of art", "building other=other building", "building sportsfacility=sports facility", "event other=other event", "event attack battle war militaryconflict=military conflict", "event sportsevent=sports event", "location gpe=country, city or state", "location bodiesofwater=body of water", "location other=other location", "location road railway highway transit=road or railway", "organization education=educational institution", "organization government governmentagency=government agency", "organization media newspaper=media or newspaper", "organization other=other organization", "organization politicalparty=political party", "organization religion=religious organization", "organization showorganization=show organization", "organization sportsleague=sports league", "organization sportsteam=sports team", "other astronomything=astronomical object", "other biologything=biological term", "other chemicalthing=chemical", "other educationaldegree=educational degree", "other livingthing=living thing", "other medical=medical term", "person artist author=artist or author", "person other=other person", "product other=other product", "medication vaccine=medication or vaccine", "musical grp=musical group", "org=organization", "other loc=other location", "other per=other person", "other prod=other product", "private corp=private company", "public corp=public company", "sports grp=sports group"]
-)
+_SPELLED = {  # The labels of Few-NERD and MultiCoNER that are not plain words.
+    "art broadcastprogram": "broadcast program",
+    "art writtenart": "written work",
+    "art other": "other work of art",
+    "building other": "other building",
+    "building sportsfacility": "sports facility",
+    "event other": "other event",
+    "event attack battle war militaryconflict": "military conflict",
+    "event sportsevent": "sports event",
+    "location gpe": "country, city or state",
+    "location bodiesofwater": "body of water",
+    "location other": "other location",
+    "location road railway highway transit": "road or railway",
+    "organization education": "educational institution",
+    "organization government governmentagency": "government agency",
+    "organization media newspaper": "media or newspaper",
+    "organization other": "other organization",
+    "organization politicalparty": "political party",
+    "organization religion": "religious organization",
+    "organization showorganization": "show organization",
+    "organization sportsleague": "sports league",
+    "organization sportsteam": "sports team",
+    "other astronomything": "astronomical object",
+    "other biologything": "biological term",
+    "other chemicalthing": "chemical",
+    "other educationaldegree": "educational degree",
+    "other livingthing": "living thing",
+    "other medical": "medical term",
+    "person artist author": "artist or author",
+    "person other": "other person",
+    "product other": "other product",
+    "medication vaccine": "medication or vaccine",
+    "musical grp": "musical group",
+    "org": "organization",
+    "other loc": "other location",
+    "other per": "other person",
+    "other prod": "other product",
+    "private corp": "private company",
+    "public corp": "public company",
+    "sports grp": "sports group",
+}
 # Coarser label sets. Each merges the fine types whose spelled-out names start in one of these ways.
 _PERSON = "person=person,artist,athlete,cleric,other per,politician,scientist,sports manager"
 _PLACES = "location,human settlement,other loc"
@@ -40,12 +75,28 @@ _VIEWS = {
     "fewnerd": (
         (_PERSON, _ORGANIZATION, f"location={_PLACES},{_BUILDINGS}", f"miscellaneous={_OTHERS},product s,product o"),
         (_PERSON, _ORGANIZATION, f"location={_PLACES},{_BUILDINGS}", _WORK, _PRODUCT, "event=event"),
-        (_PERSON, "country, city or state=location gpe", f"facility={_BUILDINGS},location road", _ORGANIZATION, _WORK)
-        + ("nationality=nationality", "event=event", "law=other law", "language=other language", _PRODUCT),
+        (
+            _PERSON,
+            "country, city or state=location gpe",
+            f"facility={_BUILDINGS},location road",
+            _ORGANIZATION,
+            _WORK,
+            "nationality=nationality",
+            "event=event",
+            "law=other law",
+            "language=other language",
+            _PRODUCT,
+        ),
     ),
     "multiconer": (
-        (_PERSON, f"company={_COMPANIES}", "group=org,musical grp,sports grp", f"location={_PLACES},{_BUILDINGS}")
-        + (_WORK, _PRODUCT),
+        (
+            _PERSON,
+            f"company={_COMPANIES}",
+            "group=org,musical grp,sports grp",
+            f"location={_PLACES},{_BUILDINGS}",
+            _WORK,
+            _PRODUCT,
+        ),
     ),
 }
 
@@ -135,15 +186,6 @@ def _mentions(parts: Sequence[_Part], draws: random.Random) -> _Part:
                 if entities := tuple(dataclasses.replace(entity, label=entity.text.lower()) for entity in wordy):
                     records.append(dataclasses.replace(record, entities=entities))
     return "mentions", "all", records, {}
-
-
-def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:
-    """Yields the records of a set in the folder `open`, each with its domain."""
-    with gzip.open(data / "open" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
-        for value in map(json.loads, file):
-            text, spans = value["text"], ((e["start"], e["end"], e["label"]) for e in value["entities"])
-            entities = sorted(tfner.Entity(start, end, text[start:end], label) for start, end, label in spans)
-            yield value.get("domain", ""), tfner.Record(text, tuple(entities))
 
 
 def _measured_texts(data: Path) -> set[str]:

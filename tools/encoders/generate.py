@@ -25,15 +25,38 @@ import faker
 import tfner
 
 TEXTS = Path(__file__).with_name("texts")
-_LOCALES = ["en_US", "en_US", "en_US", "en_GB", "en_GB", "en_IN", "en_IE", "en_NZ", "en_CA", "en_AU", "de_DE", "de_AT", "fr_FR", "es_ES", "es_MX", "it_IT", "pt_BR", "nl_NL", "pl_PL", "cs_CZ", "sv_SE", "no_NO", "da_DK", "fi_FI", "hu_HU", "ro_RO", "tr_TR", "id_ID", "hr_HR", "sw", "yo_NG", "zu_ZA"]
+_LOCALES = re.findall(
+    r"\w+",
+    """en_US en_US en_US en_GB en_GB en_IN en_IE en_NZ en_CA en_AU de_DE de_AT fr_FR es_ES es_MX it_IT pt_BR nl_NL
+    pl_PL cs_CZ sv_SE no_NO da_DK fi_FI hu_HU ro_RO tr_TR id_ID hr_HR sw yo_NG zu_ZA""",
+)
 _CHOICE, _ENTITY = re.compile(r"\[([^][]*\|[^][]*)\]"), re.compile(r"\{([^{}]+)\}")
 _CODE_MARK = re.compile(r"%(?=\S)")
 _VALUE = re.compile(rf"@([A-Za-z][a-z_0-9]*)|{_CODE_MARK.pattern}[^@]*")
 _SIGNS = str.maketrans("¦⟨⟩♯", "|{}#")
 _ALPHABETS = {"#": string.digits, "?": string.ascii_uppercase, "^": string.ascii_lowercase}
-_DATES = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%-d %B %Y", "%B %-d, %Y", "%d.%m.%Y", "%-d %b %Y", "%b %-d %Y", "%d-%b-%y"]
+_DATES = [
+    "%Y-%m-%d",
+    "%d/%m/%Y",
+    "%m/%d/%y",
+    "%-d %B %Y",
+    "%B %-d, %Y",
+    "%d.%m.%Y",
+    "%-d %b %Y",
+    "%b %-d %Y",
+    "%d-%b-%y",
+]
 _ROMANISED = ("zh_CN", "ja_JP")
-NATIONALITIES = ["African", "Albanian", "American", "Arab", "Argentine", "Armenian", "Asian", "Australian", "Austrian", "Bangladeshi", "Belgian", "Bosnian", "Brazilian", "British", "Bulgarian", "Canadian", "Chilean", "Chinese", "Colombian", "Croatian", "Cuban", "Czech", "Danish", "Dutch", "Egyptian", "English", "Estonian", "Ethiopian", "European", "Filipino", "Finnish", "French", "Georgian", "German", "Greek", "Hungarian", "Icelandic", "Indian", "Indonesian", "Iranian", "Iraqi", "Irish", "Israeli", "Italian", "Jamaican", "Japanese", "Kenyan", "Korean", "Kurdish", "Latvian", "Lebanese", "Lithuanian", "Malaysian", "Mexican", "Moroccan", "Nigerian", "Norwegian", "Ottoman", "Pakistani", "Palestinian", "Persian", "Peruvian", "Polish", "Portuguese", "Roman", "Romanian", "Russian", "Saudi", "Scottish", "Serbian", "Slovak", "Soviet", "Spanish", "Swedish", "Swiss", "Syrian", "Taiwanese", "Thai", "Turkish", "Ukrainian", "Venezuelan", "Vietnamese", "Welsh", "Yugoslav"]
+NATIONALITIES = re.findall(
+    r"\w+",
+    """African Albanian American Arab Argentine Armenian Asian Australian Austrian Bangladeshi Belgian Bosnian
+    Brazilian British Bulgarian Canadian Chilean Chinese Colombian Croatian Cuban Czech Danish Dutch
+    Egyptian English Estonian Ethiopian European Filipino Finnish French Georgian German Greek Hungarian
+    Icelandic Indian Indonesian Iranian Iraqi Irish Israeli Italian Jamaican Japanese Kenyan Korean Kurdish
+    Latvian Lebanese Lithuanian Malaysian Mexican Moroccan Nigerian Norwegian Ottoman Pakistani Palestinian
+    Persian Peruvian Polish Portuguese Roman Romanian Russian Saudi Scottish Serbian Slovak Soviet Spanish
+    Swedish Swiss Syrian Taiwanese Thai Turkish Ukrainian Venezuelan Vietnamese Welsh Yugoslav""",
+)
 
 Spans = list[tuple[int, int, str]]
 

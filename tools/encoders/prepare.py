@@ -32,9 +32,7 @@ def write_corpora(data: Path, folder: Path) -> None:
     np.savez(folder / "names.npz", names=names, vectors=internals.name_vectors(names).astype(np.float16))
     rows = [corpus._replace(examples=[(" ".join(e.words), e.spans) for e in corpus.examples]) for corpus in corpora]
     write_json(rows, folder / "corpora.json.xz")
-    print(
-        f"{sum(len(corpus.examples) for corpus in corpora):,} examples, {len(corpora)} label sets, {len(names):,} names."
-    )
+    print(f"{sum(len(row.examples) for row in rows):,} examples, {len(corpora)} label sets, {len(names):,} names.")
 
 
 def write_encoder(model: internals.NamesModel, words: Iterable[str], folder: Path) -> None:

@@ -1,9 +1,10 @@
-"""Pre-trains packaged encoders on an accelerator, from what `tools.encoders.prepare` made. It needs JAX and Optax.
+"""Pre-trains packaged encoders on an accelerator, from what `tools.encoders.prepare` made. It needs no TensorFlow.
 
     python -m tools.encoders.train WORK_DIR OUTPUT_DIR default small multilingual [--leave_out=A,B]
 
-tfner's compiled program gives the loss and its gradient. This driver adds the optimiser, which learns a change to the
-rounded base, and saves that change as OUTPUT_DIR/NAME.safetensors. `small` needs `default` there as its teacher.
+It needs JAX and Optax, and those of tfner's dependencies that load before TensorFlow. tfner's compiled program gives
+the loss and its gradient. This driver adds the optimiser, which learns a change to the rounded base, and saves that
+change as OUTPUT_DIR/NAME.safetensors. `small` needs `default` there as its teacher.
 """
 
 import argparse
@@ -32,7 +33,7 @@ class Schedule(NamedTuple):
 _HEAD_RATE = 3e-4
 SCHEDULES = {
     "default": Schedule(4000, 5e-4, 48, 0.7),
-    "small": Schedule(15000, 4e-4, 0, 1.0),
+    "small": Schedule(5000, 5e-4, 0, 0.8),
     "multilingual": Schedule(2500, 5e-4, 48, 0.7, leave_out=()),
 }
 
