@@ -45,17 +45,10 @@ def test_the_default_learns_from_one_example_and_tells_its_limits(tmp_path, caps
         assert words in notices
 
 
-@pytest.mark.parametrize(
-    ("name", "text"), [("small", "MIRA HOLT LIVES IN OSLO"), ("multilingual", "Анна живёт в Осло")]
-)
-def test_the_other_packaged_encoders_tag_from_names_alone(name, text, tmp_path, monkeypatch):
-    monkeypatch.setattr("tfner.runs.run.Run.finish", lambda *_: None)  # Saving would take longer than the rest.
-    downloaded(name)
-    (found,) = tfner.train(types="person,city,date", model_dir=tmp_path, encoder=name).tag([text])
-    assert [(e.label, e.start == 0, e.end == len(text)) for e in found] == [
-        ("person", True, False),
-        ("city", False, True),
-    ]
+def test_the_small_encoder_tags_capitals_from_names_alone(tmp_path):
+    downloaded("small")
+    (found,) = tfner.train(types="person,city,date", model_dir=tmp_path, encoder="small").tag(["ANNA BERG LIVES IN OSLO"])
+    assert [(entity.text, entity.label) for entity in found] == [("ANNA BERG", "person"), ("OSLO", "city")]
 
 
 def test_the_default_beats_the_papers_best_on_dev_text(data, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 import tfner
 from tests.encoders import make_encoder
-from tests.helpers import found, marked, travel, write
+from tests.helpers import ROOT, found, marked, travel, write
 from tests.networks import end_to_end
 from tfner import chain
 from tfner.corpus.schemes import Span
@@ -55,17 +55,15 @@ def test_names_that_contradict_their_examples_get_no_weight():
 
 
 def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, capsys):
-    rules = [{"label": "THING", "pattern": "train"}]
-    settings = {"encoder": encoder, "dev_share": 0, "rules": rules}
-    old = tfner.train(only("PER", travel(60)), model_dir=tmp_path / "old", **settings)
+    old = tfner.train(only("PER", travel(60)), model_dir=tmp_path / "old", encoder=encoder, dev_share=0)
     new = tfner.train(only("LOC", travel(60, 3)), extend=tmp_path / "old", model_dir=tmp_path / "new", scheme="io")
     assert "--scheme has no effect" in capsys.readouterr().err
     assert list(new.training["cross_validation"]["types"]) == ["LOC"]
     kept = [new.network.tags.names.index(name) for name in old.network.tags.names]
     for before, after in zip(old.network.head.weights, new.network.head.weights, strict=True):
         np.testing.assert_array_equal(before.numpy(), after.numpy()[..., kept])
-    record = marked("5 : Tomas visits Kyoto . the train is late .")
-    assert found(new.tag_records([record])) == [[("Tomas", "PER"), ("Kyoto", "LOC"), ("train", "THING")]]
+    record = marked("5 : Tomas visits Kyoto .")
+    assert found(new.tag_records([record])) == [[("Tomas", "PER"), ("Kyoto", "LOC")]]
 
 
 @pytest.mark.parametrize(
@@ -80,16 +78,16 @@ def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, caps
         ("train --types=a --recipe=finetune", "needs examples"),
         ("train --types=a --unlabeled=data.jsonl", "needs some examples"),
         ("train --types=a --train=data.jsonl --epochs=1 --encoder={named}", "would unlearn the types"),
-        ("train --train=data.jsonl --extend={bilstm}", "is a BiLSTM"),
+        ("train --train=data.jsonl --extend={stored}/model-v1", "is a BiLSTM"),
         ("pretrain --train=data.jsonl --types=a", "need --objective=names"),
         ("pretrain --train=data.jsonl --objective=names --encoder={plain} --teacher={plain}", "not pre-trained with"),
     ],
 )
 def test_a_request_that_cannot_work_is_refused(
-    arguments, message, command, tmp_path, encoder, named_encoder, model_dir
+    arguments, message, command, tmp_path, encoder, named_encoder
 ):
     write(tmp_path / "data.jsonl", travel(5))
-    filled = arguments.format(plain=encoder, named=named_encoder, bilstm=model_dir)
+    filled = arguments.format(plain=encoder, named=named_encoder, stored=ROOT / "tests/stored")
     status, _, error = command(*filled.split(), "--model_dir=model")
     assert status == 1 and message in error and not (tmp_path / "model").exists()
 

@@ -67,7 +67,7 @@ def run_epochs(
     for weight, value in zip(step.weights, best_weights, strict=False):
         weight.assign(value)
     devices.copy_from_chief(step.weights if dev_f1 else [])
-    if objective.network.options.head == "linear":
+    if objective.network.options.head == "linear" and objective.is_cross_entropy:
         _check_below("loss", _best(history)["loss"], _MAX_FINAL_LOSS, options)
     for weight in step.weights:  # No loss has been computed since the last step.
         _check_below("largest weight", float(np.abs(weight.numpy()).max(initial=0)), _MAX_NUMBER, options)

@@ -35,6 +35,7 @@ class Objective:
     """A subclass implements `batches` and `loss`, and describes its targets by a named tuple of `tf.TensorSpec`."""
 
     saves_memory = False  # Whether a batch must run in one pass however large it is, so that memory comes before speed.
+    is_cross_entropy = True  # Whether the loss is only that, so that the loss of guessing is known.
 
     def __init__(self, network: Network, settings: Settings, target_specs: Any) -> None:
         self.network, self.settings = network, settings

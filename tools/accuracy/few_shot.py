@@ -64,11 +64,6 @@ class Scorer:
             result |= {"estimate": 100 * training["cross_validation"]["f1"], "temperature": tagger.temperature}
         return result | {"ECE": calibration_error(self._records, tagged)}
 
-    def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
-        is_frozen = tagger.training["recipe"] in ("probe", "adapt", "names") and "student" not in tagger.training
-        predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
-        return predictions.decode(tagger.temperature, tagger.outside_bias)
-
     def _logits(self, tagger: tfner.Tagger) -> list[np.ndarray]:
         """Returns float32[words, tags] for each record, from the tagger's head and the shared encoder output."""
         passages = tagger.passages(self._records)

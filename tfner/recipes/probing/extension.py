@@ -12,11 +12,11 @@ class Extension(Probe):
     name = "extend"
 
     def suits(self, request: Request) -> bool:
-        return request.has_earlier
+        return request.has_earlier and request.model.encoder_kind.is_pretrained
 
     def check(self, request: Request) -> None:
-        if request.recipe_name not in ("auto", "probe"):
-            raise UserError(f"--recipe is {request.recipe_name!r}, but --extend fits a probe. Leave one flag out.")
+        if request.recipe_name != "auto":
+            raise UserError(f"--recipe is {request.recipe_name!r}, but --extend has a recipe of its own. Leave one flag out.")
         if request.has_unlabeled or not request.has_examples:
             raise UserError("--extend learns from the examples in --train alone. Give some, and no --unlabeled.")
         super().check(request)

@@ -18,6 +18,7 @@ class NamedTypes(Objective):
     """Each word chooses among the names that its task offers. The network's head is a `NamesHead`."""
 
     saves_memory = True  # A word's loss depends on the others in its batch.
+    is_cross_entropy = False
 
     def __init__(
         self, network: Network, settings: Settings, corpora: Corpora, names: Names, teacher: Reader | None
