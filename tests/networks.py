@@ -11,8 +11,8 @@ from tfner.recipes.plan import TRAIN
 
 
 def settings_for(**given):
-    """Every setting of `train`. Those that are not given have their group's default, whatever the encoder."""
-    return fill_in(given, TRAIN.groups)
+    """Every setting of `train`. Those not given have their group's default, except that no word changes its case."""
+    return fill_in({"case_rate": 0.0, **given}, TRAIN.groups)
 
 
 def new_encoder(settings, word_counts=None):

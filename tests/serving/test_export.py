@@ -57,7 +57,7 @@ def test_a_second_export_is_the_next_version_and_keeps_the_users_files(command, 
     arguments = ["export", f"--model_dir={model_dir}", f"--export_dir={target}", "--check=texts.txt"]
     assert "starts the server without XLA" in command(*arguments, "--xla")[2]
     status, output, error = command(*arguments)
-    assert (status, "Exported my export/10." in output, "tags 1,038 texts as the model" in error) == (0, True, True)
+    assert (status, "Exported my export/10." in output, "tags 1,040 texts as the model" in error) == (0, True, True)
     assert before.items() <= snapshot(target).items()
     names = sorted(path.name for path in target.iterdir())
     assert names == [".versions", "10", "9", "batching.config", "compose.yaml", "models.config"]

@@ -89,11 +89,21 @@ def test_every_span_of_the_layout_cases_can_be_found(data):
     assert (tfner.score(records, tagged).f1, examples.multiline_types) == (1, [])
 
 
-def test_redaction_hides_more_than_tagging_finds_and_fails_closed(tagger):
+def test_redaction_hides_a_doubtful_word_if_it_looks_like_a_name():
+    settings = settings_for(encoder="bilstm", scheme="io", lstm_size=2, keep_words="all")
+    network = Network(ModelOptions.pick(settings), ["PER"], new_encoder(settings, Counter(a=2)))
+    network.head.kernel.assign(0 * network.head.kernel)
+    network.head.bias.assign([1.0, 0.0])
+    tagger, text = tfner.Tagger(network, WORD_PATTERN), "ask Mira for 20 of 204817 now"
+    assert (tagger.tag([text]), tagger.redact([text])) == ([[]], ["ask [PER] for 20 of [PER] now"])
+    tagger.outside_bias = -1.5
+    assert tagger.redact([text]) == ["[PER]"]
+
+
+def test_redaction_fails_closed(tagger):
     texts = ["7 : Ana Lima visits Oslo .\n\nlima@example.org", "", "nothing happened ."]
     assert tagger.redact(texts) == ["7 : [PER] visits [LOC] .\n\n[EMAIL]", "", "nothing happened ."]
     assert tagger.redact(["7 : Mira visits Oslo ."], style="mask", types=["LOC"]) == ["7 : Mira visits ████ ."]
-    assert tagger.redaction_bias < tagger.outside_bias
     bad = [Record("Mira " * MAX_CHARACTERS, id=1), Record("Mira \ud800"), Record(["Mira"]), Record("Mira", error="x")]
     results = list(tagger.redact_records([*bad, marked("7 : [Mira](PER) visits Oslo .")]))
     assert [bool(record.error) for record in results] == [True] * 4 + [False] and results[0].id == 1

@@ -10,7 +10,7 @@ from tfner.training.examples import Examples
 def batches_of(records, epoch=0, scheme="iobes", **settings):
     examples = Examples(records, WORD_PATTERN)
     examples.check("--train", scheme)
-    return epoch_batches(examples.tokenisations, settings_for(**{"case_rate": 0, **settings}), epoch, padded=True)
+    return epoch_batches(examples.tokenisations, settings_for(**settings), epoch, padded=True)
 
 
 def mentions(batches):
@@ -38,6 +38,12 @@ def test_tokens_are_sometimes_split_as_raw_text(read):
     records = read("Oslo-Nord\tB-LOC\nwon\tO\n\n" * 100)
     assert mentions(batches_of(records, resplit_rate=0)) == {("Oslo-Nord", "LOC"): 100}
     assert 30 < mentions(batches_of(records))["Oslo - Nord", "LOC"] < 70
+
+
+def test_some_sentences_change_their_case_and_keep_their_spans():
+    found = mentions(batches_of([marked("to [New York](LOC)")] * 200, case_rate=0.5))
+    assert set(found) == {("New York", "LOC"), ("new york", "LOC"), ("NEW YORK", "LOC")}
+    assert found.total() == 200 and 80 < found["New York", "LOC"] < 120
 
 
 def test_spans_inside_words_are_widened_or_rejected_and_listed(capsys):

@@ -58,7 +58,7 @@ def test_the_index_finds_what_comparing_with_all_would(others, words):
 def test_the_command_offers_what_the_model_has_not_seen(command):
     """A model that lists its words. With hashed rows, an unseen word looks like a seen one."""
     model_dir = Path("model")
-    tfner.train(travel(300), model_dir=model_dir, keep_words="all", **TINY)
+    tfner.train(travel(300), model_dir=model_dir, keep_words="all", case_rate=0, **TINY)
     new = ["Quentin Ashby flew Zurich to Brno", "Hamburg welcomed Ulrike Weiss yesterday"]
     texts = [record.text for record in travel(50, seed=2)] + new + ["Brno Ulrike Zurich Weiss Ashby Quentin Graz Uwe"]
     write(Path("pool.jsonl"), [Record(text, id=number) for number, text in enumerate(texts)])

@@ -1,4 +1,4 @@
-"""The last steps of redaction: it adds to a model's cautious entities, and replaces all of them in the text."""
+"""The steps of redaction: it makes the model cautious, adds to the entities found, and replaces all of them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,10 +14,16 @@ from tfner.text.phrases import Phrases
 from tfner.text.spans import Entities, concatenate, first_overlaps, union
 from tfner.text.words import Words
 
-# Parts that make one identifier, such as AX-204817, mira.holt or 0532 0130. Plain hyphenated words do not.
+# The bias on O, in units of the temperature. Caution pays for a word that looks like a name or an identifier. On other
+# words it mostly hides harmless text. Both were chosen on the dev parts of `tools.accuracy.redaction`.
+_BIAS_FOR_NAMES, _BIAS_FOR_OTHERS = -2.0, -0.25
+_LIKE_NAME = r"\p{Lu}\pL.*|\p{Lo}.*|\d{5,}|[\pL\d]*(?:\pL\d{3}|\d{3}\pL)[\pL\d]*"
+# Parts that make one identifier, such as AX-204817, mira.holt or 0532 0130. Hyphenated words and paths do not.
 _PART = r"[0-9A-Za-z\x{c0}-\x{24f}]+"
 _IDENTIFIER = Pattern(
-    "", (f"{_PART}(?:[-._@/]{_PART})+", r"\b\d{3,}(?: \d{3,})+\b"), excluded=r"[^\d._@]*|\D*\pL\.\p{Lu}\p{Ll}+"
+    "",
+    (f"{_PART}(?:[-._@/]{_PART})+", r"\b\d{3,}(?: \d{3,})+\b"),
+    excluded=r"[^\d._@]*|\D*\pL\.\p{Lu}\p{Ll}+|.*[a-z]{3}/.*",
 )
 
 
@@ -25,6 +31,12 @@ class Redacted(NamedTuple):
     texts: tf.Tensor  # string[texts]
     counts: tf.Tensor  # int32[texts]: the spans that were hidden.
     knows_types: tf.Tensor  # bool[texts]: whether every type that was asked for exists.
+
+
+def extra_biases(words: tf.Tensor, temperature: tf.Tensor, outside_bias: tf.Tensor) -> tf.Tensor:
+    """Returns float32[words]: what redaction adds to the model's own bias on O, where that is not cautious enough."""
+    biases = temperature * tf.where(tf.strings.regex_full_match(words, _LIKE_NAME), _BIAS_FOR_NAMES, _BIAS_FOR_OTHERS)
+    return tf.minimum(biases - outside_bias, 0.0)
 
 
 def redact(

@@ -27,12 +27,17 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     module.weights = [weight.value for weight in tagger.network.named_weights().values()]
     module.tables = tagger.network.encoder.featurizer.tables
 
-    def find(words: Words, bias: float) -> Entities:
-        calibration = (tf.constant(value, tf.float32) for value in (tagger.temperature, bias))
-        return tagger.graph.find[xla](words, tf.ones_like(words.lengths, tf.bool), *calibration)
+    def find(words: Words, *, is_cautious: bool = False) -> Entities:
+        calibration = [tf.constant(value, tf.float32) for value in (tagger.temperature, tagger.outside_bias)]
+        extra = (
+            tagger.rule_steps.extra_biases(words.values, *calibration)
+            if is_cautious
+            else tf.zeros(tf.shape(words.starts))
+        )
+        return tagger.graph.find[xla](words, tf.ones_like(words.lengths, tf.bool), extra, *calibration)
 
     def tag(texts: tf.Tensor | None, words: Words, is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:
-        entities = tagger.rule_steps.apply(texts, words, find(words, tagger.outside_bias))
+        entities = tagger.rule_steps.apply(texts, words, find(words))
         return _padded(entities, tagger.rule_steps.labels, is_accepted)
 
     def from_text(text: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -46,7 +51,7 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     def redact(text: tf.Tensor, style: tf.Tensor, types: tf.Tensor) -> dict[str, tf.Tensor]:
         text, is_accepted = _accepted_texts(text)
         words = tagger.graph.read_texts(text)
-        result = tagger.rule_steps.redact(text, words, find(words, tagger.redaction_bias), style, types)
+        result = tagger.rule_steps.redact(text, words, find(words, is_cautious=True), style, types)
         is_understood = result.knows_types & tf.strings.regex_full_match(style, "|".join(STYLES))
         counts = tf.where(is_understood, tf.where(is_accepted, result.counts, REFUSED), BAD_CHOICE)
         return {"count": counts, "text": tf.where(is_understood, result.texts, "")}

@@ -38,6 +38,7 @@ class TaggingGraph:
         # A break is outside all entities, or inside one of a multi-line type.
         may_cross = np.isin(tags.type_ids, [tags.types.index(name) for name in multiline_types]) & tags.with_prefix("I")
         self._is_allowed_at_break = may_cross | tags.with_prefix("O")
+        self._is_outside = tags.with_prefix("O").astype(np.float32)
 
         # These two return `Words`.
         self.read_texts = lambda texts: text_reader(word_pattern)(texts, tf.constant(not multiline_types))
@@ -45,7 +46,8 @@ class TaggingGraph:
         # These take rows of words end to end and their lengths, and return a vector for each word.
         self.logits, self.states = traced(network.word_logits, *ROW_SPECS), traced(network.word_states, *ROW_SPECS)
         self.marginals = traced(self._marginals, *ROW_SPECS, _NUMBER)
-        # `find[uses_xla](words, is_wanted, temperature, outside_bias)` returns the `Entities` of the wanted passages.
+        # `find[uses_xla](words, is_wanted, extra_biases, temperature, outside_bias)` returns the `Entities` of the
+        # wanted passages. `extra_biases` is float32[words]. It is added to the logits of O, and affects the scores too.
         # `find_by_logits` does the same with float32[words, tags] in place of the words' strings.
         self.find = self._trace_find(self.logits, WORD_SPECS)
         with_logits = WORD_SPECS._replace(values=tf.TensorSpec([None, len(tags)]))
@@ -56,16 +58,19 @@ class TaggingGraph:
             with using_xla(uses_xla):
                 return self._find(to_logits, words, *tensors)
 
-        signature = (words, tf.TensorSpec([None], tf.bool), _NUMBER, _NUMBER)
+        signature = (words, tf.TensorSpec([None], tf.bool), tf.TensorSpec([None]), _NUMBER, _NUMBER)
         return [traced(functools.partial(find, uses_xla), *signature) for uses_xla in (False, True)]
 
-    def _find(self, to_logits: Callable, words: Words, is_wanted: tf.Tensor, *calibration: tf.Tensor) -> Entities:
+    def _find(
+        self, to_logits: Callable, words: Words, is_wanted: tf.Tensor, extra_biases: tf.Tensor, *calibration: tf.Tensor
+    ) -> Entities:
         """Tags the passages from the longest to the shortest, so that a long one causes its neighbours no padding."""
         offsets, sizes = tf.cumsum(words.lengths, exclusive=True), tf.where(is_wanted, words.lengths, 0)
         order = tf.argsort(sizes, direction="DESCENDING")[: tf.math.count_nonzero(sizes, dtype=tf.int32)]
 
         def word_logits(indices: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
             logits = to_logits(tf.gather(words.values, indices), lengths)
+            logits += tf.gather(extra_biases, indices)[:, None] * self._is_outside
             is_allowed = ~tf.gather(words.is_break, indices)[:, None] | self._is_allowed_at_break
             return tf.where(is_allowed, logits, _FORBIDDEN)
 

@@ -74,7 +74,7 @@ class Predictions:
         found: list[list[Entity]] = [[] for _ in self._records]
         labels = rules.labels if rules else self._network.tags.types
         for indices, texts, words in self._groups:
-            entities = self._entities(words, temperature, outside_bias)
+            entities = self._entities(words, np.zeros(len(words.starts), np.float32), temperature, outside_bias)
             entities = rules.apply(texts, words, entities) if rules else entities
             for row, start, end, label, score in zip(*(column.numpy().tolist() for column in entities), strict=True):
                 record = self._records[indices[row]]
@@ -88,16 +88,19 @@ class Predictions:
         redacted = [""] * len(self._records)
         for indices, texts, words in self._groups:
             choices = (np.full(len(indices), value, object) for value in (options.style, ",".join(options.types)))
-            result = rules.redact(texts, words, self._entities(words, temperature, bias), *choices)
+            extra_biases = rules.extra_biases(words.values, np.float32(temperature), np.float32(bias))
+            result = rules.redact(texts, words, self._entities(words, extra_biases, temperature, bias), *choices)
             for index, text in zip(indices, result.texts.numpy(), strict=True):
                 redacted[index] = text.decode()
         return list(map(with_text, self._records, redacted, self._errors))
 
-    def _entities(self, words: "Words", *calibration: float) -> "Entities":
+    def _entities(self, words: "Words", extra_biases: np.ndarray, *calibration: float) -> "Entities":
         from tfner.text.spans import concatenate
 
         numbers = np.array(calibration, np.float32)
-        parts = [self._find[uses_xla](words, is_wanted, *numbers) for uses_xla, is_wanted in self._plan_calls(words)]
+        parts = [
+            self._find[xla](words, is_wanted, extra_biases, *numbers) for xla, is_wanted in self._plan_calls(words)
+        ]
         return parts[0] if len(parts) == 1 else concatenate(parts)
 
     def _plan_calls(self, words: "Words") -> Iterator[tuple[bool, np.ndarray]]:

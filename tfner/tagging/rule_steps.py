@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfner.redaction.graph import redact
+from tfner.redaction.graph import extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
 from tfner.text.batches import ROW_SPECS, traced
@@ -26,6 +26,7 @@ class RuleSteps:
         self._on_texts = traced(self._apply_to_texts, _STRINGS, WORD_SPECS, ENTITY_SPECS)
         self._on_tokens = traced(self._apply_to_tokens, WORD_SPECS, ENTITY_SPECS)
         signature = (_STRINGS, WORD_SPECS, ENTITY_SPECS, _STRINGS, _STRINGS)
+        self.extra_biases = traced(extra_biases, _STRINGS, tf.TensorSpec([]), tf.TensorSpec([]))
         self.redact = traced(functools.partial(redact, self.labels, rules), *signature)
 
     def apply(self, texts: tf.Tensor | None, words: Words, entities: Entities) -> Entities:

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from tfner.models.network import Network
 
 Rows = Sequence[Sequence[str]]  # The words of each sentence.
-_CAUTIOUS_BIAS = -2.0  # Redaction's mildest bias on O, in units of the temperature.
 
 
 class Tagger(BaseTagger):
@@ -61,11 +60,6 @@ class Tagger(BaseTagger):
     def types(self) -> tuple[str, ...]:
         """The entity types that the model has learned. Its rules may have further labels."""
         return self.network.tags.types
-
-    @property
-    def redaction_bias(self) -> float:
-        """The bias on O with which redaction finds entities."""
-        return min(self.outside_bias, _CAUTIOUS_BIAS * self.temperature)
 
     def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
         from tfner.tagging.rule_steps import RuleSteps
@@ -104,7 +98,7 @@ class Tagger(BaseTagger):
                 f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.rule_steps.labels)}."
             )
         predictions = Predictions(self.network, self.graph, records)
-        return predictions.redact(self.temperature, self.redaction_bias, self.rule_steps, options)
+        return predictions.redact(self.temperature, self.outside_bias, self.rule_steps, options)
 
     def passages(self, records: Sequence[Record]) -> list[Rows]:
         """Returns the words that the encoder reads, for each passage of each record."""

@@ -19,7 +19,8 @@ def epoch_batches(
 ) -> list[list[Example]]:
     """Returns batches that hold every record once. If they will be `padded`, each has sentences of similar length."""
     options, random = BatchOptions.pick(settings), np.random.default_rng([settings["seed"], epoch])
-    examples = _join(shuffled(augment(records, settings, random), random), options.join_rate, random)
+    examples = _change_case(augment(records, settings, random), options.case_rate, random)
+    examples = _join(shuffled(examples, random), options.join_rate, random)
 
     # The jitter mixes neighbouring lengths, so that a batch is not all one kind of sentence.
     lengths = np.array([len(example.words) for example in examples])
@@ -36,20 +37,23 @@ def epoch_batches(
 
 
 def augment(records: Sequence[Tokenisations], settings: Settings, random: np.random.Generator) -> list[Example]:
-    """Takes each record in one of its two tokenisations, changes the case of some, and swaps some mentions."""
+    """Takes each record in one of its two tokenisations, and swaps some mentions."""
     options = AugmentationOptions.pick(settings)
     choices = zip(records, random.random(len(records)) < options.resplit_rate, strict=True)
     examples = [example for both, is_raw in choices for example in (both.as_raw if is_raw else both.as_tokenised)]
-    if options.swap_rate:
-        examples = _swap_mentions(examples, options.swap_rate, random)
-    for index in np.flatnonzero(random.random(len(examples)) < options.case_rate) if options.case_rate else ():
-        change = str.lower if random.random() < 0.5 else str.upper
-        examples[index] = examples[index]._replace(words=list(map(change, examples[index].words)))
-    return examples
+    return _swap_mentions(examples, options.swap_rate, random) if options.swap_rate else examples
 
 
 def shuffled(items: Sequence[_Item], seed: Sequence[int] | np.random.Generator) -> list[_Item]:
     return [items[index] for index in np.random.default_rng(seed).permutation(len(items))]
+
+
+def _change_case(examples: list[Example], rate: float, random: np.random.Generator) -> list[Example]:
+    """Puts a share of the examples in capitals or in lower case, so that case alone does not decide a tag."""
+    for index in np.flatnonzero(random.random(len(examples)) < rate) if rate else ():
+        change = str.lower if random.random() < 0.5 else str.upper
+        examples[index] = examples[index]._replace(words=list(map(change, examples[index].words)))
+    return examples
 
 
 def _join(examples: Sequence[Example], rate: float, random: np.random.Generator) -> list[Example]:

@@ -42,13 +42,13 @@ class BatchOptions(Options):
 
     batch_words: int = option(512, "Most words in a batch, including the BiLSTM's padding.", least=1)
     join_rate: float = option(0.9, "Chance of joining a sentence to another, to learn documents.", least=0, most=1)
+    case_rate: float = option(0.06, "Chance that an epoch puts a sentence in capitals or lower case.", least=0, most=1)
 
 
 class AugmentationOptions(Options):
     """Data augmentation."""
 
     resplit_rate: float = option(0.5, "Chance of splitting a tokenised record as raw text.", least=0, most=1)
-    case_rate: float = option(0.06, "Chance that an epoch puts a sentence in capitals or lower case.", least=0, most=1)
     swap_rate: float = option(
         0.0, "Chance that an epoch swaps a mention for another of its type.", least=0, most=1, needs=_LINEAR_HEAD
     )
