@@ -146,10 +146,7 @@ def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | No
     >>> tfner.load("model").types
     ('LOC', 'PER')
     """
-    tagger = open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
-    if tagger.training.get("recipe") == "names" and "dev" not in tagger.training:
-        log.warning(UNCALIBRATED)
-    return tagger
+    return open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
 
 
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:
@@ -168,6 +165,8 @@ def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule
         tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)
         tagger.training = manifest["training"]
         tagger.set_rules(RuleSet.from_json(files.rules), rules)
+        if tagger.training.get("recipe") == "names" and "dev" not in tagger.training:
+            log.warning(UNCALIBRATED)
     return tagger
 
 

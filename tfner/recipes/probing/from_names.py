@@ -17,8 +17,9 @@ class FromNames(Recipe):
 
     def check(self, request: Request) -> None:
         request.model.refuse_crf("names give")
+        given = {**request.given, "recipe": request.recipe_name}
         for name, usual in (("recipe", "auto"), ("head", "linear"), ("strategy", "single")):
-            if (value := request.given.get(name, usual)) != usual:
+            if (value := given.get(name, usual)) != usual:
                 raise UserError(f"--{name} is {value!r}, which needs examples. Leave it out, or add --train.")
         if request.has_unlabeled:
             raise UserError("--unlabeled needs some examples. Add --train: `tfner suggest` finds texts to label.")

@@ -41,7 +41,7 @@ class NamedTypes(Objective):
     def inputs(self, batch: Sequence[NamedRow]) -> tuple:  # type: ignore[override]
         texts, targets = lay_out(batch)
         words = tf.constant([word for text in texts for word in text])
-        return words, tf.constant(list(map(len, texts))), targets._make(map(tf.constant, targets))
+        return words, tf.constant(list(map(len, texts))), NameTargets(*map(tf.constant, targets))
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor, targets: NameTargets) -> tuple:
         return [_in_one_row(reader.encoder.featurizer, words, lengths) for reader in self._readers], targets
