@@ -47,7 +47,9 @@ def test_the_default_learns_from_one_example_and_tells_its_limits(tmp_path, caps
 
 def test_the_small_encoder_tags_capitals_from_names_alone(tmp_path):
     downloaded("small")
-    (found,) = tfner.train(types="person,city,date", model_dir=tmp_path, encoder="small").tag(["ANNA BERG LIVES IN OSLO"])
+    (found,) = tfner.train(types="person,city,date", model_dir=tmp_path, encoder="small").tag(
+        ["ANNA BERG LIVES IN OSLO"]
+    )
     assert [(entity.text, entity.label) for entity in found] == [("ANNA BERG", "person"), ("OSLO", "city")]
 
 

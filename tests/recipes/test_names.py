@@ -83,9 +83,7 @@ def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, caps
         ("pretrain --train=data.jsonl --objective=names --encoder={plain} --teacher={plain}", "not pre-trained with"),
     ],
 )
-def test_a_request_that_cannot_work_is_refused(
-    arguments, message, command, tmp_path, encoder, named_encoder
-):
+def test_a_request_that_cannot_work_is_refused(arguments, message, command, tmp_path, encoder, named_encoder):
     write(tmp_path / "data.jsonl", travel(5))
     filled = arguments.format(plain=encoder, named=named_encoder, stored=ROOT / "tests/stored")
     status, _, error = command(*filled.split(), "--model_dir=model")

@@ -68,8 +68,6 @@ class Planner:
         fingerprint = plan.fingerprint(checksums)
         if plan.recipe.name == "probe" and "unlabeled" not in data and plan.settings["target_recall"] is None:
             del fingerprint.values["seed"]  # It only deals the folds, which change no entity.
-        if plan.used.get("name_weight", 0) is None:  # Stored results lack it. An encoder that reads names is new too.
-            del fingerprint.values["name_weight"]
         if plan.used.get("target_recall") is not None:
             fingerprint.values["recall_counts"] = "covered"  # A stored result without this aimed at exact spans.
         settings = {name: given[name] for name in given.keys() & plan.used.keys() & self._command.fields.keys()}

@@ -16,7 +16,9 @@ class Extension(Probe):
 
     def check(self, request: Request) -> None:
         if request.recipe_name != "auto":
-            raise UserError(f"--recipe is {request.recipe_name!r}, but --extend has a recipe of its own. Leave one flag out.")
+            raise UserError(
+                f"--recipe is {request.recipe_name!r}, but --extend has a recipe of its own. Leave one flag out."
+            )
         if request.has_unlabeled or not request.has_examples:
             raise UserError("--extend learns from the examples in --train alone. Give some, and no --unlabeled.")
         super().check(request)

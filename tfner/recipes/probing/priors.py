@@ -50,9 +50,8 @@ class Prior(NamedTuple):
         if weight is None:
             mentions = np.sum(self.tags.allowed_first[gold] & (gold > 0)) / max(len(set(types[gold]) - {-1}), 1)
             weight = min((_FEW_MENTIONS / max(mentions, 1)) ** (1 / 3), 1.0)
-        return self.earlier + self.names * np.where(
-            self.is_labelled, weight * self.trust(states, gold)[types], 1
-        ).astype("f")
+        weights = np.where(self.is_labelled, weight * self.trust(states, gold)[types], 1)
+        return self.earlier + self.names * weights.astype(np.float32)
 
     def trust(self, states: np.ndarray, gold: np.ndarray) -> np.ndarray:
         """Returns float[types], from 0 to 1: whether each name fits its examples, which it has not learned from.
@@ -85,24 +84,19 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> Prior
     """Returns the prior of a tagger's new head. The job keeps it, as reading the names takes a second or two."""
     if job.prior is not None:
         return job.prior
-    network, weight, data = tagger.network, NameOptions.pick(job.settings).name_weight, job.data
-    tags, start = network.tags, np.zeros((network.encoder.size + 1, len(network.tags)), np.float32)
-    is_new = np.ones(len(tags), bool)
+    tags, data, weight = tagger.network.tags, job.data, NameOptions.pick(job.settings).name_weight
+    start, is_new = np.zeros((tagger.network.encoder.size + 1, len(tags)), np.float32), np.ones(len(tags), bool)
     if earlier:
         places = {name: place for place, name in enumerate(earlier.network.tags.names)}
-        start = np.vstack([weight.numpy() for weight in earlier.network.head.weights])
+        start = np.vstack([part.numpy() for part in earlier.network.head.weights])
         start, is_new = start[:, [places.get(name, 0) for name in tags.names]], ~np.isin(tags.names, list(places))
-    names = np.zeros_like(start)
-    saved = data.names_head
-    if saved and len(saved.weights["projection"]) != network.encoder.size:
-        saved = None
+    names, saved = np.zeros_like(start), data.names_head if _fits(data.names_head, tagger) else None
     is_labelled = np.isin(tags.type_ids, [-1, *map(tags.types.index, data.examples.labelled_types)])
-    if (only_named := {tags.types[index] for index in tags.type_ids[is_new & ~is_labelled]}) and not (
-        saved and weight != 0
-    ):
+    only_named = {tags.types[index] for index in tags.type_ids[is_new & ~is_labelled]}
+    if only_named and (not saved or weight == 0):
         raise UserError(
-            "--types: --head_layers or --name_weight keeps the names from being read, and these types have no "
-            f"example: {listed(only_named)}. Leave that flag out, or add examples."
+            f"--types: this run cannot read names, and these types have no example: {listed(only_named)}. "
+            "Add examples, or leave out any --head_layers, --name_weight or --extend."
         )
     if saved and weight != 0 and is_new.any():
         names = _fold(saved, [data.descriptions.get(label, [label])[0] for label in tags.types], tags) * is_new
@@ -111,6 +105,14 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> Prior
             warn_ignored(flag, "names need a packaged encoder, or one pre-trained with them, and its --head_layers")
     job.prior = Prior(tags, start, names, weight, is_labelled, is_new)
     return job.prior
+
+
+def _fits(saved: SavedNamesHead | None, tagger: Tagger) -> bool:
+    """Returns whether the head can read this encoder. That of an older `default` was not pre-trained with names."""
+    encoder = tagger.network.encoder
+    if saved is None or len(saved.weights["projection"]) != encoder.size:
+        return False
+    return "lowers_capitals" in encoder.to_files().vocabulary
 
 
 def _fold(saved: SavedNamesHead, names: list[str], tags: "TagSet") -> np.ndarray:
