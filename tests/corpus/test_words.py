@@ -7,8 +7,8 @@ import tensorflow as tf
 from tests.helpers import marked
 from tfner.corpus.visible import Visible, visible_text
 from tfner.corpus.words import AFFIX_PATTERN, PATTERNS, WORD_PATTERN, pattern_for, split_words
+from tfner.text.documents.words import text_reader
 from tfner.text.strings import is_utf8
-from tfner.text.words import text_reader
 
 
 def words(text, pattern=WORD_PATTERN):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tfner.corpus.words import WORD_PATTERN
-from tfner.text.words import text_reader
+from tfner.text.documents.words import text_reader
 
 PROSE = (
     "The estate was handled for more than twenty years by Tomas van der Brenner, who left his post as a director of "
@@ -42,6 +42,10 @@ def read(*texts, cuts_passages=True):
             "Please send this letter on to Mira\nHolt as soon as you can",
             "Please send this letter on to Mira Holt as soon as you can",
         ),
+        ('{"a": "Mira", "b": "it is a long one"}', '{ " a " : " Mira " , " b " : " ¶ it is a long one ¶ " }'),
+        ('7,"it is a long one",Mira', '7 , " ¶ it is a long one ¶ " , Mira'),
+        ("7,it is a long one,Mira", "7 , ¶ it is a long one ¶ , Mira"),
+        ("1,200 of us paid them 3,400", "1,200 of us paid them 3,400"),
         ("> Mira\n> > Oslo", "> Mira | Oslo"),
     ],
 )

@@ -5,10 +5,10 @@ import tensorflow_text
 
 from tfner.redaction.common_words import ALSO_NAMES, GENERIC
 from tfner.rules.definitions import MAX_TERM_WORDS
-from tfner.text.phrases import Phrases, phrase_keys
-from tfner.text.spans import Entities, first_overlaps
+from tfner.text.documents.phrases import Phrases, phrase_keys
+from tfner.text.documents.spans import Entities, first_overlaps
+from tfner.text.documents.words import Words
 from tfner.text.strings import contains, indices_of
-from tfner.text.words import Words
 
 # A word of two letters with a capital, a longer word, or a number that is too long to be a count and is not a year.
 _SPECIFIC = r"\p{Lu}\pL|\p{Lo}{2}|[\pL\pM\pN]*\pL[\pL\pM\pN]{2,}|[\pL\pN]{5,}|(?:[03-9]\d|1[0-8]|2[1-9])\d\d"

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tfner.rules.builtin_patterns import Pattern
 from tfner.rules.checksums import CHECKSUMS
-from tfner.text.spans import Entities, concatenate
+from tfner.text.documents.spans import Entities, concatenate
+from tfner.text.documents.visible import visible_texts
 from tfner.text.strings import Joined, characters, indices_of
-from tfner.text.visible import visible_texts
 
 MAX_MATCH = 4096  # A chunk has a core of this size, in which its matches start, and as much again after it.
 _CONTEXT = 256  # Before a core, so that a match is not begun in the middle of another.

@@ -15,8 +15,8 @@ from tfner.rules.definitions import Rule, checked_rule
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    from tfner.text.phrases import Phrases
-    from tfner.text.spans import Entities
+    from tfner.text.documents.phrases import Phrases
+    from tfner.text.documents.spans import Entities
 
 _TERM = np.dtype([("key", "<i8"), ("label", "<i4")])
 _TERMS_AT_ONCE = 100_000
@@ -58,7 +58,7 @@ class RuleSet:
         import tensorflow as tf
 
         from tfner.rules.expressions import Chunks
-        from tfner.text.spans import concatenate
+        from tfner.text.documents.spans import concatenate
 
         found = []
         if len(self.terms):
@@ -93,8 +93,8 @@ class RuleSet:
 
 def _hash_terms(terms: Sequence[str], salt: str, word_pattern: str) -> tuple[np.ndarray, np.ndarray]:
     """Returns each term's key and number of words, from the same ops that read a text."""
-    from tfner.text.phrases import Phrases, phrase_keys
-    from tfner.text.words import text_reader
+    from tfner.text.documents.phrases import Phrases, phrase_keys
+    from tfner.text.documents.words import text_reader
 
     phrases = Phrases.of(text_reader(word_pattern)(np.array(terms, object), np.False_))
     sizes = np.bincount(phrases.texts, minlength=len(terms)).astype(np.int32)

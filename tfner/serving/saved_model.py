@@ -9,9 +9,9 @@ from tensorflow_serving.apis import prediction_log_pb2
 from tfner.serving.protocol import BAD_CHOICE, REDACT, REFUSED, TEXT, TOKENS, WARMUP_FILE, Request
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.tagger import Tagger
-from tfner.text.spans import Entities
+from tfner.text.documents.spans import Entities
+from tfner.text.documents.words import Words
 from tfner.text.strings import characters, is_utf8
-from tfner.text.words import Words
 
 _INPUTS = {
     TEXT: [tf.TensorSpec([None], tf.string, "text")],

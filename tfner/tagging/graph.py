@@ -18,9 +18,9 @@ from tfner.chain.compiling import using_xla
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.text.batches import ROW_SPECS, pad_rows, traced
-from tfner.text.spans import Entities, without_overlaps
+from tfner.text.documents.spans import Entities, without_overlaps
+from tfner.text.documents.words import WORD_SPECS, Words, read_tokens, text_reader
 from tfner.text.windows import CONTEXT
-from tfner.text.words import WORD_SPECS, Words, read_tokens, text_reader
 
 _MAX_BATCH_WORDS, _MAX_CELLS, _MIN_SECTION_WORDS = 8192, 1 << 23, 1024
 _LOOKAHEAD = 128  # Words. What follows them has next to no effect on the path before them.

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from tfner.models.network import Network
     from tfner.tagging.graph import TaggingGraph
     from tfner.tagging.rule_steps import RuleSteps
-    from tfner.text.spans import Entities
-    from tfner.text.words import Words
+    from tfner.text.documents.spans import Entities
+    from tfner.text.documents.words import Words
 
 # XLA takes over a second to compile each shape. That pays for many steps of long texts, and for a CRF with many tags.
 _LONG_TEXT_WORDS, _MAX_PLAIN_STEPS, _MAX_PLAIN_CRF_TAGS = 500, 10_000, 64
@@ -95,7 +95,7 @@ class Predictions:
         return list(map(with_text, self._records, redacted, self._errors))
 
     def _entities(self, words: "Words", extra_biases: np.ndarray, *calibration: float) -> "Entities":
-        from tfner.text.spans import concatenate
+        from tfner.text.documents.spans import concatenate
 
         numbers = np.array(calibration, np.float32)
         parts = [

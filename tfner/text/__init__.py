@@ -1,1 +1,1 @@
-"""Words to padded ids, in graph ops that training and tagging share."""
+"""Text to words, and words to padded ids, in graph ops that training and tagging share."""

@@ -44,6 +44,11 @@ def following(values: tf.Tensor, last: object) -> tf.Tensor:
     return tf.concat([values, [last]], axis=0)[1:]
 
 
+def changes(ids: tf.Tensor) -> tf.Tensor:
+    """Returns whether each int32 id differs from the one before it, which the first does."""
+    return tf.not_equal(ids, previous(ids, tf.int32.min))
+
+
 def substrings(data: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     """Cuts string[] at int32[parts] offsets in bytes."""
     return tf.reshape(tf.strings.substr(data, starts, sizes), [-1])

@@ -26,7 +26,7 @@ SENTENCE_WORDS = 64  # Cutting a long passage, and joining sentences, both aim a
 _MAX_UNCUT_WORDS = 128
 _MULTILINE_SHARE = 0.1  # Fewer of a type's entities may cross a break by accident, as where a wrapped line was missed.
 _SENTENCE_ENDS = frozenset(".!?。！？؟।")
-_MAY_HOLD_BREAK = re.compile(r"[^\S ]| {3}|[<&\\]")
+_MAY_HOLD_BREAK = re.compile(r'[^\S ]| {3}|[<&\\"]|,\S')
 
 
 class Example(NamedTuple):

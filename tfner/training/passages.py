@@ -12,7 +12,7 @@ from tfner.corpus.schemes import Span
 from tfner.tagging.predictions import token_rows
 
 if TYPE_CHECKING:
-    from tfner.text.words import Words
+    from tfner.text.documents.words import Words
 
 _RECORDS_AT_ONCE = 4096
 
@@ -29,7 +29,7 @@ def read_raw(
 
     A span is cut at each break, unless its type is multi-line.
     """
-    from tfner.text.words import text_reader
+    from tfner.text.documents.words import text_reader
 
     for first in range(0, len(texts), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)
@@ -39,7 +39,7 @@ def read_raw(
 
 def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -> Iterator[list[Passage]]:
     """Yields the one passage of each record that has tokens. Its `spans` count those."""
-    from tfner.text.words import read_tokens
+    from tfner.text.documents.words import read_tokens
 
     for first in range(0, len(records), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)

@@ -8,15 +8,17 @@ import numpy as np
 import re2
 import tensorflow as tf
 
-from tfner.corpus.visible import BLOCK_TAG, CELL_TAG, MAY_DIFFER, TAG_SPACE
+from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS, traced
-from tfner.text.layout import ANY_LAYOUT, ASIDE, Tokens, read_layout
-from tfner.text.strings import characters, contains, indices_of, previous, split_at
-from tfner.text.visible import unchanged, visible_texts
+from tfner.text.documents.layout import ANY_GAP, Tokens, read_layout
+from tfner.text.documents.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
+from tfner.text.documents.visible import unchanged, visible_texts
+from tfner.text.strings import changes, characters, contains, indices_of, previous, split_at
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
-_NOT_PLAIN = re2.compile(f"{MAY_DIFFER}|{ANY_LAYOUT}".encode())
+_ANY_LAYOUT = f"{ANY_GAP}|{ASIDE}|{PROSE_FIELD}"
+_NOT_PLAIN = re2.compile(f"{MAY_DIFFER}|{_ANY_LAYOUT}".encode())
 
 
 class Words(NamedTuple):
@@ -74,7 +76,7 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
     kept = indices_of(~is_space)
     values, ends = tf.gather(parts.values, kept), tf.gather(tf.cumsum(sizes), kept)
     text_ids, starts = tf.gather(tf.cast(parts.value_rowids(), tf.int32), kept), ends - tf.gather(sizes, kept)
-    offsets, is_first = visible.to_original(text_ids, starts, ends), _changes(text_ids)
+    offsets, is_first = visible.to_original(text_ids, starts, ends), changes(text_ids)
 
     def plain() -> Words:
         return _words(values, *offsets, tf.zeros_like(is_first), is_first, is_first, text_ids)
@@ -82,15 +84,16 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
     def laid_out() -> Words:
         gaps = tf.gather(previous(tf.where(is_space, parts.values, ""), ""), kept)
         byte_starts = tf.gather(tf.cumsum(tf.strings.length(parts.values), exclusive=True), kept)
-        asides, gaps = _read_asides(visible.texts, starts, gaps)
+        asides, gaps = read_asides(visible.texts, starts, gaps)
         tokens = Tokens(values, gaps, starts, ends, byte_starts, is_first, asides > 0)
         layout = read_layout(tokens, tf.strings.reduce_join(visible.texts))
 
         # Numbering the passages and the breaks lets them survive the move of the asides.
         order = tf.argsort(2 * text_ids + tf.minimum(asides, 1), stable=True)
-        passages = tf.where(asides > 0, -asides, _numbered(is_first | (layout.passage_start & cuts_passages)))
-        starts_passage = _changes(tf.gather(passages, order))
-        follows_break = _changes(tf.gather(_numbered(layout.hard_break), order)) & ~starts_passage
+        cuts = (layout.passage_start | field_edges(visible.texts, starts)) & cuts_passages
+        passages = tf.where(asides > 0, -asides, _numbered(is_first | cuts))
+        starts_passage = changes(tf.gather(passages, order))
+        follows_break = changes(tf.gather(_numbered(layout.hard_break), order)) & ~starts_passage
         places = tf.ragged.range(1 + tf.cast(follows_break, tf.int32), row_splits_dtype=tf.int32)
         rows = places.value_rowids()  # A word after a break occurs twice, and the first stands for the break.
         is_break, sources = tf.gather(follows_break, rows) & tf.equal(places.values, 0), tf.gather(order, rows)
@@ -107,7 +110,7 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
 
     if is_plain:
         return plain()
-    words = tf.cond(tf.reduce_any(contains(visible.texts, ANY_LAYOUT)) & (tf.size(kept) > 0), laid_out, plain)
+    words = tf.cond(tf.reduce_any(contains(visible.texts, _ANY_LAYOUT)) & (tf.size(kept) > 0), laid_out, plain)
     return Words(*(tf.ensure_shape(field, [None]) for field in words))
 
 
@@ -119,23 +122,5 @@ def _words(*columns: tf.Tensor) -> Words:
     return Words._make([*fields, lengths, tf.gather(text_ids, firsts)])
 
 
-def _read_asides(texts: tf.Tensor, starts: tf.Tensor, gaps: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns a number for each word's aside, which is 0 outside any, and the words' gaps with those that tags make."""
-    parts = split_at(texts, ASIDE).values
-    is_aside = tf.strings.regex_full_match(parts, ASIDE)
-    owners = tf.searchsorted(tf.cumsum(characters(parts)), starts, side="right")
-    opens_block, opens_cell, opens_link = (
-        tf.gather(is_aside & contains(parts, rf"^<{name}\s"), owners) & _changes(owners)
-        for name in (BLOCK_TAG, CELL_TAG, "[aA]")
-    )
-    is_next_link = opens_link & tf.equal(gaps, TAG_SPACE)  # As in a menu, where one link ends and the next begins.
-    gaps = tf.where(opens_block, "\n\n", tf.where(opens_cell | is_next_link, gaps + "\t", gaps))
-    return tf.where(tf.gather(is_aside, owners), 1 + owners, 0), gaps
-
-
 def _numbered(starts: tf.Tensor) -> tf.Tensor:
     return tf.cumsum(tf.cast(starts, tf.int32))
-
-
-def _changes(ids: tf.Tensor) -> tf.Tensor:
-    return tf.not_equal(ids, previous(ids, tf.int32.min))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text
 
-from tfner.text.spans import Entities, positions
+from tfner.text.documents.spans import Entities, positions
+from tfner.text.documents.words import Words
 from tfner.text.strings import indices_of, substrings
-from tfner.text.words import Words
 
 
 class Phrases(NamedTuple):

@@ -14,9 +14,7 @@ from tfner.text.strings import characters, contains, following, indices_of, prev
 _LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
 _BLANK_LINE = r"[\n\x0b\x{85}\x{2028}]\C*[\n\x0b\x{85}\x{2028}]|\r[ \t]*\r|[\x0c\x{2029}]"
 _COLUMN_GAP = r"\t|[ \x{a0}]{3}"
-# An HTML or XML tag with attributes, or a Markdown link's target. A reader does not see it, but it may hold a name.
-ASIDE = r"""<[A-Za-z][\w:-]*\s[^<>]*=["'\w][^<>]*>|\]\((?:https?:|mailto:|[/#.])[^\s()]*\)"""
-ANY_LAYOUT = f"{_LINE_END}|{_COLUMN_GAP}|{ASIDE}"
+ANY_GAP = f"{_LINE_END}|{_COLUMN_GAP}"
 
 _BULLET = r"(?:[-*+•·▪‣●○■–]|#+|\(?[0-9]{1,2}[.)]|[0-9]{1,2}(?:\.[0-9]{1,2})+\.|\([a-z]\))\s\C*"
 _TIMESTAMP = r"\d{4}[-/]\d\d|\d\d?:\d\d|[A-Z][a-z]{2} +\d\d? \d\d:"
