@@ -19,7 +19,7 @@ def read(*texts, cuts_passages=True):
     """Each text's passages, joined by ¶, with | for a break."""
     words = text_reader(WORD_PATTERN)(np.array(texts, object), np.bool_(cuts_passages))
     values = np.where(words.is_break, b"|", words.values)
-    passages = [b" ".join(row).decode() for row in np.split(values, np.cumsum(words.lengths)[:-1])]
+    passages = [b" ".join(row).decode() for row in np.split(values, np.cumsum(words.lengths))[:-1]]
     return [" ¶ ".join(np.array(passages)[words.texts.numpy() == index]) for index in range(len(texts))]
 
 
@@ -83,6 +83,13 @@ def test_wrapping_prose_changes_no_word():
 def test_lines_of_one_length_are_not_taken_for_wrapped_prose(line):
     lines = [line.format(name) for name in random.Random(0).choices(["Mira", "Tomas", "Ines"], k=6)]
     assert read("\n".join(lines))[0].replace("¶", "|") == " | ".join(read(*lines))
+
+
+def test_a_text_is_read_alike_alone_and_among_others():
+    pieces = [*PROSE.split()[:20], *" " * 30, *"\n" * 3, "\t", "-", ":", ",", '"', "<a b=c>", "x" * 30]
+    texts = ["".join(random.Random(seed).choices(pieces, k=seed % 90)) for seed in range(200)]
+    texts += [f"{PROSE[:40]}\n{PROSE[41:103]}\n{PROSE[104:150]}\nBank", "x" * 40]
+    assert read(*texts) == [read(text)[0] for text in texts]
 
 
 def test_without_cuts_a_break_stands_for_the_end_of_each_passage():

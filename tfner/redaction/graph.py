@@ -64,9 +64,8 @@ def redact(
     names, matches = wanted(entities), wanted(matches)
     hidden = union(concatenate([names, matches, find_repeats(names, words, union(matches), tf.size(texts))]))
     owners = first_overlaps(identifiers, hidden)
-    widened = identifiers.where(owners >= 0)._replace(
-        types=tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
-    )
+    owner_types = tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
+    widened = identifiers.where(owners >= 0)._replace(types=owner_types)
     hidden = union(concatenate([hidden, widened]))
 
     counts = tf.math.unsorted_segment_sum(tf.ones_like(hidden.texts), hidden.texts, tf.size(texts))
@@ -79,8 +78,6 @@ def _wanted_labels(labels: Sequence[str], types: tf.Tensor) -> tuple[tf.Tensor, 
     names = tf.strings.split(lists, ",")
     is_label = tf.cast(tf.equal(names.values[:, None], tf.constant(labels)), tf.int32)  # [names, labels]
     counts = tf.math.unsorted_segment_sum(is_label, names.value_rowids(), tf.size(lists))
-    is_all, are_known = (
-        tf.equal(lists, ""),
-        tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32)),
-    )
+    is_all = tf.equal(lists, "")
+    are_known = tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32))
     return tf.gather((counts > 0) | is_all[:, None], rows), tf.gather(are_known | is_all, rows)

@@ -86,7 +86,9 @@ def read_layout(tokens: Tokens, data: tf.Tensor) -> Layout:
     unspaced = lines.total(contains(tokens.values, r"^[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"))
     has_short_words = (lines.total(spaces > 0) + 1) * _MAX_PROSE_WORD >= lines.seen_sizes
     is_prose = ~is_row & (has_short_words | (2 * unspaced > lines.seen_sizes))
-    heads = substrings(data, tf.gather(tokens.byte_starts, lines.firsts), tf.fill(tf.shape(is_row), _HEAD_BYTES))
+    byte_starts = tf.gather(tokens.byte_starts, lines.firsts)
+    byte_sizes = tf.gather(tokens.byte_starts + tf.strings.length(tokens.values), lines.lasts) - byte_starts
+    heads = substrings(data, byte_starts, tf.minimum(byte_sizes, _HEAD_BYTES)) + " "
     is_wrapped = _is_wrapped(lines, heads, is_prose, tf.gather(starts_paragraph, lines.firsts))
 
     is_short = (lines.seen_sizes < _SHORT_LINE) | is_row
