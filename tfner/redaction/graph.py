@@ -10,9 +10,9 @@ from tfner.redaction.styles import replace_spans
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
 from tfner.rules.expressions import Chunks
 from tfner.rules.rule_set import RuleSet
-from tfner.text.phrases import Phrases
-from tfner.text.spans import Entities, concatenate, first_overlaps, union
-from tfner.text.words import Words
+from tfner.text.documents.phrases import Phrases
+from tfner.text.documents.spans import Entities, concatenate, first_overlaps, union
+from tfner.text.documents.words import Words
 
 # The bias on O, in units of the temperature. Caution pays for a word that looks like a name or an identifier. On other
 # words it mostly hides harmless text. Both were chosen on the dev parts of `tools.accuracy.redaction`.
@@ -64,9 +64,8 @@ def redact(
     names, matches = wanted(entities), wanted(matches)
     hidden = union(concatenate([names, matches, find_repeats(names, words, union(matches), tf.size(texts))]))
     owners = first_overlaps(identifiers, hidden)
-    widened = identifiers.where(owners >= 0)._replace(
-        types=tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
-    )
+    owner_types = tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
+    widened = identifiers.where(owners >= 0)._replace(types=owner_types)
     hidden = union(concatenate([hidden, widened]))
 
     counts = tf.math.unsorted_segment_sum(tf.ones_like(hidden.texts), hidden.texts, tf.size(texts))
@@ -79,8 +78,6 @@ def _wanted_labels(labels: Sequence[str], types: tf.Tensor) -> tuple[tf.Tensor, 
     names = tf.strings.split(lists, ",")
     is_label = tf.cast(tf.equal(names.values[:, None], tf.constant(labels)), tf.int32)  # [names, labels]
     counts = tf.math.unsorted_segment_sum(is_label, names.value_rowids(), tf.size(lists))
-    is_all, are_known = (
-        tf.equal(lists, ""),
-        tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32)),
-    )
+    is_all = tf.equal(lists, "")
+    are_known = tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32))
     return tf.gather((counts > 0) | is_all[:, None], rows), tf.gather(are_known | is_all, rows)

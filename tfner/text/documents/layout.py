@@ -14,9 +14,7 @@ from tfner.text.strings import characters, contains, following, indices_of, prev
 _LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
 _BLANK_LINE = r"[\n\x0b\x{85}\x{2028}]\C*[\n\x0b\x{85}\x{2028}]|\r[ \t]*\r|[\x0c\x{2029}]"
 _COLUMN_GAP = r"\t|[ \x{a0}]{3}"
-# An HTML or XML tag with attributes, or a Markdown link's target. A reader does not see it, but it may hold a name.
-ASIDE = r"""<[A-Za-z][\w:-]*\s[^<>]*=["'\w][^<>]*>|\]\((?:https?:|mailto:|[/#.])[^\s()]*\)"""
-ANY_LAYOUT = f"{_LINE_END}|{_COLUMN_GAP}|{ASIDE}"
+ANY_GAP = f"{_LINE_END}|{_COLUMN_GAP}"
 
 _BULLET = r"(?:[-*+•·▪‣●○■–]|#+|\(?[0-9]{1,2}[.)]|[0-9]{1,2}(?:\.[0-9]{1,2})+\.|\([a-z]\))\s\C*"
 _TIMESTAMP = r"\d{4}[-/]\d\d|\d\d?:\d\d|[A-Z][a-z]{2} +\d\d? \d\d:"
@@ -88,7 +86,9 @@ def read_layout(tokens: Tokens, data: tf.Tensor) -> Layout:
     unspaced = lines.total(contains(tokens.values, r"^[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"))
     has_short_words = (lines.total(spaces > 0) + 1) * _MAX_PROSE_WORD >= lines.seen_sizes
     is_prose = ~is_row & (has_short_words | (2 * unspaced > lines.seen_sizes))
-    heads = substrings(data, tf.gather(tokens.byte_starts, lines.firsts), tf.fill(tf.shape(is_row), _HEAD_BYTES))
+    byte_starts = tf.gather(tokens.byte_starts, lines.firsts)
+    byte_sizes = tf.gather(tokens.byte_starts + tf.strings.length(tokens.values), lines.lasts) - byte_starts
+    heads = substrings(data, byte_starts, tf.minimum(byte_sizes, _HEAD_BYTES)) + " "
     is_wrapped = _is_wrapped(lines, heads, is_prose, tf.gather(starts_paragraph, lines.firsts))
 
     is_short = (lines.seen_sizes < _SHORT_LINE) | is_row
