@@ -47,6 +47,12 @@ def test_the_rule_chooses_by_size_and_keeps_what_the_user_set(settings, words, r
     assert {name: value for name, value in settings.items() if value is not None}.items() <= chosen.used.items()
 
 
+def test_long_texts_with_few_entities_get_a_probe():
+    sizes = ((4000, 200), (4000, 800), (60_000, 200))
+    chosen = [TRAIN.plan(Request({}, words, entities=entities)).recipe.name for words, entities in sizes]
+    assert chosen == ["probe", "finetune", "finetune"]
+
+
 def test_a_transformers_episodes_have_dropout_only_on_request():
     def dropout(**settings):
         used = plan(settings, 600).used

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfner
-from tests.encoders import make_encoder
+from tests.encoders import FAST, make_encoder
 from tests.helpers import ROOT, found, marked, travel, write
 from tests.networks import end_to_end
 from tfner import chain
@@ -141,3 +141,10 @@ def test_capitals_are_read_in_lower_case_and_an_uncased_student_learns_case(tmp_
     settings = {"objective": "names", "encoder": folder, "name_encoder": str(encoder), "teacher": named_encoder}
     tfner.pretrain(write(tmp_path / "corpus.jsonl", travel(80)), model_dir=tmp_path / "student", **settings)
     assert open_pretrained(str(tmp_path / "student")).read_weights()["cases"].any(axis=1)[:2].all()
+
+
+def test_a_transformer_can_be_the_student(tmp_path, named_encoder, model_dir):
+    texts = [record.text for record in travel(200, seed=2)]
+    settings = FAST | {"encoder": named_encoder, "epochs": 8, "dev_share": 0}
+    student = tfner.distill(model_dir, unlabeled=texts, model_dir=tmp_path, **settings)
+    assert student.network.tags.scheme == "iobes" and student.evaluate(TEST).f1 > 0.8

@@ -13,6 +13,7 @@ from tfner.core.files import json_checksum
 from tfner.core.messages import UserError, log
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
+from tfner.corpus.splits import count_types
 from tfner.models.options import ModelOptions
 from tfner.recipes.base import Request
 from tfner.recipes.plan import ADAPT, TRAIN, Plan
@@ -61,7 +62,8 @@ class Planner:
         given, _ = self._command.check({**keywords, "seed": seed} if "seed" in self._command.fields else keywords)
         if given.get("strategy") == "multi_worker":
             raise UserError("--strategy is 'multi_worker', but compare runs on one machine. Choose another.")
-        plan = self._command.plan(Request(given, self._summary(data["train"])[2], "dev" in data, "unlabeled" in data))
+        words, entities = self._summary(data["train"])[2], count_types(data["train"]).total()
+        plan = self._command.plan(Request(given, words, "dev" in data, "unlabeled" in data, entities=entities))
 
         checksums = dict.fromkeys(("dev", "test", "unlabeled")) | {name: self._summary(data[name])[1] for name in data}
         checksums |= self._checksums_of_source(plan, data["train"]) | {"tfner": _RESULTS_VERSION}

@@ -152,6 +152,7 @@ class Request(NamedTuple):
     has_teacher: bool = False
     has_examples: bool = True
     has_earlier: bool = False  # Whether a model is extended.
+    entities: int | None = None  # How many are labelled, if they have been counted.
 
     @property
     def model(self) -> ModelOptions:

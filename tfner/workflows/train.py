@@ -7,7 +7,7 @@ from tfner.core.files import PathLike
 from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.corpus.records import Record
-from tfner.corpus.splits import split_dev
+from tfner.corpus.splits import count_types, split_dev
 from tfner.corpus.words import pattern_for, word_offsets
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
@@ -85,6 +85,7 @@ def train(
             has_teacher=teacher is not None,
             has_examples=train is not None,
             has_earlier=earlier is not None,
+            entities=count_types(records).total(),
         )
         plan = TRAIN.plan(request)
         data = _divide(records, dev_records, plan, earlier)

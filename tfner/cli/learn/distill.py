@@ -2,8 +2,8 @@
 
 usage: tfner distill --teacher=D --unlabeled=F [--train=F] --model_dir=D [--encoder=bilstm|small] [--vectors=F,F]
 
-The BiLSTM needs thousands of unlabelled sentences, and gains much from --vectors. With fewer, --encoder=small is the
-better student. If a run is stopped, the same command resumes it.
+The BiLSTM needs thousands of unlabelled sentences, and gains much from --vectors. With fewer, try --encoder=small,
+which knows entities already. If a run is stopped, the same command resumes it.
 """
 
 from typing import Any

@@ -16,7 +16,8 @@ from tfner.recipes.probing.priors import NameOptions, logits_of, open_prior
 from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
 
-_MAX_AUTO_WORDS = 1500
+# With so few words or entities, fine-tuning takes eight times as long and gains nothing. See docs/benchmarks.md.
+_MAX_AUTO_WORDS, _MAX_AUTO_ENTITIES = 1500, 400
 
 
 class Probe(Recipe):
@@ -26,7 +27,8 @@ class Probe(Recipe):
         """Under `auto`, a CRF or a setting that only fine-tuning uses, such as --epochs, asks for fine-tuning."""
         (_, of_tuning), (_, of_probe) = FewShotFineTuning().resolve(request), self.resolve(request)
         asks_for_tuning = request.model.is_crf or bool((of_tuning - of_probe - {"precision"}) & request.given.keys())
-        is_small = request.allows_few_shot and request.words <= _MAX_AUTO_WORDS
+        has_few = request.entities is not None and request.entities <= _MAX_AUTO_ENTITIES
+        is_small = FewShotFineTuning().suits(request) and (has_few or request.words <= _MAX_AUTO_WORDS)
         return request.recipe_name == "probe" or (is_small and not asks_for_tuning)
 
     def check(self, request: Request) -> None:
