@@ -27,6 +27,11 @@ def test_an_adapter_adds_whole_and_factored_changes_to_within_its_rounding(tmp_p
     assert (changed["b"] == 1.25).all() and (changed["d"] == 1).all()
 
 
+def test_a_folder_wins_over_a_packaged_encoder_of_its_name(encoder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(encoder, tmp_path / "small").parent)
+    assert open_pretrained("small").name == "small/" and "not the packaged encoder" in capsys.readouterr().err
+
+
 def test_the_default_asks_for_its_revision_and_refuses_other_weights(encoder, tmp_path, monkeypatch):
     path, asked, base = shutil.copytree(encoder, tmp_path / "snapshot"), [], PACKAGED["default"]
     monkeypatch.setattr(hub, "download", lambda *request: asked.append(request) or path)

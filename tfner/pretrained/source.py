@@ -38,13 +38,24 @@ class Pretrained(NamedTuple):
 
     @property
     def checksums(self) -> dict[str, Any]:
-        return {"encoder": json_checksum([self.checksum, dataclasses.asdict(self.architecture), self.vocabulary])}
+        # Stored results know an encoder by this checksum, and theirs has no `cases`.
+        sizes = {name: value for name, value in vars(self.architecture).items() if value or name != "cases"}
+        return {"encoder": json_checksum([self.checksum, sizes, self.vocabulary])}
+
+
+def is_packaged(name: str) -> bool:
+    """Returns whether a name means a packaged encoder. A model's folder of that name wins, except over `default`."""
+    if name not in PACKAGED or name == DEFAULT_ENCODER:
+        return name == DEFAULT_ENCODER
+    return not (model_folder.holds_model(Path(name)) or Path(name, "config.json").is_file())
 
 
 def open_pretrained(name: str) -> Pretrained:
     """Finds and checks a transformer, and runs no code from it. A folder wins over a hub model of the same name."""
-    if name in PACKAGED:
+    if is_packaged(name):
         return _open_packaged(name)
+    if name in PACKAGED:
+        log.warning(f"--encoder: the folder {name} is used, and not the packaged encoder. Rename it to use that.")
     path = expand_home(name)
     if path.is_file():
         raise UserError(f"--encoder: {path} is a file. Name the folder that holds the model.")

@@ -20,7 +20,7 @@ from tfner.core.process import start_tensorflow
 from tfner.core.settings import Options, Settings, option
 from tfner.models.encoders.kinds import ENCODERS
 from tfner.models.options import ModelOptions
-from tfner.pretrained.packaged import PACKAGED
+from tfner.pretrained.source import is_packaged
 from tfner.runs.buckets import open_bucket_cache
 from tfner.runs.cluster import is_chief
 from tfner.runs.fingerprint import Fingerprint
@@ -99,7 +99,7 @@ def open_run(model_dir: PathLike, settings: Settings, *, overwrite: bool) -> Ite
     """Yields a run that will save to `model_dir`. Its lock and its local copies last until the block ends."""
     with contextlib.ExitStack() as stack:
         run = Run(stack, model_dir, settings, overwrite)
-        if (encoder := ModelOptions.pick(settings).encoder) not in {**ENCODERS, **PACKAGED}:
+        if (encoder := ModelOptions.pick(settings).encoder) not in ENCODERS and not is_packaged(encoder):
             _refuse_overwriting_input(encoder, model_dir)
         yield run
 
