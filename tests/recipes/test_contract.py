@@ -39,7 +39,7 @@ def run_case(name, model_dir, request):
         tiny = {"encoder": ROOT / "tests/stored/encoder-v1"}
     settings = {key: value for key, value in tiny.items() if key in used and key in command.fields} | case.settings
     if "name_encoder" in used:
-        settings |= {"name_encoder": str(encoder), "batch_size": 32, "epochs": 4}
+        settings |= {"name_encoder": str(encoder), "batch_size": 16}
     if case.has_earlier:
         settings = {"extend": request.getfixturevalue("transformer_dir")}
     if case.has_unlabeled:
