@@ -1,6 +1,7 @@
 """The exported graph, through the session loader in a process without tfner."""
 
 import contextlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,14 @@ from tensorflow.core.protobuf import saved_model_pb2
 import tfner
 from tests.encoders import make_encoder
 from tests.helpers import travel
-from tests.networks import new_encoder, settings_for
+from tests.networks import settings_for
 from tests.serving.standin import ask_merged
 from tfner import Record, Tagger
 from tfner.corpus.words import CHARACTER_PATTERN
+from tfner.models.encoders.transformer import TransformerEncoder
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
+from tfner.pretrained.source import open_pretrained, reading_any_case
 from tfner.serving import sample_texts, saved_model
 from tfner.serving.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
 from tfner.serving.verify import SessionTagger, check_equal
@@ -148,9 +151,10 @@ def test_the_stock_server_has_every_op(export):
     [("bert", "greedy", "io", False), ("xlm-roberta", "unconstrained_crf", "bio", True)],
 )
 def test_the_other_tokenizers_and_decoders(tmp_path, family, decoder, scheme, xla):
-    """Random weights, which find many entities, and text split by the character."""
+    """Random weights that find many entities, text split by the character, and case read as packaged encoders do."""
     settings = settings_for(encoder=make_encoder(tmp_path / family, family), decoder=decoder, scheme=scheme)
-    network = Network(ModelOptions.pick(settings), ["A", "Ω"], new_encoder(settings))
+    encoder = TransformerEncoder.create(reading_any_case(open_pretrained(settings["encoder"])), settings, Counter())
+    network = Network(ModelOptions.pick(settings), ["A", "Ω"], encoder)
     network.head.kernel.assign(network.head.kernel * 50)
     tagger, records = Tagger(network, CHARACTER_PATTERN), [Record(text) for text in ODD[:7]]
     with served(tagger, tmp_path / "export", xla) as session:

@@ -2,8 +2,8 @@
 
     python -m tools.checks.server_version FILE MODEL_DIR EXPORT_DIR/VERSION [MODEL_DIR EXPORT_DIR/VERSION ...]
 
-That version must know every op in tests/serving/server_ops.txt. In it, each export must tag the texts of FILE, and some
-edge cases, as its model does in tfner.
+That version must know every op in tests/serving/server_ops.txt. In it, each export must tag and redact the texts of
+FILE, and some edge cases, as its model does in tfner.
 """
 
 import contextlib
@@ -36,9 +36,12 @@ def main(arguments: list[str]) -> None:
     texts = [record.text for record in tfner.read(flags.file)]
     texts += [*texts_to_check(texts[0].split()), " ".join(" ".join(texts).split()[:5000])]
     for model_dir, version in zip(flags.pairs[::2], flags.pairs[1::2], strict=True):
-        expected = list(tfner.load(model_dir).tag_records(map(tfner.Record, texts)))
+        tagger = tfner.load(model_dir)
+        expected = list(tagger.tag_records(map(tfner.Record, texts)))
         with contextlib.closing(SessionTagger(Path(version), python)) as session:
             served = list(session.tag_records(map(tfner.Record, texts)))
+            if session.redact(texts, style="pseudonym") != tagger.redact(texts, style="pseudonym"):
+                raise tfner.UserError(f"{version} redacts in another way than its model.")
         check_equal(expected, served)
         ours, theirs = ([entity.score for record in side for entity in record.entities] for side in (expected, served))
         gap = max(abs(first - second) for first, second in zip(ours, theirs, strict=True))

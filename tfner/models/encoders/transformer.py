@@ -55,7 +55,7 @@ class TransformerEncoder(Encoder):
         settings = {**settings, "encoder": source.name}  # A saved model must not reveal a path on this machine.
         encoder = cls(settings, source.architecture, source.vocabulary, source.read_weights())
         encoder.head_initializer = keras.initializers.RandomNormal(0, 0.02, settings["seed"])
-        if len(encoder._output_layers) < encoder.options.head_layers:
+        if len(encoder._output_layers) < encoder.options.head_layers and not source.names_head:
             log.info(f"This encoder is too shallow for --head_layers, and gives {len(encoder._output_layers)}.")
         return encoder
 
