@@ -34,6 +34,7 @@ def test_doubt_comes_first_and_near_duplicates_never(capsys):
     assert suggested(texts, 9) == [best, "one qd here", "all is clear"]
     assert "Found only 3 texts" in capsys.readouterr().err
     assert suggested(texts, 1, exclude=[best + " again"]) == ["one qd here"]
+    assert suggested(texts, 1, exclude=["\xad".join(best)]) == ["one qd here"]
 
 
 def test_a_doubt_that_is_covered_gives_way_and_length_alone_wins_nothing():

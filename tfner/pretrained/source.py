@@ -125,9 +125,9 @@ def _open_packaged(name: str) -> Pretrained:
 
 def packaged_names_head(name: str) -> SavedNamesHead | None:
     """Returns the names' head of the encoder, if it is a packaged one. This needs no download."""
-    return (
-        SavedNamesHead.among(adapter.read_rounded(adapter_file(name)), NAME_ENCODER.name) if name in PACKAGED else None
-    )
+    if name not in PACKAGED:
+        return None
+    return SavedNamesHead.among(adapter.read_rounded(adapter_file(name)), NAME_ENCODER.name)
 
 
 def _download_advice(path: Path) -> str:

@@ -118,9 +118,7 @@ def _match_calibration(tagger: Tagger, teacher: Predictions, student: Prediction
     best = scipy.optimize.minimize_scalar(gap, bounds=(-1.5, 3), options={"xatol": 0.02})
     tagger.temperature = round(math.exp(best.x), 2)
     if has_target:
-        wanted, biases = (
-            share_hidden(teacher.decode(1.0, tagger.outside_bias)),
-            candidate_biases(tagger.temperature)[1:],
-        )
+        wanted = share_hidden(teacher.decode(1.0, tagger.outside_bias))
+        biases = candidate_biases(tagger.temperature)[1:]
         enough = (bias for bias in biases if share_hidden(student.decode(1.0, bias)) >= wanted)
         tagger.outside_bias = next(enough, biases[-1])

@@ -41,9 +41,8 @@ class Predictions:
             texts = np.array([records[index].text for index in raw], object)
             self._groups.append(_Group(raw, texts, graph.read_texts(texts)))
         if tokenised := [index for index in accepted if records[index].tokens]:
-            self._groups.append(
-                _Group(tokenised, None, graph.read_tokens(*token_rows([records[i] for i in tokenised])))
-            )
+            tokens, lengths = token_rows([records[index] for index in tokenised])
+            self._groups.append(_Group(tokenised, None, graph.read_tokens(tokens, lengths)))
 
     def passages(self) -> list[list[list[str]]]:
         """Returns the words that the encoder reads, for each passage of each record."""
@@ -58,11 +57,10 @@ class Predictions:
         """Replaces the words by their logits: the `known` ones of each record's `passages`, or else the network's."""
         groups, self._groups = self._groups, []
         for indices, texts, words in (group for group in groups if len(group.words.values)):
-            logits = (
-                np.concatenate([known[i] for i in indices])
-                if known
-                else self._graph.logits(words.values, words.lengths)
-            )
+            if known:
+                logits = np.concatenate([known[index] for index in indices])
+            else:
+                logits = self._graph.logits(words.values, words.lengths)
             self._groups.append(_Group(indices, texts, words._replace(values=logits)))
         self._find = self._graph.find_by_logits
         return self

@@ -28,10 +28,8 @@ def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> 
         log.warning(f"These types differ only in case, and will be learned apart: {listed(alike)}.")
     if unseen := {entity.label for record in dev for entity in record.entities or ()}.difference(data.examples.types):
         log.warning(f"--dev has types that --train lacks, which will count as missed: {listed(unseen)}.")
-    if only_named := data.descriptions.keys() - {
-        *types,
-        *(data.other_model.manifest["types"] if data.other_model else ()),
-    }:
+    earlier = data.other_model.manifest["types"] if data.other_model else ()
+    if only_named := data.descriptions.keys() - {*types, *earlier}:
         log.warning(f"These types have no example, so their scores are not calibrated: {listed(only_named)}.")
     if rare := [name for name in types if mentions[name] < MIN_MENTIONS]:
         more = f" and {len(rare) - _MAX_NAMED} more" * (len(rare) > _MAX_NAMED)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Record, text_records
+from tfner.corpus.visible import visible_text
 from tfner.corpus.words import word_offsets, word_texts
 from tfner.tagging.base import refusal_reason
 
@@ -47,7 +48,7 @@ def suggest(
         raise UserError(f"--count is {quoted(count)}; give a whole number of 1 or more.")
     covered = _DuplicateIndex()
     for record in text_records(exclude, "exclude"):
-        covered.add(_forms(word_texts(record, word_offsets(record, tagger.word_pattern))))
+        covered.add(_forms(_seen_words(record, tagger.word_pattern)))
     candidates = list(_candidates(tagger, text_records(texts, "suggest")))
     frequencies = Counter(form for candidate in candidates for form in candidate.forms)
     weights = {form: math.log(1 + frequency) for form, frequency in frequencies.items()}  # Common words matter more.
@@ -99,7 +100,7 @@ def _candidates(tagger: "Tagger", records: Iterator[Record]) -> Iterator[_Candid
             if error := refusal_reason(record):
                 log.warning(f"{record.where}: passed over. {error}")
                 continue
-            words = word_texts(record, word_offsets(record, tagger.word_pattern))
+            words = _seen_words(record, tagger.word_pattern)
             if words and (key := " ".join(_forms(words))) not in seen:
                 seen.add(key)
                 rows.append((record, words))
@@ -110,6 +111,13 @@ def _candidates(tagger: "Tagger", records: Iterator[Record]) -> Iterator[_Candid
                 uncertainty[form] = max(uncertainty.get(form, 1e-6), value)  # Never 0, so new words count.
             cost = max(len(words) / _WORDS_PER_COST, 1)
             yield _Candidate(record, tuple(uncertainty), np.array(list(uncertainty.values()), np.float32) / cost)
+
+
+def _seen_words(record: Record, pattern: str) -> list[str]:
+    """Returns the words as the model reads them, without references or invisible characters."""
+    if record.tokens is None and (visible := visible_text(record.text)):
+        record = Record(visible.text)
+    return word_texts(record, word_offsets(record, pattern))
 
 
 def _forms(words: Iterable[str]) -> list[str]:
