@@ -16,9 +16,10 @@ class Joined(NamedTuple):
 
     @classmethod
     def of(cls, texts: tf.Tensor) -> "Joined":
-        data, ends = tf.strings.reduce_join(texts), tf.cumsum(characters(texts))
+        data, sizes = tf.strings.reduce_join(texts), characters(texts)
+        ends = tf.cumsum(sizes)
         values = tf.cast(tf.io.decode_raw(data + " ", tf.uint8), tf.int32)
-        return cls(data, indices_of(tf.not_equal(values // 64, 2)), ends - characters(texts), ends)
+        return cls(data, indices_of(tf.not_equal(values // 64, 2)), ends - sizes, ends)
 
     def cut(self, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         """Returns the strings between offsets into all of the data."""

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfner.text.batches import pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
+from tfner.text.strings import contains
 from tfner.text.windows import CONTEXT, CORE_TO_CONTEXT, Windows, plan_windows
 
 
@@ -113,7 +114,7 @@ def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     rows = tf.repeat(tf.range(tf.size(lengths)), lengths)
 
     def count(pattern: str) -> tf.Tensor:
-        matches = tf.cast(tf.strings.regex_full_match(words, f"(?s).*{pattern}.*"), tf.int32)
+        matches = tf.cast(contains(words, pattern), tf.int32)
         return tf.gather(tf.math.unsorted_segment_sum(matches, rows, tf.size(lengths)), rows)
 
     return tf.where(

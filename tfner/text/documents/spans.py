@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.strings import indices_of, previous
+from tfner.text.strings import following, indices_of, previous
 
 _OFFSETS = 1 << 21  # More than a text has characters.
 
@@ -78,7 +78,7 @@ def union(entities: Entities) -> Entities:
     # With starts and ends each sorted, a gap lies wherever the n-th end comes before the (n + 1)-th start.
     by_start, by_end = tf.argsort(starts), tf.argsort(ends)
     firsts = indices_of(tf.gather(starts, by_start) >= previous(tf.gather(ends, by_end), tf.constant(0, tf.int64)))
-    lasts = tf.concat([firsts, [count]], axis=0)[1:] - 1
+    lasts = following(firsts, count) - 1
     first_parts, last_parts = tf.gather(by_start, firsts), tf.gather(by_end, lasts)
     groups = tf.searchsorted(tf.gather(starts, first_parts), starts, side="right") - 1
     by_group = tf.argsort(positions(groups, entities.starts - entities.ends), stable=True)

@@ -14,7 +14,7 @@ from tfner.text.batches import ROW_SPECS, traced
 from tfner.text.documents.layout import ANY_GAP, Tokens, read_layout
 from tfner.text.documents.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
 from tfner.text.documents.visible import unchanged, visible_texts
-from tfner.text.strings import changes, characters, contains, indices_of, previous, split_at
+from tfner.text.strings import changes, characters, contains, following, indices_of, previous, split_at
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
 _ANY_LAYOUT = f"{ANY_GAP}|{ASIDE}|{PROSE_FIELD}"
@@ -118,7 +118,7 @@ def _words(*columns: tf.Tensor) -> Words:
     """Takes the fields of `Words` that go by word, then whether each word starts a passage, and then its text."""
     *fields, starts_passage, text_ids = columns
     firsts = indices_of(starts_passage)
-    lengths = tf.concat([firsts, [tf.size(text_ids)]], axis=0)[1:] - firsts
+    lengths = following(firsts, tf.size(text_ids)) - firsts
     return Words._make([*fields, lengths, tf.gather(text_ids, firsts)])
 
 
