@@ -50,8 +50,8 @@ class MinimalEncoder(Encoder):
         return cls(settings, settings["seed"])
 
     @classmethod
-    def restore(cls, files, dtype):
-        return cls(files.manifest["model"], seed=0)
+    def restore(cls, files, precision):
+        return cls(files.manifest["model"], seed=0).with_saved_weights(files)
 
     def to_files(self):
         return EncoderFiles(settings=vars(self.rates), manifest={}, vocabulary={}, arrays={})

@@ -17,7 +17,8 @@ from tfner.models.encoders.kinds import ENCODERS
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.runs.devices import Devices
-from tfner.text.batches import ROW_SPECS, traced
+from tfner.text.batches import ROW_SPECS
+from tfner.text.tracing import traced
 from tfner.training.examples import Examples
 from tfner.training.objectives import Supervised
 from tfner.training.step import Step

@@ -15,7 +15,7 @@ from tests.helpers import found, travel
 from tests.networks import new_encoder, settings_for
 from tfner import Record, chain
 from tfner.models import precision
-from tfner.models.encoders import transformer_ops
+from tfner.models.arithmetic import elementwise
 from tfner.models.heads import ABSENT, PrototypeHead
 
 
@@ -69,7 +69,7 @@ def test_hand_written_gradients_equal_automatic_ones():
     results = []
 
     def ours(*values):
-        return transformer_ops.activate("gelu", transformer_ops.layer_norm(*values, 1e-5, training=True), training=True)
+        return elementwise.activate("gelu", elementwise.layer_norm(*values, 1e-5, training=True), training=True)
 
     for function in (automatic, ours):
         with tf.GradientTape() as tape:

@@ -27,6 +27,11 @@ def using_xla(is_wanted: bool) -> Iterator[None]:
         _USES_XLA.reset(token)
 
 
+def runs_plain_ops() -> bool:
+    """Whether `using_xla` has turned XLA off, so that every op of a loop costs a dispatch."""
+    return not _USES_XLA.get()
+
+
 def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[Callable], Callable]:
     """Returns a decorator that runs `function(tags, *tensors) -> tuple` under XLA, with no gradient.
 
@@ -49,7 +54,7 @@ def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[
 
         @functools.wraps(function)
         def call(tags: TagSet | None, first: tf.Tensor, *others: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
-            if not _USES_XLA.get():
+            if runs_plain_ops():
                 return function(tags, first, *others)
             size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
             padding = [_padding_to_power_of_two(*pair) for pair in zip(size, _MIN_SHAPE, strict=True)]

@@ -5,8 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfner.chain import few_rows
 from tfner.chain import forward_backward_scaled as scaled
-from tfner.chain.compiling import as_batch, as_tensor, compiled
+from tfner.chain.compiling import as_batch, as_tensor, compiled, runs_plain_ops
 from tfner.chain.crf import as_transitions
 from tfner.chain.forward_backward import constrain, crf_pass, mask_pass
 from tfner.chain.tags import TagSet
@@ -51,7 +52,7 @@ def span_probability(logits: Any, lengths: Any, tags: TagSet, spans: Any, transi
         is_last = position + 1 == tf.gather(ends, span)
         block = tf.where(is_last, tf.where(is_first, single, last), tf.where(is_first, first, inner))
         tag = block + tf.gather(type_ids, span)
-        next_tag = tf.roll(tag, -1, axis=0)
+        next_tag = tf.concat([tag[1:], tag[:1]], axis=0)
         this_word = tf.stack([row, position, tag], axis=1)
         next_word = tf.stack([row, tf.where(is_last, position, position + 1), next_tag], axis=1)
         # The last tag's marginal, times the probability of each earlier tag given the one that follows it.
@@ -82,6 +83,11 @@ def _posterior(
         scores = before + logits
         return tf.nn.log_softmax(scores + after), before, scores - tf.reduce_max(scores, axis=2, keepdims=True)
 
+    if transitions is None and runs_plain_ops():
+        results, is_exact = tf.cond(
+            few_rows.suits(logits), lambda: few_rows.posterior(tags, logits, lengths), lambda: ((logits,) * 3, False)
+        )
+        return tf.cond(is_exact, lambda: results, lambda: in_log_space(mask_pass, tags))
     if transitions is None:
         return in_log_space(mask_pass, tags)
     forward = scaled.forward(logits, lengths, transitions)

@@ -8,7 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfner.chain.compiling import as_batch, as_tensor, at, compiled, scan
+from tfner.chain import few_rows
+from tfner.chain.compiling import as_batch, as_tensor, at, compiled, runs_plain_ops, scan
 from tfner.chain.tags import IMPOSSIBLE, TagSet
 
 
@@ -54,7 +55,13 @@ def _decode(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Ten
     if tags.scheme == "io":  # Every path is legal.
         return (greedy_decode(logits, lengths),)
     lengths = tf.minimum(lengths, tf.shape(logits)[1])
-    return (_backtrack(tags, _backpointers(tags, logits, lengths), lengths),)
+
+    def in_steps() -> tf.Tensor:
+        return _backtrack(tags, _backpointers(tags, logits, lengths), lengths)
+
+    if runs_plain_ops():
+        return (tf.cond(few_rows.suits(logits), lambda: few_rows.best_path(tags, logits, lengths), in_steps),)
+    return (in_steps(),)
 
 
 def _backpointers(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:

@@ -4,6 +4,7 @@ The data files are named after their checksums, and the manifest names them. Rep
 rename, is therefore the only step that changes which model a folder holds.
 """
 
+import concurrent.futures
 import contextlib
 import json
 import os
@@ -13,20 +14,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
 
 from tfner.core.files import checksum
 from tfner.core.messages import UserError, quoted
 from tfner.core.outputs import atomic_write, check_is_folder_or_new, naming_errors
 from tfner.core.scratch import scratch_folder
 
-# Version 2 has no rules and no multi-line types, and spells its word pattern out. Version 1 also lacks a BiLSTM's slots
-# and a tokenizer's normalisers.
-FORMAT_VERSION = 3
+# Version 3 has no int8 weights. Version 2 also has no rules and no multi-line types, and spells its word pattern out.
+# Version 1 also lacks a BiLSTM's slots and a tokenizer's normalisers.
+FORMAT_VERSION = 4
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
 DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|(?:vocabulary|rules)-[0-9a-f]{16}\.json")
+_ALIGNMENT = 64  # In bytes.
 
 
 class ModelFiles(NamedTuple):
@@ -98,11 +100,31 @@ def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = F
             f"{flag}: the types in {path / MANIFEST} have been reordered or renamed, which would swap the model's "
             "labels. Undo that edit: the weights need the types in their first, sorted order."
         )
-    with reporting_damage(path, flag):
-        vocabulary, weights = (_verified(path, manifest["files"][role]) for role in ("vocabulary", "weights"))
-        words, arrays = ({}, {}) if only_manifest else (json.loads(vocabulary.read_bytes()), load_file(weights))
-        rules = json.loads(_verified(path, name).read_bytes()) if (name := manifest["files"].get("rules")) else {}
+    with reporting_damage(path, flag), concurrent.futures.ThreadPoolExecutor() as pool:
+        files = {role: _data_file(path, name) for role, name in manifest["files"].items()}
+        verified = pool.map(_verify, files.values())  # This takes as long as reading them, so it runs meanwhile.
+        try:
+            words = {} if only_manifest else json.loads(files["vocabulary"].read_bytes())
+            arrays = {} if only_manifest else _read_weights(files["weights"])
+            rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
+        finally:
+            list(verified)
         return ModelFiles(str(manifest["model"]["encoder"]), _migrated(manifest), words, arrays, path, flag, rules)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """Returns the array, or a copy of it, in memory that TensorFlow can use without copying it again."""
+    if array.ctypes.data % _ALIGNMENT == 0 and array.flags.carray:
+        return array
+    memory = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+    copy = memory[-memory.ctypes.data % _ALIGNMENT :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _read_weights(path: Path) -> dict[str, np.ndarray]:
+    with safe_open(path, "numpy") as file:
+        return {name: aligned(file.get_tensor(name)) for name in sorted(file.keys())}
 
 
 def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -141,9 +163,12 @@ def _write_data(model_dir: Path, template: str, write: Callable[[Path], object])
         return temporary.replace(model_dir / template.format(checksum(temporary))).name
 
 
-def _verified(path: Path, name: str) -> Path:
+def _data_file(path: Path, name: str) -> Path:
     if not DATA_FILE.fullmatch(name):
         raise ValueError(f"{MANIFEST} names the file {quoted(name)}")
-    if checksum(path / name) not in name:
-        raise ValueError(f"{name} does not match its checksum")
     return path / name
+
+
+def _verify(file: Path) -> None:
+    if checksum(file) not in file.name:
+        raise ValueError(f"{file.name} does not match its checksum")

@@ -66,3 +66,8 @@ def text_records(texts: Iterable[str | Record], name: str) -> Iterator[Record]:
             f'{name} takes a list of texts, and not a {type(texts).__name__}. Give one column, as in table["text"].'
         )
     return (item if isinstance(item, Record) else Record(item) for item in texts)
+
+
+def entity_keys(records: Iterable[Record]) -> set[tuple[int, int, int, str]]:
+    """Returns each entity as its record's index, its offsets and its label."""
+    return {(index, e.start, e.end, e.label) for index, record in enumerate(records) for e in record.entities or ()}

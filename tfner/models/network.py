@@ -9,11 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.chain import TagSet
-from tfner.core.model_folder import MANIFEST, ModelFiles
+from tfner.core.model_folder import ModelFiles
 from tfner.models.decoder import Decoder
 from tfner.models.encoders.base import Encoder
 from tfner.models.heads import LinearHead, PrototypeHead
 from tfner.models.options import ModelOptions
+from tfner.models.weights import load_weights
 from tfner.text.windows import map_windows
 
 
@@ -34,15 +35,10 @@ class Network(keras.Model):
     def from_files(cls, files: ModelFiles, precision: str) -> "Network":
         """Rebuilds a saved network. Raises `ValueError`, `LookupError` or `TypeError` if the files do not fit."""
         options = ModelOptions.pick(files.manifest["model"])
-        dtype = tf.bfloat16 if precision == "bfloat16" else tf.float32  # So "auto" tags alike on every machine.
-        encoder = options.encoder_kind.load_class().restore(files, dtype)
+        encoder = options.encoder_kind.load_class().restore(files, precision)
         network = cls(options, files.manifest["types"], encoder, groups=len(files.weights.get("head/counts", [0])))
-        weights = network.named_weights()
-        expected = {name: tuple(value.shape) for name, value in (weights | encoder.to_files().arrays).items()}
-        if expected != {name: array.shape for name, array in files.weights.items()}:
-            raise ValueError(f"the weights do not fit the types and sizes in {MANIFEST}")
-        for name, weight in weights.items():
-            weight.assign(files.weights[name])
+        load_weights(files, "head", network.head.named_weights())
+        load_weights(files, "decoder", network.decoder.named_weights())
         return network
 
     def to_files(self, manifest: dict[str, Any], *, only_encoder: bool = False) -> ModelFiles:

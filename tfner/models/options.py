@@ -64,7 +64,8 @@ class PrecisionOptions(Options):
 
     precision: str = option(
         "auto",
-        "A transformer's arithmetic. auto trains in bfloat16 where the hardware has it, and tags in float32.",
-        choices=("auto", "float32", "bfloat16"),
-        needs=("a transformer", lambda s: encoder_kind(s["encoder"]).has_bfloat16),
+        "A transformer's arithmetic. auto trains in bfloat16 where the hardware has it, and tags in float32. "
+        "int8 tags fastest, and makes a model or an export a quarter of the size.",
+        choices=("auto", "float32", "bfloat16", "int8"),
+        needs=("a transformer", lambda s: encoder_kind(s["encoder"]).has_precisions),
     )

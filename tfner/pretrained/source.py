@@ -16,6 +16,7 @@ from tfner.core.messages import UserError, listed, log, quoted
 from tfner.pretrained import adapter, bert_family, hub
 from tfner.pretrained.bert_family import Architecture
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file
+from tfner.pretrained.quantisation import float_weights, is_quantised
 from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
 from tfner.pretrained.type_names import SavedNamesHead
 
@@ -79,7 +80,7 @@ def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture
     """Returns the sizes and the weights of the transformer in a model folder."""
     architecture, prefix = Architecture(**files.manifest["transformer"]), "encoder/"
     weights = {name.removeprefix(prefix): array for name, array in files.weights.items() if name.startswith(prefix)}
-    architecture.check(weights)
+    architecture.check(float_weights(weights) if is_quantised(weights) else weights)
     return architecture, weights
 
 
@@ -139,7 +140,9 @@ def _from_model_folder(path: Path) -> Pretrained:
     if "transformer" not in saved.manifest:
         raise UserError(f"--encoder: {path} has no transformer. Name one, or write --encoder={saved.encoder_name}.")
     with model_folder.reporting_damage(path, "--encoder"):
-        architecture, _ = read_saved_transformer(saved)
+        architecture, weights = read_saved_transformer(saved)
+    if is_quantised(weights):
+        raise UserError(f"--encoder: {path} is stored in int8, which cannot be trained. Name a model in float32.")
     if types := saved.manifest.get("types"):
         log.warning(
             f"--encoder: only the encoder of {path} is used, and its types are dropped: {quoted(listed(types))}. "

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from tfner.core.messages import counted, log
-from tfner.corpus.records import Record
+from tfner.corpus.records import Record, entity_keys
 from tfner.corpus.splits import duplicate_groups
 from tfner.scoring.coverage import measure_coverage
 from tfner.scoring.f1 import Score, Scores, evaluate_predictions
@@ -60,7 +60,7 @@ def calibrate(
 
 def _are_right(gold: Sequence[Record], tagged: Sequence[Record]) -> np.ndarray:
     """Returns bool[predicted entities]: whether each is a gold entity."""
-    truth = {(index, e.start, e.end, e.label) for index, record in enumerate(gold) for e in record.entities or ()}
+    truth = entity_keys(gold)
     found = ((index, e.start, e.end, e.label) for index, record in enumerate(tagged) for e in record.entities or ())
     return np.array([entity in truth for entity in found], bool)
 

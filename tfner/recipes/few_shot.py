@@ -1,11 +1,10 @@
 """The recipe for some hundred sentences: start from a probe, then fine-tune briefly with swapped mentions.
 
-There are too few records to keep a dev set out of the saved model. So a first run holds one fold out, only to measure
-and calibrate, and a second run learns from all records.
+There are too few records to keep a dev set out of the saved model. So one fold is held out of the first epochs only. The
+model is then measured and calibrated on it, and the last epochs learn from all records.
 """
 
 import dataclasses
-import gc
 from collections.abc import Sequence
 
 from tfner.core.messages import counted, log
@@ -14,10 +13,11 @@ from tfner.corpus import splits
 from tfner.corpus.records import Record
 from tfner.recipes.base import FitResult, Job, Request
 from tfner.recipes.calibration import Calibration, calibrate
-from tfner.recipes.finetune import FineTuning, fine_tune
+from tfner.recipes.finetune import FineTuning, fine_tune, start_penalty_applied
 
 _MAX_WORDS = 12_000  # With more, plain fine-tuning needs no such help.
 _WORDS_PER_RUN, _EPOCHS = 24_000, range(3, 9)  # Fewer words get more epochs, for a run of about the same length.
+_LATE_SHARE = 1 / 3  # Of the epochs. They include the held-out fold.
 
 
 class FewShotFineTuning(FineTuning):
@@ -40,13 +40,23 @@ class FewShotFineTuning(FineTuning):
     def fit(self, job: Job) -> FitResult:
         if not job.data.folds:
             return super().fit(job)
-        stage = job.run.stage("fold")
-        if not stage.read_result():
-            stage.save_result(dataclasses.asdict(_calibrate_on_fold(job)))
-            gc.collect()  # Frees the first model, which traced functions hold in cycles.
-        log.info("The second run learns from all records.")
-        result = super().fit(job)
-        result.cross_validation = Calibration.from_json(stage.read_result()).apply_to(result.tagger)
+        tagger, examples, stage, held_out = job.new_tagger(), job.data.examples, job.run.stage("fold"), job.data.folds[0]
+        epochs = max(job.settings["epochs"], 2)
+        first_epochs = epochs - max(round(epochs * _LATE_SHARE), 1)
+        log.info(
+            f"The first {counted(first_epochs, 'epoch')} of {epochs} hold {counted(len(held_out), 'record')} out, "
+            "to measure and calibrate the model. It then learns from all records."
+        )
+
+        def measure(done: int) -> None:
+            if done == first_epochs:
+                with start_penalty_applied(tagger, job.settings["start_penalty"]):
+                    calibration = calibrate(held_out, tagger.predict(held_out), job.settings["target_recall"])
+                stage.save_result(dataclasses.asdict(calibration))
+
+        by_epoch = first_epochs * [examples.without(held_out)] + (epochs - first_epochs) * [examples]
+        result = FitResult(tagger, fine_tune(job, job.run.stage(), tagger, by_epoch, after_epoch=measure))
+        result.cross_validation = Calibration.from_json(stage.read_result()).apply_to(tagger)
         return result
 
 
@@ -54,11 +64,3 @@ def five_folds(records: Sequence[Record], settings: Settings) -> list[list[Recor
     """Divides the records into five folds, or into none if --dev_share is 0 or too few records have an entity."""
     folds = splits.folds(records, settings["seed"]) if settings["dev_share"] else []
     return [[records[index] for index in fold] for fold in folds]
-
-
-def _calibrate_on_fold(job: Job) -> Calibration:
-    held_out = job.data.folds[0]
-    log.info(f"A first run holds {counted(len(held_out), 'record')} out, to measure and calibrate the model.")
-    tagger = job.new_tagger()
-    fine_tune(job, job.run.stage("fold"), tagger, job.data.examples.without(held_out))
-    return calibrate(held_out, tagger.predict(held_out), job.settings["target_recall"])

@@ -1,7 +1,8 @@
 """The recipe for plenty of data: train the whole network on the gold labels. Several other recipes build on it."""
 
+import contextlib
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tfner.core.messages import counted
 from tfner.core.settings import Options, option
@@ -37,15 +38,21 @@ class FineTuning(Recipe):
 
 
 def fine_tune(
-    job: Job, stage: Stage, tagger: Tagger, examples: Examples, soft_labelled: Sequence[Example] = ()
+    job: Job,
+    stage: Stage,
+    tagger: Tagger,
+    data: Examples | list[Examples],
+    soft_labelled: Sequence[Example] = (),
+    after_epoch: Callable[[int], None] | None = None,
 ) -> LoopResult:
-    """Trains a tagger with a linear head on the examples, and on a teacher's soft labels if there are any."""
+    """Trains a tagger with a linear head on the examples, or on each epoch's own, and on any soft labels of a teacher."""
     from tfner.training.loop import planned_epochs, run_epochs
     from tfner.training.objectives import Objective, SelfTraining, Supervised
 
-    network, penalty = tagger.network, job.settings["start_penalty"]
-    objective: Objective = Supervised(network, job.settings, lambda _: [examples])
-    epochs = planned_epochs(objective)
+    network, penalty, by_epoch = tagger.network, job.settings["start_penalty"], data if isinstance(data, list) else []
+    examples = data[0] if isinstance(data, list) else data
+    objective: Objective = Supervised(network, job.settings, lambda epoch: [by_epoch[epoch] if by_epoch else examples])
+    epochs = len(by_epoch) or planned_epochs(objective)
     if soft_labelled:
         objective = SelfTraining(network, job.settings, examples, soft_labelled, epochs)
     if job.settings["head_start"] == "probe":
@@ -53,18 +60,24 @@ def fine_tune(
         stage.devices.copy_from_chief([weight.value for weight in network.head.weights])
 
     def dev_f1() -> float:
-        """Scores the model as it would be saved, which is with the start penalty."""
-        bias = network.head.bias.numpy()
-        network.head.penalise_starts(penalty)
-        f1 = tagger.evaluate(job.data.dev).f1
-        network.head.bias.assign(bias)
-        return f1
+        with start_penalty_applied(tagger, penalty):
+            return tagger.evaluate(job.data.dev).f1
 
-    result = run_epochs(objective, stage, epochs, dev_f1 if job.data.dev else None)
+    result = run_epochs(objective, stage, epochs, dev_f1 if job.data.dev else None, after_epoch=after_epoch)
     gc.collect()  # Frees the optimizer's state, which traced functions hold in cycles.
     network.head.penalise_starts(penalty)
     check_finds_entities(tagger, examples.as_tokenised, no_entities_error(len(result.history)))
     return result
+
+
+@contextlib.contextmanager
+def start_penalty_applied(tagger: Tagger, penalty: float) -> Iterator[None]:
+    """Makes a model that is still training tag as it would if it were saved now."""
+    head = tagger.network.head
+    bias = head.bias.numpy()
+    head.penalise_starts(penalty)
+    yield
+    head.bias.assign(bias)
 
 
 def check_finds_entities(tagger: Tagger, examples: Sequence[Example], error: TrainingFailed) -> None:

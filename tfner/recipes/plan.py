@@ -34,6 +34,7 @@ class Plan(NamedTuple):
     settings: Settings  # The value of every setting that the run may read. One that has no effect has its default.
     used: Settings  # Those of them that have an effect.
     ignored: Mapping[str, str]  # The settings that the user gave to no effect, each with the reason.
+    is_int8: bool = False  # Whether the trained model is rounded to int8 before it is calibrated and saved.
 
     def warn_of_ignored(self) -> None:
         for name, reason in self.ignored.items():
@@ -45,6 +46,7 @@ class Plan(NamedTuple):
         if "recipe" in values:  # Several recipes share a name.
             values |= {"recipe": self.recipe.name, "is_few": self.recipe.cross_validates}
             values["student"] = self.settings.get("student")
+        values |= {"precision": "int8"} if self.is_int8 else {}
         return Fingerprint(values, checksums, {name: field.default for name, field in self.command.fields.items()})
 
 
@@ -88,6 +90,11 @@ class Command(NamedTuple):
 
     def plan(self, request: Request) -> Plan:
         """Chooses the first recipe that suits the request, whose settings have passed `check`."""
+        if request.given.get("precision") == "int8" and request.model.encoder_kind.has_precisions:
+            if self.name == "pretrain":
+                raise UserError("--precision is 'int8', but an encoder in int8 cannot be trained. Leave the flag out.")
+            others = {name: value for name, value in request.given.items() if name != "precision"}
+            return self.plan(request._replace(given=others))._replace(is_int8=True)
         recipe = next(recipe for recipe in self.recipes if recipe.suits(request))
         recipe.check(request)
         settings, used = recipe.resolve(request)

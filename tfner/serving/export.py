@@ -12,14 +12,14 @@ from tfner.core.model_folder import read_model
 from tfner.core.outputs import check_is_folder_or_new, output_folder
 from tfner.core.process import is_tpu_build
 from tfner.core.scratch import scratch_folder
-from tfner.corpus.records import Record, text_records
+from tfner.corpus.records import Record, entity_keys, text_records
 from tfner.rules.definitions import RuleSource, read_rules
 from tfner.serving import deployment, sample_texts
 from tfner.serving.deployment import DESCRIPTION
 from tfner.serving.protocol import redaction_request, request_for
 from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
-from tfner.tagging.base import RedactionOptions
-from tfner.tagging.tagger import Tagger, open_tagger
+from tfner.tagging.base import RedactionOptions, refusal_reason
+from tfner.tagging.tagger import Tagger, open_tagger, stored_precision
 
 _MAX_REDACTED = 100  # Of the texts that an export is checked on. Redaction runs the network again.
 
@@ -30,6 +30,7 @@ def export(
     export_dir: PathLike,
     check: Iterable[str | Record] = (),
     rules: RuleSource | None = None,
+    precision: str = "auto",
     xla: bool = False,
 ) -> Path:
     """Exports a model as the next version in `export_dir`, and returns that version's folder.
@@ -44,6 +45,7 @@ def export(
         export_dir: A new or empty folder, or one with earlier exports.
         check: Texts to compare the two on, besides the made-up ones. They are not stored.
         rules: Terms and patterns to apply besides the model's own: a file, or a list of dicts.
+        precision: A transformer's arithmetic, as for `load`. In int8, the export takes a quarter of the space.
         xla: Whether to keep the decoder compiled, for a server that allows XLA.
     """
     target = Path(export_dir)
@@ -52,7 +54,7 @@ def export(
         deployment.check_allows_xla(target)
     user_texts = list(text_records(check, "check"))
     files = read_model(Path(model_dir))
-    tagger = open_tagger(files, rules=read_rules(rules))
+    tagger = open_tagger(files, precision, read_rules(rules))
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
     if len(tagger.rules.terms):
@@ -61,13 +63,17 @@ def export(
             "has the export or can call the server can test whether a name is among them."
         )
     description = {"types": tagger.types, "weights": files.manifest["files"]["weights"], "xla": xla}
+    description |= {"encoder": files.encoder_name, "precision": tagger.precision}
     words = [*tagger.types, *files.vocabulary.get("tuned", ())[:2000], *" ".join(sample_texts.SENTENCES).split()]
+    raw, tokenised = sample_texts.raw_and_tokenised(sample_texts.texts_to_check(words), tagger.word_pattern)
+    tagger.network.encoder.prepare_export()
+    if tagger.precision != stored_precision(files):
+        _report_agreement(tagger, open_tagger(files, rules=read_rules(rules)), user_texts, raw)
     del files  # The tagger has its own copy of the weights.
 
     with output_folder(target), scratch_folder(target) as scratch:  # The server reads only numbered folders.
         draft = scratch / "version"
         _write(tagger, draft, description, xla=xla)
-        raw, tokenised = sample_texts.raw_and_tokenised(sample_texts.texts_to_check(words), tagger.word_pattern)
         _compare(tagger, draft, [*raw, *tokenised, *user_texts])
         version = _publish(draft, target)
     deployment.write_missing(target, xla=xla)
@@ -84,6 +90,17 @@ def _check_destination(target: Path) -> None:
         raise UserError(f"--export_dir: {target} holds files and no export of tfner's. Name a new or empty folder.")
 
 
+def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record], made_up: Sequence[Record]) -> None:
+    records = [record for record in user_texts or made_up if not refusal_reason(record)]
+    ours, theirs = (entity_keys(side.tag_records(records)) for side in (tagger, exact))
+    texts = counted(len(records), "text") if user_texts else "made-up texts"
+    log.info(
+        f"On {texts}, {tagger.precision} finds {len(ours & theirs):,} of the "
+        f"{counted(len(theirs), 'entity', 'entities')} that float32 finds, and {counted(len(ours - theirs), 'other')}."
+        + ("" if user_texts else " To measure this on your own texts, add --check.")
+    )
+
+
 def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool) -> None:
     from tfner.serving import saved_model
 
@@ -97,13 +114,15 @@ def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
     from tfner.models.precision import full_float32
 
     to_redact = [record for record in records if record.tokens is None][:_MAX_REDACTED]
+    is_rounded = tagger.precision != "float32"
     with contextlib.closing(SessionTagger(path)) as session:
         with full_float32():
             expected = list(tagger.tag_records(records))
             redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
         try:
-            check_equal(expected, list(session.tag_records(records)))
-            check_redacts_alike(to_redact, redacted, list(session.redact_records(to_redact, style="pseudonym")))
+            check_equal(expected, list(session.tag_records(records)), is_rounded=is_rounded)
+            served = list(session.redact_records(to_redact, style="pseudonym"))
+            check_redacts_alike(to_redact, redacted, served, is_rounded=is_rounded)
         except UserError as error:
             raise UserError(f"{error} No version was added.") from None
     found = sum(len(record.entities or ()) for record in expected)

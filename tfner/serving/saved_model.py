@@ -22,10 +22,6 @@ _INPUTS = {
 
 def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     """Writes the SavedModel. `xla` keeps the decoder compiled, which a server refuses unless it is set to allow XLA."""
-    module = tf.Module()
-    # A module does not track what a Keras 3 model holds. Python's loader gets by without that, and a session does not.
-    module.weights = [weight.value for weight in tagger.network.named_weights().values()]
-    module.tables = tagger.network.encoder.featurizer.tables
 
     def find(words: Words, *, is_cautious: bool = False) -> Entities:
         calibration = [tf.constant(value, tf.float32) for value in (tagger.temperature, tagger.outside_bias)]
@@ -60,6 +56,10 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
         name: tf.function(function, autograph=False).get_concrete_function(*_INPUTS[name])
         for name, function in ((TEXT, from_text), (TOKENS, from_tokens), (REDACT, redact))
     }
+    # A module does not track what a Keras 3 model holds. Python's loader gets by without that, and a session does not.
+    module = tf.Module()
+    module.weights = list({id(weight): weight for graph in signatures.values() for weight in graph.variables}.values())
+    module.tables = tagger.network.encoder.featurizer.tables
     tf.saved_model.save(module, str(path), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
 
 

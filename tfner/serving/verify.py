@@ -15,6 +15,9 @@ from tfner.corpus.records import Entity, Record
 from tfner.serving.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagger
 
 _SCORE_TOLERANCE = 1e-4
+# In int8 and bfloat16, the order of a sum can tip a rounding, which later layers magnify. So scores differ more, an
+# entity that is in doubt may come or go, and with it the redaction of a text.
+_ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.1, 0.6, 0.2
 
 
 class SessionTagger(ServedTagger):
@@ -56,29 +59,39 @@ class SessionTagger(ServedTagger):
         return read(answer["outputs"])
 
 
-def check_equal(expected: Sequence[Record], served: Sequence[Record]) -> None:
+def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool = False) -> None:
     """Raises `UserError` unless both sides have the same errors, the same spans and nearly the same scores."""
     for ours, theirs in zip(expected, served, strict=True):
-        results = ([*(record.entities or ()), record.error] for record in (ours, theirs))
+        spans = [{_span(entity) for entity in record.entities or ()} for record in (ours, theirs)]
+        shared, least = spans[0] & spans[1], _DOUBTFUL_SCORE if is_rounded else 0
+        results = (
+            [*(e for e in record.entities or () if _span(e) in shared or (e.score or 0) >= least), record.error]
+            for record in (ours, theirs)
+        )
         for wanted, found in zip(*results, strict=False):  # If the counts differ, an entity meets an error or None.
-            if not _is_same(wanted, found):
+            if not _is_same(wanted, found, _ROUNDED_TOLERANCE if is_rounded else _SCORE_TOLERANCE):
                 raise UserError(
                     f"The export differs from the model on {quoted(ours.text)}: it gives {_describe(found)}, "
                     f"where the model gives {_describe(wanted)}."
                 )
 
 
-def check_redacts_alike(texts: Sequence[Record], expected: Sequence[Record], served: Sequence[Record]) -> None:
-    for text, ours, theirs in zip(texts, expected, served, strict=True):
-        if ours != theirs:
-            raise UserError(f"The export redacts {quoted(text.text)} in another way than the model does.")
+def check_redacts_alike(
+    texts: Sequence[Record], expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool = False
+) -> None:
+    differing = [text for text, ours, theirs in zip(texts, expected, served, strict=True) if ours != theirs]
+    if len(differing) > is_rounded * _ROUNDED_REDACTIONS * len(texts):
+        raise UserError(f"The export redacts {quoted(differing[0].text)} in another way than the model does.")
 
 
-def _is_same(first: Any, second: Any) -> bool:
+def _span(entity: Entity) -> tuple[int, int, str]:
+    return entity.start, entity.end, entity.label
+
+
+def _is_same(first: Any, second: Any, tolerance: float) -> bool:
     if not (isinstance(first, Entity) and isinstance(second, Entity)):
         return first == second
-    spans = {(entity.start, entity.end, entity.label) for entity in (first, second)}
-    return len(spans) == 1 and abs((first.score or 0) - (second.score or 0)) <= _SCORE_TOLERANCE
+    return _span(first) == _span(second) and abs((first.score or 0) - (second.score or 0)) <= tolerance
 
 
 def _describe(found: Entity | str | None) -> str:

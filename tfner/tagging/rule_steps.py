@@ -8,11 +8,12 @@ import tensorflow as tf
 from tfner.redaction.graph import extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
-from tfner.text.batches import ROW_SPECS, traced
+from tfner.text.batches import ROW_SPECS
 from tfner.text.documents.phrases import Phrases
 from tfner.text.documents.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps, without_overlaps
 from tfner.text.documents.words import WORD_SPECS, Words, text_reader
 from tfner.text.strings import characters, join_rows
+from tfner.text.tracing import traced
 
 _STRINGS = ROW_SPECS[0]
 

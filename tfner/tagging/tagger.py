@@ -17,6 +17,7 @@ from tfner.corpus.records import Record
 from tfner.corpus.words import PATTERNS
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions, PrecisionOptions
+from tfner.pretrained.quantisation import is_quantised
 from tfner.rules.definitions import Rule, RuleSource, read_rules
 from tfner.rules.rule_set import RuleSet
 from tfner.tagging.base import BaseTagger, RedactionOptions
@@ -45,12 +46,10 @@ class Tagger(BaseTagger):
         training: The settings and results of the run that made the model.
     """
 
-    def __init__(
-        self, network: "Network", word_pattern: str, precision: str = "auto", multiline_types: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, network: "Network", word_pattern: str, multiline_types: Sequence[str] = ()) -> None:
         from tfner.tagging.graph import TaggingGraph
 
-        self.network, self.word_pattern, self._precision = network, word_pattern, precision
+        self.network, self.word_pattern = network, word_pattern
         self.multiline_types = tuple(multiline_types)
         self.temperature, self.outside_bias = 1.0, 0.0
         self.training: dict[str, Any] = {}
@@ -61,6 +60,11 @@ class Tagger(BaseTagger):
     def types(self) -> tuple[str, ...]:
         """The entity types that the model has learned. Its rules may have further labels."""
         return self.network.tags.types
+
+    @property
+    def precision(self) -> str:
+        """What it tags in: "float32", "bfloat16" or "int8"."""
+        return self.network.encoder.precision
 
     def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
         from tfner.tagging.rule_steps import RuleSteps
@@ -82,7 +86,7 @@ class Tagger(BaseTagger):
         return self.network.to_files({"splitting": splitting, **manifest})._replace(rules=self.rules.to_json())
 
     def __reduce__(self) -> tuple:
-        return _unpickle, (self.to_files(), self._precision)
+        return _unpickle, (self.to_files(), self.precision)
 
     def predict(self, records: Sequence[Record], logits: Sequence[np.ndarray] | None = None) -> Predictions:
         """Runs the network once, or takes each record's `logits`, to be decoded under several calibrations."""
@@ -139,8 +143,10 @@ class Tagger(BaseTagger):
 
 
 def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | None = None) -> Tagger:
-    """Opens the model in a folder. A transformer tags in float32, unless `precision` is "bfloat16".
+    """Opens the model in a folder.
 
+    A transformer tags in float32, unless it is stored in int8 or `precision` is "bfloat16" or "int8". One that tags in
+    int8 is also saved in it.
     `rules` is a file of rules or a list of dicts. They apply besides any that were saved with the model.
 
     >>> tfner.load("model").types
@@ -152,22 +158,38 @@ def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | No
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:
     """Starts TensorFlow, and builds the tagger from the contents of its folder and any further rules."""
     kind, manifest = encoder_kind(files.encoder_name), files.manifest
-    if PrecisionOptions(precision).precision == "bfloat16" and not kind.has_bfloat16:
-        warn_ignored("precision", f"{kind.title} runs only in float32")
+    precision = _tagging_precision(files, precision)
     check_model(files)
     start_tensorflow(kind.environment)
     from tfner.models.network import Network
+    from tfner.models.precision import warn_if_slower
 
+    warn_if_slower(precision)
     with model_folder.reporting_damage(files.path, files.flag):
-        tagger = Tagger(
-            Network.from_files(files, precision), word_pattern_of(files), precision, manifest["multiline_types"]
-        )
+        tagger = Tagger(Network.from_files(files, precision), word_pattern_of(files), manifest["multiline_types"])
         tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)
         tagger.training = manifest["training"]
         tagger.set_rules(RuleSet.from_json(files.rules), rules)
         if tagger.training.get("recipe") == "names" and "dev" not in tagger.training:
             log.warning(UNCALIBRATED)
     return tagger
+
+
+def stored_precision(files: ModelFiles) -> str:
+    return "int8" if is_quantised(files.weights) else "float32"
+
+
+def _tagging_precision(files: ModelFiles, given: str) -> str:
+    """Resolves `auto` to the precision that the model is stored in, so that it tags alike on every machine."""
+    kind, stored = encoder_kind(files.encoder_name), stored_precision(files)
+    if PrecisionOptions(given).precision in ("auto", stored):
+        return stored
+    if kind.has_precisions and stored == "float32":
+        return given
+    warn_ignored(
+        "precision", "the model is stored in int8" if stored == "int8" else f"{kind.title} runs only in float32"
+    )
+    return stored
 
 
 def word_pattern_of(files: ModelFiles) -> str:

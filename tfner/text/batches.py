@@ -1,8 +1,5 @@
 """What every encoder's input has in common: rows of words laid end to end, and the featurizer that encodes them."""
 
-import contextlib
-import functools
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import tensorflow as tf
@@ -34,14 +31,3 @@ def pad_rows(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 
 def truncate(words: tf.Tensor, characters: int = MAX_WORD_CHARACTERS) -> tf.Tensor:
     return tf.strings.substr(words, 0, characters, unit="UTF8_CHAR")
-
-
-def traced(function: Callable, *signature: Any) -> Callable:
-    """Like `tf.function` with a fixed signature, but without its warning of retracing once there are several models."""
-
-    @functools.cache
-    def graph() -> Callable:
-        with tf.init_scope() if tf.inside_function() else contextlib.nullcontext():  # It must outlive that function.
-            return tf.function(function, autograph=False).get_concrete_function(*signature)
-
-    return lambda *tensors: graph()(*tensors)

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tfner.text.strings import split_at
+from tfner.text.strings import following, indices_of, previous, split_at
 
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
@@ -51,15 +51,15 @@ class BytePairs:
     def _merge(self, ids: tf.Tensor, chunk_ids: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Applies each chunk's highest-priority merge wherever it occurs. `chunk_ids` holds the chunk of each piece."""
         positions = tf.range(tf.size(ids))
-        ranks = self.table.lookup(ids * 2**32 + tf.roll(ids, -1, axis=0))
-        has_next = tf.equal(chunk_ids, tf.concat([chunk_ids[1:], [-1]], axis=0))
+        ranks = self.table.lookup(ids * 2**32 + following(ids, 0))
+        has_next = tf.equal(chunk_ids, following(chunk_ids, -1))
         ranks = tf.where(has_next, ranks, tf.constant(self._no_merge, tf.int64))
         best_ranks = tf.gather(tf.math.segment_min(ranks, chunk_ids), chunk_ids)
         is_best = tf.equal(ranks, best_ranks) & (ranks < self._no_merge)
         # In "aaa" two pairs overlap, and the first wins: every other pair of a run merges.
         runs = tf.cumsum(tf.cast(~is_best, tf.int32), exclusive=True)
         merges = is_best & tf.equal((positions - tf.gather(tf.math.segment_min(positions, runs), runs)) % 2, 0)
-        kept = tf.where(~tf.concat([[False], merges], axis=0)[:-1])[:, 0]
+        kept = indices_of(~previous(merges, False))
         ids = tf.where(merges, tf.gather(self._merged, ranks), ids)
         return tf.gather(ids, kept), tf.gather(chunk_ids, kept), tf.reduce_any(merges)
 

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfner.text.batches import pad_rows, truncate
+from tfner.text.batches import ROW_SPECS, pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
 from tfner.text.strings import contains
+from tfner.text.tracing import traced
 from tfner.text.windows import CONTEXT, CORE_TO_CONTEXT, Windows, plan_windows
+
+_BYTES_A_PIECE = 8  # Roughly, after a word's first piece.
 
 
 class SubwordFeatures(NamedTuple):
@@ -38,7 +41,7 @@ class SubwordFeaturizer:
     `positions` is the most pieces that the encoder reads at once. Without `marks_case`, every word's case is 0.
     """
 
-    max_call_size = 2048
+    max_call_size = 1024  # Any larger, and the activations no longer fit in a CPU's cache.
 
     def __init__(self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False) -> None:
         self.saved, self._marks_case = saved, marks_case
@@ -48,11 +51,13 @@ class SubwordFeaturizer:
         self._max_pieces = positions - 2
         # A window must hold a core, two contexts, and a last word that is as long as a core.
         self._context = min(CONTEXT, self._max_pieces // (2 * CORE_TO_CONTEXT + 2))
-        signature = [tf.TensorSpec([None], tf.string)]
-        self._traced_sizes = tf.function(lambda words: self.split(words).row_lengths(), signature, autograph=False)
+        self._traced_split = traced(self._split_words, ROW_SPECS[0])
 
     def split(self, words: tf.Tensor) -> tf.RaggedTensor:
         """Returns int32[words, (pieces)]. A word with no piece gets the unknown piece, and a huge word is cut."""
+        return tf.RaggedTensor.from_row_splits(*self._traced_split(words), validate=False)
+
+    def _split_words(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         distinct, rows = tf.unique(words)
         distinct = truncate(distinct)
         for normalise in self._normalisers:
@@ -62,11 +67,12 @@ class SubwordFeaturizer:
         values = tf.concat([pieces.values, [self.saved["unknown"]]], axis=0)
         starts = tf.gather(tf.where(counts > 0, tf.cumsum(counts, exclusive=True), tf.size(pieces.values)), rows)
         kept = tf.gather(tf.clip_by_value(counts, 1, CORE_TO_CONTEXT * self._context), rows)
-        return _gather_ranges(values, starts, starts + kept)
+        pieces = _gather_ranges(values, starts, starts + kept)
+        return pieces.values, pieces.row_splits
 
     def count(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
         """Counts the pieces in each row, with its start and end marks. No row may be empty."""
-        sizes = self._traced_sizes(tf.constant([word for row in rows for word in row])).numpy()
+        sizes = self.split(tf.constant([word for row in rows for word in row])).row_lengths().numpy()
         return np.add.reduceat(sizes, np.cumsum([0, *map(len, rows[:-1])])) + 2
 
     def unrepresentable(self, words: Sequence[str]) -> list[str]:
@@ -78,8 +84,12 @@ class SubwordFeaturizer:
         ]
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
-        max_unsplit_size = (CORE_TO_CONTEXT + 2) * self._context
-        return plan_windows(self._traced_sizes(words), lengths, self._context, max_unsplit_size)
+        """Plans the windows. If every text has too few bytes to be cut, an estimate spares splitting it twice."""
+        max_unsplit_size, sizes = (CORE_TO_CONTEXT + 2) * self._context, tf.strings.length(words) + 1
+        totals = tf.gather(tf.pad(tf.cumsum(sizes), [[1, 0]]), tf.pad(tf.cumsum(lengths), [[1, 0]]))
+        is_short = tf.reduce_all(totals[1:] - totals[:-1] <= max_unsplit_size)
+        sizes = tf.cond(is_short, lambda: 1 + sizes // _BYTES_A_PIECE, lambda: self.split(words).row_lengths())
+        return plan_windows(sizes, lengths, self._context, max_unsplit_size)
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> SubwordFeatures:
         """Returns the batch's features. A row that is too long for the encoder is read in several windows."""

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfner.text.strings import indices_of
+
 CONTEXT = 32  # The size of the context on each side of a core.
 CORE_TO_CONTEXT = 4  # A core is this many times as large as the context.
 
@@ -39,10 +41,12 @@ def plan_windows(sizes: tf.Tensor, lengths: tf.Tensor, context: int, max_unsplit
     strides = tf.where(text_ends - text_starts <= max_unsplit_size, max(max_unsplit_size, 1), CORE_TO_CONTEXT * context)
     cores = tf.ragged.range(text_starts, text_ends, strides)
     low, high, stride = (tf.gather(part, cores.value_rowids()) for part in (text_starts, text_ends, strides))
-    edges = (cores.values - context, cores.values, cores.values + stride, cores.values + stride + context)
-    starts, core_starts, core_ends, ends = (tf.searchsorted(offsets, tf.clip_by_value(e, low, high)) for e in edges)
-    parts = (starts, core_starts, core_ends, ends, tf.gather(offsets, ends) - tf.gather(offsets, starts))
-    return Windows(*(tf.boolean_mask(part, core_starts < core_ends) for part in parts))
+    edges = tf.clip_by_value(
+        cores.values + [[-context], [0], [0], [context]] + stride * [[0], [0], [1], [1]], low, high
+    )
+    edges = tf.reshape(tf.searchsorted(offsets, tf.reshape(edges, [-1])), [4, -1])  # The first four fields.
+    starts, core_starts, core_ends, ends = tf.unstack(tf.gather(edges, indices_of(edges[1] < edges[2]), axis=1), 4)
+    return Windows(starts, core_starts, core_ends, ends, tf.gather(offsets, ends) - tf.gather(offsets, starts))
 
 
 def map_windows(

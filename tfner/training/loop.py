@@ -28,7 +28,12 @@ def planned_epochs(objective: Objective) -> int:
 
 
 def run_epochs(
-    objective: Objective, stage: Stage, epochs: int, dev_f1: Callable[[], float] | None = None, noun: str = "epoch"
+    objective: Objective,
+    stage: Stage,
+    epochs: int,
+    dev_f1: Callable[[], float] | None = None,
+    noun: str = "epoch",
+    after_epoch: Callable[[int], None] | None = None,  # Gets the number of epochs done, before their checkpoint.
 ) -> LoopResult:
     """Trains or resumes, and leaves the weights of the best epoch in the network: the last, if there is no `dev_f1`."""
     options, devices = OptimizerOptions.pick(objective.settings), stage.devices
@@ -52,6 +57,8 @@ def run_epochs(
                 progress.step(done)
                 _check_below("loss", loss / size, _MAX_NUMBER, options)
             history.append(Epoch(epoch=len(history) + 1, loss=total / max(sum(sizes), 1)))
+            if after_epoch:
+                after_epoch(len(history))
             if dev_f1:
                 history[-1]["dev_f1"] = devices.on_chief(dev_f1)
                 if devices.is_chief and _best(history) is history[-1]:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfner.models.network import Network
 from tfner.models.precision import training_dtype
 from tfner.runs.devices import Devices
-from tfner.text.batches import traced
+from tfner.text.tracing import traced
 from tfner.training.objectives import Batch, Objective
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import OptimizerOptions

@@ -18,7 +18,7 @@ from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
-from tfner.tagging.tagger import Tagger
+from tfner.tagging.tagger import Tagger, open_tagger
 
 
 def settings_to_keep(earlier: ModelFiles, given: Settings, command: Command) -> dict[str, Any]:
@@ -64,6 +64,8 @@ def fit_and_save(
     The model gets the `rules`, and those of its teacher or of the model that it extends. Only `test` sees them.
     """
     result, target_recall = plan.recipe.fit(job), plan.used.get("target_recall")
+    if plan.is_int8:
+        result.tagger = open_tagger(result.tagger.to_files(), "int8")
     tagger = result.tagger
     if dev:
         result.dev = calibrate(dev, tagger.predict(dev), target_recall, tagger.outside_bias).apply_to(tagger)

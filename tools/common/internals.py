@@ -99,6 +99,18 @@ def hub_name(model_dir: Path) -> str:
     return PACKAGED[name].name if name in PACKAGED else name
 
 
+def piece_rows(tagger: tfner.Tagger, passages: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+    """Returns the piece ids, the case ids and the words' first pieces of each passage, which must fit one window."""
+    import tensorflow as tf
+
+    words, lengths = tf.constant([word for passage in passages for word in passage]), [*map(len, passages)]
+    features = tagger.network.encoder.featurizer.encode(words, tf.constant(lengths))
+    starts = np.flatnonzero(features.positions.numpy() == 0)
+    ids, cases = (np.split(field.numpy(), starts[1:]) for field in (features.ids, features.cases))
+    firsts = [row[:length] - start for row, length, start in zip(features.firsts.numpy(), lengths, starts, strict=True)]
+    return [[part.tolist() for part in row] for row in zip(ids, cases, firsts, strict=True)]
+
+
 def has_transformer(model_dir: Path) -> bool:
     return "transformer" in read_model(model_dir).manifest
 
@@ -208,13 +220,14 @@ class NamesModel:
     def __init__(self, source: "Pretrained", name_size: int) -> None:
         import tensorflow as tf
 
+        from tfner.models.arithmetic.floats import Arithmetic
         from tfner.models.encoders.transformer import TransformerEncoder
         from tfner.models.names_head import NamesHead
         from tfner.training.names import losses
 
         settings = {"encoder": source.name, "head_layers": 5, "dropout": 0.0, "output_dropout": 0.0}
         encoder = TransformerEncoder(settings, source.architecture, source.vocabulary, source.read_weights())
-        encoder._tagging_dtype = tf.bfloat16
+        encoder._tagging = Arithmetic(encoder.named_weights(), source.architecture.epsilon, tf.bfloat16)
         self.losses, self.reader = losses, losses.Reader(encoder, NamesHead.create(encoder.size, name_size, 0))
         head = {NAMES_PREFIX + name: weight for name, weight in self.reader.head.named_weights().items()}
         self.weights = dict(sorted((encoder.named_weights() | head).items()))

@@ -3,6 +3,9 @@
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+_INSTRUCTIONS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16", "asimddp", "i8mm")
 
 
 def seconds(function: Callable, *arguments: object) -> float:
@@ -19,3 +22,9 @@ def milliseconds(function: Callable[[], object], min_seconds: float = 0.3) -> fl
     while len(times) < 3 or sum(times) < min_seconds:
         times.append(seconds(function))
     return 1000 * statistics.median(times)
+
+
+def cpu_instructions() -> str:
+    """Names those of the CPU's instruction sets that speed matrix products up. This needs Linux."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return ", ".join(name for name in _INSTRUCTIONS if name in flags) or "no vector instructions of note"

@@ -22,6 +22,7 @@ _PACKAGES = {  # By the name of the environment.
     "doccano": ["doccano==1.8.4", "marshmallow<4", "numpy<2"],
     "label_studio": ["label-studio==1.23.2"],
     "presidio": ["presidio-analyzer==2.2.366", "spacy==3.8.21"],
+    "runtimes": ["onnxruntime==1.32.0", "onnx==1.24.0", "onnx-ir", "openvino==2026.5.1", "nncf==3.4.0", "safetensors"],
     "serving": ["tensorflow==2.20.0", "tensorflow-text==2.20.1", "tensorflow-serving-api==2.20.0"],
     "spacy": ["spacy==3.8.21"],
     "transformers": ["torch==2.13.0", "transformers==5.27.1"],

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from typing_extensions import Self
 
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
+from tfner.models.weights import load_weights
 from tfner.text.batches import Featurizer
 
 
@@ -29,6 +31,7 @@ class Encoder(keras.layers.Layer):
     featurizer: Featurizer
     word_table: keras.Variable  # The trained embedding table. It has its own learning rate, and a sparse gradient.
     head_initializer: keras.initializers.Initializer | str = "zeros"  # For a new linear head. `create` seeds one.
+    precision = "float32"  # What it tags in.
     pads_batches = True  # Whether padding costs time, so that training should batch sentences of similar length.
     trains_words_by_sgd = False  # Whether plain SGD trains `word_table` when Adam trains the other weights.
     min_epochs, min_steps = 15, 300  # Without --epochs, training runs for at least this long.
@@ -39,9 +42,13 @@ class Encoder(keras.layers.Layer):
         raise NotImplementedError
 
     @classmethod
-    def restore(cls, files: ModelFiles, dtype: tf.DType) -> "Encoder":
-        """Rebuilds what `to_files` described, to tag in `dtype`. The caller assigns the `named_weights`."""
+    def restore(cls, files: ModelFiles, precision: str) -> "Encoder":
+        """Rebuilds what `to_files` described, with its weights. It is float32 unless the kind `has_precisions`."""
         raise NotImplementedError
+
+    def with_saved_weights(self, files: ModelFiles) -> Self:
+        load_weights(files, "encoder", self.named_weights())
+        return self
 
     def to_files(self) -> EncoderFiles:
         raise NotImplementedError
@@ -56,6 +63,9 @@ class Encoder(keras.layers.Layer):
 
     def prepare_training(self, *, dtype: tf.DType, static_shapes: bool, save_memory: bool) -> None:
         """Is called before training is traced, with the precision, whether XLA compiles it, and if batches are huge."""
+
+    def prepare_export(self) -> None:
+        """Is called before an export is traced, which should not depend on the machine that makes it."""
 
     def split_batch(self, rows: Sequence[Sequence[str]], devices: int) -> list[int]:
         """Returns the indices at which to cut a training batch, so that each part fits in the devices' memory."""

@@ -66,14 +66,14 @@ class BiLstmEncoder(Encoder):
         return encoder
 
     @classmethod
-    def restore(cls, files: ModelFiles, dtype: tf.DType) -> "BiLstmEncoder":
+    def restore(cls, files: ModelFiles, precision: str) -> "BiLstmEncoder":
         lists, arrays = files.vocabulary, files.weights
         words = lists["tuned"] + lists["frozen"]
         if _WORD_SLOTS in arrays:
             featurizer = WordFeaturizer(words, Slots(arrays[_CHARACTER_SLOTS]), Slots(arrays[_WORD_SLOTS]))
         else:
             featurizer = WordFeaturizer(words, lists["characters"])
-        return cls(files.manifest["model"], featurizer, len(lists["tuned"]), seed=0)
+        return cls(files.manifest["model"], featurizer, len(lists["tuned"]), seed=0).with_saved_weights(files)
 
     def to_files(self) -> EncoderFiles:
         settings = dataclasses.asdict(self.options) | dataclasses.asdict(self.rates)

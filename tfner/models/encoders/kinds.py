@@ -90,7 +90,7 @@ class EncoderKind(NamedTuple):
     defaults: Settings = {}  # Its own defaults for the settings of other parts.
     scheme: str = "iobes"  # What --scheme=auto means.
     is_pretrained: bool = False  # Whether it is useful before training, as a probe, `pretrain` and `adapt` need.
-    has_bfloat16: bool = False  # Whether it follows --precision.
+    has_precisions: bool = False  # Whether it follows --precision.
     environment: Mapping[str, str] = {}  # The environment variables with which TensorFlow runs it fastest.
     tagging_environment: Mapping[str, str] = {}  # Further ones, for a process that does nothing but tag with it.
 
@@ -116,7 +116,7 @@ ENCODERS = {  # By the value of --encoder.
         | {"warmup": 0.1, "weight_decay": 0.01, "clip_norm": 20.0},
         scheme="bio",
         is_pretrained=True,
-        has_bfloat16=True,
+        has_precisions=True,
         environment={"TF_NUM_INTEROP_THREADS": "1"},  # Each op uses every core, so two at once slow each other down.
     ),
     "bilstm": EncoderKind(

@@ -13,10 +13,15 @@ import tensorflow as tf
 from tfner.core.messages import UserError, log, quoted
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
+from tfner.models.arithmetic.attention import Attention
+from tfner.models.arithmetic.elementwise import dropout
+from tfner.models.arithmetic.floats import Arithmetic, FrozenArithmetic
+from tfner.models.arithmetic.int8 import Int8Arithmetic, quantise
 from tfner.models.encoders.base import Encoder, EncoderFiles
 from tfner.models.encoders.kinds import DropoutOptions, TransformerOptions
-from tfner.models.encoders.transformer_ops import activate, dropout, layer_norm
+from tfner.models.weights import as_variable
 from tfner.pretrained.bert_family import Architecture
+from tfner.pretrained.quantisation import is_quantised
 from tfner.pretrained.source import Pretrained, read_saved_transformer
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
@@ -44,10 +49,11 @@ class TransformerEncoder(Encoder):
         self.featurizer = SubwordFeaturizer(vocabulary, architecture.positions, marks_case=architecture.cases > 0)
         self._output_layers = range(architecture.layers)[::-2][: self.options.head_layers]
         self.size = architecture.size * len(self._output_layers)
-        self._training_dtype = self._tagging_dtype = tf.float32
         self._recomputes = False
-        self._weights = {name: keras.Variable(weights[name], name=name.replace("/", "_")) for name in sorted(weights)}
+        self._weights = {name: as_variable(weights[name], name.replace("/", "_")) for name in sorted(weights)}
         self.word_table = self._weights["pieces"]
+        self._tagging = Arithmetic(self._weights, architecture.epsilon)
+        self._training = Arithmetic(self._weights, architecture.epsilon, training=True)
         self.built = True
 
     @classmethod
@@ -60,10 +66,17 @@ class TransformerEncoder(Encoder):
         return encoder
 
     @classmethod
-    def restore(cls, files: ModelFiles, dtype: tf.DType) -> "TransformerEncoder":
+    def restore(cls, files: ModelFiles, precision: str) -> "TransformerEncoder":
         architecture, weights = read_saved_transformer(files)
-        encoder = cls(files.manifest["model"], architecture, files.vocabulary, weights)
-        encoder._tagging_dtype = dtype
+        build = functools.partial(cls, files.manifest["model"], architecture, files.vocabulary)
+        encoder, epsilon = build(weights), architecture.epsilon
+        if precision == "int8" and not is_quantised(weights):
+            encoder = build(weights | quantise(encoder._weights, epsilon, encoder.featurizer, encoder._encode))
+        if precision == "int8":
+            encoder._tagging = Int8Arithmetic(encoder._weights, epsilon)
+        else:
+            encoder._tagging = FrozenArithmetic(encoder._weights, epsilon, tf.as_dtype(precision))
+        encoder.precision = precision
         return encoder
 
     def to_files(self) -> EncoderFiles:
@@ -76,7 +89,11 @@ class TransformerEncoder(Encoder):
 
     def prepare_training(self, *, dtype: tf.DType, static_shapes: bool, save_memory: bool) -> None:
         """To save memory, the backward pass computes each layer again in place of keeping its activations."""
-        self._training_dtype, self._recomputes = dtype, save_memory
+        self._training = Arithmetic(self._weights, self.architecture.epsilon, dtype, training=True)
+        self._tagging, self._recomputes = Arithmetic(self._weights, self.architecture.epsilon), save_memory
+
+    def prepare_export(self) -> None:
+        self._tagging.prepare_export()
 
     def split_batch(self, rows: Sequence[Sequence[str]], devices: int) -> list[int]:
         cuts, total = [], 0
@@ -102,55 +119,58 @@ class TransformerEncoder(Encoder):
             log.warning(message)
 
     def call(self, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
-        dtype = self._tagging_dtype if seed is None else self._training_dtype
+        return self._encode(self._tagging if seed is None else self._training, features, seed)
+
+    def _encode(self, arithmetic: Arithmetic, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
         layers = self.architecture.layers
         seeds = [None] * (layers + 2) if seed is None else tf.unstack(tf.random.split(seed, layers + 2))
-        windows = features.window_ids  # A piece attends only within its window: [rows, 1, query, key].
-        mask = tf.where(tf.equal(windows[:, None, :, None], windows[:, None, None, :]), 0.0, -1e9)
-
-        hidden = tf.gather(self.word_table.value, features.ids)
-        hidden += tf.gather(self._weights["positions"].value, features.positions)
+        attention = Attention.plan(features.places, features.window_ids, self.architecture.heads)
+        hidden = arithmetic.embed(features.ids) + tf.gather(self._weights["positions"].value, features.positions)
         if self.architecture.cases:
             hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
-        hidden = dropout(self._norm("norm", hidden, seed), self.rates.dropout, seeds[-2])
-        states = []
+        hidden = dropout(arithmetic.norm("norm", hidden), self.rates.dropout, seeds[-2])
+
+        firsts, states = features.firsts[:, :, None], []
+        if seed is None:
+            pieces = _rounded_up(tf.range(tf.size(features.ids)))
+            hidden, attention = tf.gather(hidden, pieces), attention.only_for(pieces)
         for index in range(layers):
-            layer = functools.partial(self._layer, f"layer_{index}", features.places, mask, dtype, seeds[index])
+            kept = None
+            if seed is None and index == layers - 1:  # Nothing reads this layer's output for the other pieces.
+                kept, order = tf.unique(tf.reshape(firsts, [-1]))
+                kept, firsts = _rounded_up(kept), tf.reshape(order, tf.shape(firsts))
+            layer = functools.partial(self._layer, arithmetic, f"layer_{index}", attention, kept, seeds[index])
             hidden = (tf.recompute_grad(layer) if self._recomputes and seed is not None else layer)(hidden)
             if index in self._output_layers:
-                states.append(tf.gather_nd(hidden, features.firsts[:, :, None]))
+                states.append(tf.gather_nd(hidden, firsts))
         return dropout(tf.concat(states, axis=2), self.rates.output_dropout, seeds[-1])
 
     def _layer(
-        self, name: str, places: tf.Tensor, mask: tf.Tensor, dtype: tf.DType, seed: tf.Tensor | None, hidden: tf.Tensor
+        self,
+        arithmetic: Arithmetic,
+        name: str,
+        attention: Attention,
+        kept: tf.Tensor | None,
+        seed: tf.Tensor | None,
+        hidden: tf.Tensor,
     ) -> tf.Tensor:
-        """Applies one layer to float32[pieces, size]."""
+        """Applies one layer to float32[pieces, size], and returns the rows that are `kept`, or all."""
         rate = self.rates.dropout
         seeds = [None] * 3 if seed is None else tf.unstack(tf.random.split(seed, 3))
 
-        def dense(part: str, inputs: tf.Tensor) -> tf.Tensor:
-            kernel, bias = (tf.cast(self._weights[f"{name}/{part}/{role}"].value, dtype) for role in ("kernel", "bias"))
-            # `ensure_shape` stops oneDNN from fusing the product with the bias, which takes up to twice as long.
-            return tf.nn.bias_add(tf.ensure_shape(tf.cast(inputs, dtype) @ kernel, [None, kernel.shape[1]]), bias)
+        def add_and_norm(part: str, residual: tf.Tensor, change: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+            return arithmetic.norm(f"{name}/{part}", residual + dropout(tf.cast(change, tf.float32), rate, seed))
 
-        attended = dense("output", self._attend(dense("attention", hidden), places, mask, seeds[0]))
-        hidden = self._norm(
-            f"{name}/attention_norm", hidden + dropout(tf.cast(attended, tf.float32), rate, seeds[1]), seed
-        )
-        fed = dense("down", activate(self.architecture.activation, dense("up", hidden), training=seed is not None))
-        return self._norm(f"{name}/norm", hidden + dropout(tf.cast(fed, tf.float32), rate, seeds[2]), seed)
+        projected = arithmetic.dense(f"{name}/attention", hidden)
+        if kept is not None:
+            hidden, attention = tf.gather(hidden, kept), attention.only_for(kept)
+        attended = arithmetic.dense(f"{name}/output", attention.apply(projected, rate, seeds[0]))
+        hidden = add_and_norm("attention_norm", hidden, attended, seeds[1])
+        inner = arithmetic.dense(f"{name}/up", hidden, self.architecture.activation)
+        return add_and_norm("norm", hidden, arithmetic.dense(f"{name}/down", inner), seeds[2])
 
-    def _attend(self, projected: tf.Tensor, places: tf.Tensor, mask: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
-        """Applies self-attention to the queries, keys and values, [pieces, 3 * size]. Returns [pieces, size]."""
-        heads, size = self.architecture.heads, self.architecture.size
-        width = size // heads
-        projected = tf.reshape(tf.cast(projected, tf.float32), [-1, 3, heads, width])
-        padded = tf.scatter_nd(places, projected, [tf.shape(mask)[0], tf.shape(mask)[2], 3, heads, width])
-        queries, keys, values = tf.unstack(tf.transpose(padded, [2, 0, 3, 1, 4]), 3)  # [rows, heads, time, width]
-        weights = tf.nn.softmax(tf.matmul(queries * width**-0.5, keys, transpose_b=True) + mask)
-        attended = dropout(weights, self.rates.dropout, seed) @ values
-        return tf.reshape(tf.gather_nd(tf.transpose(attended, [0, 2, 1, 3]), places), [-1, size])
 
-    def _norm(self, name: str, inputs: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
-        scale, bias = (tf.convert_to_tensor(self._weights[f"{name}/{role}"].value) for role in ("scale", "bias"))
-        return layer_norm(inputs, scale, bias, self.architecture.epsilon, training=seed is not None)
+def _rounded_up(indices: tf.Tensor) -> tf.Tensor:
+    """Pads with zeros to one of a few sizes, because oneDNN generates code for each number of rows."""
+    count = tf.size(indices)
+    return tf.pad(indices, [[0, -count % tf.where(count <= 128, 8, 32)]])

@@ -24,7 +24,9 @@ def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: fl
 
         return normalised * scale, gradient
 
-    return tf.nn.bias_add(_apply(normalise, inputs, scale, training=training), bias)
+    return tf.nn.bias_add(
+        tf.custom_gradient(normalise)(inputs, scale) if training else normalise(inputs, scale)[0], bias
+    )
 
 
 def _gelu(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
@@ -36,14 +38,12 @@ def _gelu(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     return inputs * cdf, gradient
 
 
-def activate(name: str, inputs: tf.Tensor, *, training: bool) -> tf.Tensor:
-    if name == "gelu":
-        return _apply(_gelu, inputs, training=training)
-    return tf.nn.relu(inputs) if name == "relu" else tf.nn.gelu(inputs, approximate=True)
-
-
-def _apply(function: Callable, *inputs: tf.Tensor, training: bool) -> tf.Tensor:
-    return tf.custom_gradient(function)(*inputs) if training else function(*inputs)[0]
+def activate(name: str | None, inputs: tf.Tensor, *, training: bool) -> tf.Tensor:
+    if name == "gelu":  # TensorFlow recognises its own form of it, and fuses that with the product before it.
+        return tf.custom_gradient(_gelu)(inputs) if training else tf.nn.gelu(inputs)
+    if name == "gelu_new":
+        return tf.nn.gelu(inputs, approximate=True)
+    return tf.nn.relu(inputs) if name == "relu" else inputs
 
 
 def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor:

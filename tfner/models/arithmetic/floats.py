@@ -1,0 +1,73 @@
+"""A transformer's arithmetic in float32 and bfloat16. Only the dense layers change type."""
+
+from collections.abc import Mapping
+
+import keras
+import tensorflow as tf
+
+from tfner.models.arithmetic import elementwise, onednn
+from tfner.models.precision import has_bfloat16
+
+Weights = Mapping[str, keras.Variable]  # By their names in a model folder.
+
+
+class Arithmetic:
+    """Computes in TensorFlow's ordinary ops, which run on any device and follow the weights as they change."""
+
+    def __init__(self, weights: Weights, epsilon: float, dtype: tf.DType = tf.float32, *, training: bool = False):
+        self.weights, self._epsilon, self._dtype, self._training = weights, epsilon, dtype, training
+
+    def prepare_export(self) -> None:
+        """Is called before an export is traced."""
+
+    def embed(self, ids: tf.Tensor) -> tf.Tensor:
+        """Returns float32[pieces, size]."""
+        return tf.gather(self.weights["pieces"].value, ids)
+
+    def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
+        """Applies a dense layer to [pieces, inputs]. The inputs and the result may be of any floating type."""
+        kernel, bias = (tf.cast(weight, self._dtype) for weight in self._read(name, "kernel", "bias"))
+        return self._affine(tf.cast(inputs, self._dtype), kernel, bias, activation)
+
+    def norm(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
+        """Applies a layer norm to float32[pieces, size]."""
+        scale, bias = self._read(name, "scale", "bias")
+        return elementwise.layer_norm(inputs, scale, bias, self._epsilon, training=self._training)
+
+    def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
+        product = inputs @ kernel
+        if activation is None or self._training:
+            # This stops oneDNN from fusing the product with the bias, which pays only if an activation is fused too.
+            product = tf.ensure_shape(product, [None, kernel.shape[1]])
+        return elementwise.activate(activation, tf.nn.bias_add(product, bias), training=self._training)
+
+    def _read(self, name: str, *roles: str) -> list[tf.Tensor]:
+        return [tf.convert_to_tensor(self.weights[f"{name}/{role}"].value) for role in roles]
+
+
+class FrozenArithmetic(Arithmetic):
+    """Tags with weights that no longer change, so that they are cast once, and packed once where oneDNN can."""
+
+    def __init__(self, weights: Weights, epsilon: float, dtype: tf.DType = tf.float32) -> None:
+        kernels = [name for name in weights if name.startswith("layer_") and "kernel" in name and dtype != tf.float32]
+        copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
+        super().__init__({**weights, **copies}, epsilon, dtype)
+        self._packs = dtype == tf.float32 or has_bfloat16()
+
+    def prepare_export(self) -> None:
+        """Keeps float32 to the ops of any machine. An export would also hold a packed copy for each signature."""
+        self._packs &= self._dtype != tf.float32
+
+    def embed(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.convert_to_tensor(self.weights["pieces"]), ids)  # A variable would first copy itself.
+
+    def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
+        affine = onednn.dense if self._packs and onednn.is_usable() else super()._affine
+        return affine(inputs, kernel, bias, activation)
+
+    def _read(self, name: str, *roles: str) -> list[tf.Tensor]:
+        """Makes constants of the vectors. Each variable is passed through every loop around it, which is slow to trace."""
+        weights = [self.weights[f"{name}/{role}"].value for role in roles]
+        with tf.init_scope():
+            values = [weight.numpy() if len(weight.shape) == 1 else weight for weight in weights]
+        return list(map(tf.convert_to_tensor, values))

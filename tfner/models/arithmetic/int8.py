@@ -1,0 +1,89 @@
+"""A transformer's arithmetic in int8. `pretrained.quantisation` describes the method."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+from tfner.models.arithmetic import elementwise, onednn
+from tfner.models.arithmetic.floats import Arithmetic, FrozenArithmetic, Weights
+from tfner.models.precision import has_int8
+from tfner.pretrained.quantisation import LIMIT, ZERO, quantise_dense, quantise_table, scales_each_piece
+from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
+
+_LOWEST_ACTIVATION = 0.17  # No activation function gives less than minus this.
+# The inputs' ranges are measured on these made-up sentences, and on copies of them with random pieces.
+_SAMPLE = (
+    "Mira Holt visits Oslo on 3 June .",
+    "book a table for two at a cheap thai restaurant near the station tonight",
+    "Norvane Ltd 's shares rose 4.5 % to $ 1,200.50 in the U.S. , said Dr. Tomas Berg .",
+    "@ zoë 😀 loved the new Velm album https://example.org/a?b=1 # music ! !",
+    "RESULTS ( 2nd ROUND ) : ORSK 3 - 1 VELM , 14/06/2021",
+    '" Was it taken with food ? " Take 20 mg of ibuprofen for the migraine ; if it does not help , call 555 - 0142 .',
+    "米 拉 明 天 去 北 京 。 Мира едет в Осло .",
+)
+
+
+class Int8Arithmetic(FrozenArithmetic):
+    """Rounds a dense layer's inputs by scales that depend on no other piece, so no text affects another's result."""
+
+    def __init__(self, weights: Weights, epsilon: float) -> None:
+        super().__init__(weights, epsilon)
+        self._has_hardware = has_int8()
+
+    def embed(self, ids: tf.Tensor) -> tf.Tensor:
+        limits = tf.gather(self.weights["pieces/limits"].value, ids)
+        return tf.cast(super().embed(ids), tf.float32) * (limits / LIMIT)
+
+    def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
+        kernel, limits, bias = self._read(name, "kernel", "limits", "bias")
+        if scales_each_piece(name):
+            scales = LIMIT / tf.maximum(tf.reduce_max(inputs, axis=1, keepdims=True), _LOWEST_ACTIVATION)
+            product = self._product(inputs * scales + (ZERO + 0.5), kernel, limits, *self._read(name, "offsets"), None)
+            return tf.nn.bias_add(product * (1 / scales), bias)
+        shifts, scales = self._read(name, "input_shifts", "input_scales")
+        scaled = tf.raw_ops.ClipByValue(
+            t=tf.nn.bias_add(inputs * scales, shifts), clip_value_min=0.0, clip_value_max=255.0
+        )
+        return self._product(scaled, kernel, limits, bias, activation)
+
+    def _product(
+        self, inputs: tf.Tensor, kernel: tf.Tensor, limits: tf.Tensor, bias: tf.Tensor, activation: str | None
+    ) -> tf.Tensor:
+        """Rounds the inputs down to uint8, and applies the layer. Without the hardware, float32 stands in for int32."""
+        rounded = tf.cast(inputs, tf.uint8)
+        if self._has_hardware and onednn.is_usable():
+            return onednn.int8_dense(rounded, kernel, limits, bias, activation)
+        product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
+        return elementwise.activate(activation, product * (limits / LIMIT) + bias, training=False)
+
+
+class _Quantiser(Arithmetic):
+    """Computes in float32, and rounds each dense layer's weights to suit the inputs that it gets."""
+
+    def __init__(self, weights: Weights, epsilon: float) -> None:
+        super().__init__(weights, epsilon)
+        self.quantised: dict[str, np.ndarray] = {}
+
+    def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
+        self.quantised |= quantise_dense(name, *map(np.asarray, (*self._read(name, "kernel", "bias"), inputs)))
+        return super().dense(name, inputs, activation)
+
+
+def quantise(
+    weights: Weights,
+    epsilon: float,
+    featurizer: SubwordFeaturizer,
+    encode: Callable[[Arithmetic, SubwordFeatures], object],
+) -> dict[str, np.ndarray]:
+    """Returns the int8 weights that replace or join these. They depend on no text of the user's."""
+    rows = [sentence.split() for sentence in _SAMPLE]
+    rows = 2 * [*rows, [word for row in rows for word in row]]
+    features = featurizer.encode(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
+    ids, random = features.ids.numpy(), np.random.default_rng(0)
+    is_replaced = (np.arange(len(ids)) >= len(ids) // 2) & (random.random(len(ids)) < 0.8)
+    is_replaced &= ~np.isin(ids, [featurizer.saved["start"], featurizer.saved["end"]])
+    ids[is_replaced] = random.integers(weights["pieces"].shape[0], size=is_replaced.sum())
+    quantiser = _Quantiser(weights, epsilon)
+    encode(quantiser, features._replace(ids=tf.constant(ids)))
+    return quantiser.quantised | quantise_table(weights["pieces"].numpy())

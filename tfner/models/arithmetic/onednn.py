@@ -1,0 +1,68 @@
+"""oneDNN's fused kernels, which TensorFlow has on x86-64 but gives no Python functions for.
+
+A matrix product repacks its weights for the CPU's registers. These kernels do that once, and keep the result in the
+graph's node. So each weight needs a node of its own, and must never change after the first call.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import kernels, op_def_library, op_def_registry
+
+_ACTIVATIONS = {None: [], "gelu": ["GeluExact"], "gelu_new": ["GeluApproximate"], "relu": ["Relu"]}
+
+
+def is_usable() -> bool:
+    """Whether a graph is being traced for a CPU that has the kernels. Outside one, all weights would share a node."""
+    return tf.inside_function() and _is_built_in() and not tf.config.get_visible_devices("GPU")
+
+
+def dense(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
+    """Returns `activation(inputs @ kernel + bias)`, for float32 or bfloat16."""
+    settings = {"T": inputs.dtype, "num_args": 1, "fused_ops": ["BiasAdd", *_ACTIVATIONS[activation]]}
+    outputs = _node("_MklNativeFusedMatMul", [inputs, kernel, bias], is_filter_const=True, **settings)
+    return tf.ensure_shape(outputs, [None, kernel.shape[1]])
+
+
+def int8_dense(
+    inputs: tf.Tensor, kernel: tf.Tensor, limits: tf.Tensor, bias: tf.Tensor, activation: str | None
+) -> tf.Tensor:
+    """Returns float32 `activation((inputs @ kernel) * limits / 127 + bias)`, for uint8 inputs and an int8 kernel."""
+    given = [
+        tf.bitcast(inputs, tf.quint8),
+        tf.bitcast(kernel, tf.qint8),
+        bias,
+        tf.constant(0.0),
+        tf.constant(255.0),
+        limits,
+        limits,
+    ]
+    types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.float32]}
+    steps = ["BiasAdd", *_ACTIVATIONS[activation], "Dequantize"]
+    outputs = _node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)
+    return tf.ensure_shape(outputs, [None, kernel.shape[1]])
+
+
+@functools.cache
+def _is_built_in() -> bool:
+    return bool(kernels.get_registered_kernels_for_op("_QuantizedMatMul").kernel)
+
+
+@functools.cache
+def _kernel_label(op: str) -> bytes:
+    return kernels.get_registered_kernels_for_op(op).kernel[0].label.encode()
+
+
+def _node(op: str, inputs: Sequence[tf.Tensor], **settings: Any) -> tf.Tensor:
+    """Adds a node to the graph that is being traced, and returns its output."""
+    attributes = {
+        each.name: op_def_library.value_to_attr_value(settings[each.name], each.type, each.name)
+        if each.name in settings
+        else each.default_value
+        for each in op_def_registry.get(op).attr
+    }
+    if label := _kernel_label(op):
+        attributes["_kernel"] = tf.compat.v1.AttrValue(s=label)
+    return tf.compat.v1.get_default_graph().create_op(op, inputs, name=op[1:], attrs=attributes).outputs[0]

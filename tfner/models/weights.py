@@ -1,0 +1,26 @@
+"""Turns a model folder's arrays into a network's weights."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfner.core.model_folder import MANIFEST, ModelFiles, aligned
+
+
+def as_variable(array: np.ndarray, name: str) -> keras.Variable:
+    """Returns a weight that shares the array's memory if it can, until it is first changed."""
+    tensor = tf.experimental.dlpack.from_dlpack(aligned(array).__dlpack__())
+    return keras.Variable(tensor, dtype=array.dtype.name, trainable=array.dtype == np.float32, name=name)
+
+
+def load_weights(files: ModelFiles, part: str, weights: Mapping[str, keras.Variable]) -> None:
+    """Assigns the weights of a part of the network, such as "head". Raises `ValueError` if the files have others."""
+    saved = {
+        name.removeprefix(f"{part}/"): array for name, array in files.weights.items() if name.startswith(f"{part}/")
+    }
+    if {name: tuple(weight.shape) for name, weight in weights.items()} != {name: a.shape for name, a in saved.items()}:
+        raise ValueError(f"the weights do not fit the types and sizes in {MANIFEST}")
+    for name, weight in weights.items():
+        weight.assign(saved[name])

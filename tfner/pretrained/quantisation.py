@@ -1,0 +1,75 @@
+"""Rounds a transformer's weights to int8, and fixes the scales by which its dense layers round their inputs.
+
+A kernel has a scale for each column, and the piece embeddings one for each row. A few features of a layer's input are
+many times as large as the rest, and one scale for all would leave those nothing. So each feature is centred, and most
+of its range is moved into the kernel (Xiao et al.'s SmoothQuant). After the activation the large values belong to
+single pieces instead, so there each piece gets its own scale when it is read.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+LIMIT = 127  # The largest rounded weight.
+ZERO = 128  # An input is rounded to uint8, in which this stands for 0.
+_MOVED_SHARE = 0.7  # Of a feature's range, as an exponent.
+Arrays = Mapping[str, np.ndarray]
+
+
+def is_quantised(weights: Arrays) -> bool:
+    return any(array.dtype == np.int8 for array in weights.values())
+
+
+def scales_each_piece(layer: str) -> bool:
+    return layer.endswith("/down")
+
+
+def quantise_table(table: np.ndarray) -> dict[str, np.ndarray]:
+    """Returns the weights that take the place of the piece embeddings."""
+    rounded, limits = _round(table, axis=1)
+    return {"pieces": rounded, "pieces/limits": limits}
+
+
+def quantise_dense(layer: str, kernel: np.ndarray, bias: np.ndarray, inputs: np.ndarray) -> dict[str, np.ndarray]:
+    """Returns the weights that take the place of a dense layer's. `inputs` is a sample, float32[pieces, features]."""
+    means = inputs.mean(axis=0)
+    if scales_each_piece(layer):
+        rounded, limits = _round(kernel, axis=0)
+        mean_error = means @ kernel - means @ rounded * limits[0] / LIMIT
+        parts = {"bias": bias + mean_error, "offsets": _offsets(rounded, limits)}
+    else:
+        ranges = np.abs(inputs - means).max(axis=0)
+        ranges = np.maximum(ranges, max(np.median(ranges), 1e-6))  # The sample may have missed a feature's peaks.
+        steps = ranges**_MOVED_SHARE / np.maximum(np.abs(kernel).max(axis=1), 1e-6) ** (1 - _MOVED_SHARE)
+        steps *= (ranges / steps).max() / LIMIT
+        rounded, limits = _round(kernel * steps[:, None], axis=0)
+        parts = {"bias": bias + means @ kernel + _offsets(rounded, limits)}
+        parts |= {"input_scales": 1 / steps, "input_shifts": ZERO + 0.5 - means / steps}  # A cast rounds down.
+    return {f"{layer}/{role}": array for role, array in {**parts, "kernel": rounded, "limits": limits[0]}.items()}
+
+
+def float_weights(weights: Arrays) -> dict[str, np.ndarray]:
+    """Returns the weights that a float32 model has too. Raises `ValueError` if the others do not fit them."""
+    added = {"pieces/limits": (len(weights["pieces"]), 1)}
+    for layer in (name.removesuffix("/kernel") for name in weights if name.startswith("layer_") and "kernel" in name):
+        inputs, outputs = weights[f"{layer}/kernel"].shape
+        added[f"{layer}/limits"] = (outputs,)
+        if scales_each_piece(layer):
+            added[f"{layer}/offsets"] = (outputs,)
+        else:
+            added |= {f"{layer}/input_shifts": (inputs,), f"{layer}/input_scales": (inputs,)}
+    if any(name not in weights or weights[name].shape != shape for name, shape in added.items()):
+        raise ValueError("the scales do not fit the int8 weights")
+    return {name: array for name, array in weights.items() if name not in added}
+
+
+def _round(matrix: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the matrix in int8, and the value for which `LIMIT` stands in each column (axis 0) or row (axis 1)."""
+    limits = np.maximum(np.maximum(matrix.max(axis, keepdims=True), -matrix.min(axis, keepdims=True)), 1e-12)
+    scaled = matrix * (LIMIT / limits)
+    return np.rint(scaled, out=scaled).astype(np.int8), limits
+
+
+def _offsets(rounded: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Returns float32[outputs], which cancels what `ZERO` adds to a product with this kernel."""
+    return -ZERO / LIMIT * rounded.sum(axis=0, dtype=np.float32) * limits[0]
