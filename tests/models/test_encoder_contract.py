@@ -12,13 +12,13 @@ import tfner
 from tests.helpers import NO_DROPOUT, ROOT, loads_tensorflow, travel
 from tests.models import minimal_encoder
 from tests.networks import end_to_end, new_encoder, new_network, settings_for
+from tfner.core.tracing import traced
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models.encoders.kinds import ENCODERS
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.runs.devices import Devices
 from tfner.text.batches import ROW_SPECS
-from tfner.text.tracing import traced
 from tfner.training.examples import Examples
 from tfner.training.objectives import Supervised
 from tfner.training.step import Step

@@ -14,7 +14,6 @@ from tests.encoders import make_encoder
 from tests.helpers import found, travel
 from tests.networks import new_encoder, settings_for
 from tfner import Record, chain
-from tfner.models import precision
 from tfner.models.arithmetic import elementwise
 from tfner.models.heads import ABSENT, PrototypeHead
 
@@ -148,21 +147,3 @@ def test_a_saved_model_needs_no_encoder_and_tells_no_path(transformer_dir, encod
     (path / "tfner.json").write_text(json.dumps(manifest))
     with pytest.raises(tfner.UserError, match=r"damaged.*do not fit"):
         tfner.load(path)
-
-
-def test_bfloat16_tags_only_when_asked_and_trains_where_the_hardware_has_it(
-    transformer_dir, model_dir, monkeypatch, capsys
-):
-    texts = [record.text for record in travel(30, seed=3)]
-    taggers = [tfner.load(transformer_dir, precision=name) for name in ("auto", "float32", "bfloat16")]
-    auto, exact, rough = ([entity for entities in tagger.tag(texts) for entity in entities] for tagger in taggers)
-    assert auto == exact != rough
-    assert found([Record("", rough)]) == found([Record("", exact)])
-    assert tfner.load(model_dir, precision="bfloat16").tag(texts) == tfner.load(model_dir).tag(texts)
-    assert "--precision has no effect, and is ignored: the BiLSTM runs only in float32" in capsys.readouterr().err
-
-    monkeypatch.setattr(tf.config, "get_visible_devices", lambda _: [])
-    monkeypatch.setattr(precision.Path, "exists", lambda _: True)
-    for flags, dtype in (("avx2 avx512_bf16", tf.bfloat16), ("avx2 avx512f", tf.float32)):
-        monkeypatch.setattr(precision.Path, "read_text", lambda _, flags=flags: f"flags : {flags}\n")
-        assert precision.training_dtype("auto") == dtype

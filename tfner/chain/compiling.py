@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfner.chain.tags import TagSet
 from tfner.core.process import is_tpu_build
+from tfner.core.tracing import traced
 
 _MIN_SHAPE = (1, 16)  # Batch, time.
 
@@ -42,26 +43,45 @@ def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[
 
     def decorate(function: Callable) -> Callable:
         @functools.lru_cache(maxsize=256)
-        def trace(tags: TagSet | None, layout: tuple[tuple[tf.DType, tuple[int | None, ...]] | None, ...]) -> Callable:
+        def trace(tags: TagSet | None, layout: tuple[tf.TensorSpec | None, ...]) -> tuple[Callable, Callable]:
+            """Returns the function of the tensors that are not None, and the same as one graph."""
+
             def kernel(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
                 remaining = iter(given)
-                return function(tags, *(entry and next(remaining) for entry in layout))
+                return function(tags, *(None if spec is None else next(remaining) for spec in layout))
 
-            specs = [tf.TensorSpec(shape, dtype) for dtype, shape in filter(None, layout)]
+            specs = [spec for spec in layout if spec is not None]
+            axes = [len(names) for names, spec in zip(arguments, layout, strict=True) if spec is not None]
             with tf.init_scope():
-                graph = tf.function(kernel, jit_compile=not is_tpu_build(), autograph=False)
-                return graph.get_concrete_function(*specs)
+                graph = tf.function(kernel, jit_compile=not is_tpu_build(), autograph=False).get_concrete_function(
+                    *specs
+                )
+
+            def padded(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
+                first = given[0]
+                size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
+                padding = [_padding_to_power_of_two(*pair) for pair in zip(size, _MIN_SHAPE, strict=True)]
+                outputs = graph(*(_pad(tensor, padding[:count]) for tensor, count in zip(given, axes, strict=True)))
+                return tuple(_unpad(output, size[: len(names)]) for output, names in zip(outputs, results, strict=True))
+
+            return padded, traced(padded, *specs)
 
         @functools.wraps(function)
-        def call(tags: TagSet | None, first: tf.Tensor, *others: tf.Tensor | None) -> tuple[tf.Tensor, ...]:
+        def call(tags: TagSet | None, *tensors: Any) -> tuple[tf.Tensor, ...]:
             if runs_plain_ops():
-                return function(tags, first, *others)
-            size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
-            padding = [_padding_to_power_of_two(*pair) for pair in zip(size, _MIN_SHAPE, strict=True)]
-            with_axes = list(zip((first, *others), map(len, arguments), strict=True))
-            layout = tuple(None if t is None else (t.dtype, (None,) * n + tuple(t.shape)[n:]) for t, n in with_axes)
-            outputs = trace(tags, layout)(*(_pad(t, padding[:n]) for t, n in with_axes if t is not None))
-            return tuple(_unpad(output, size[: len(axes)]) for output, axes in zip(outputs, results, strict=True))
+                return function(tags, *tensors)
+            layout = tuple(
+                None
+                if tensor is None
+                else tf.TensorSpec([None] * len(names) + tensor.shape[len(names) :], tensor.dtype)
+                for tensor, names in zip(tensors, arguments, strict=True)
+            )
+            padded, in_one_graph = trace(tags, layout)
+            given = (tf.stop_gradient(t) if t.dtype.is_floating else t for t in tensors if t is not None)
+            # Outside a graph, padding and cutting back would take longer than the function does.
+            is_eager = tf.executing_eagerly()
+            needs_graph = is_eager and any(map(_padding_to_power_of_two, tensors[0].shape, _MIN_SHAPE))
+            return (in_one_graph if needs_graph else padded)(*given)
 
         return call
 
@@ -76,8 +96,6 @@ def _padding_to_power_of_two(size: Size, minimum: int) -> Size:
 
 
 def _pad(tensor: tf.Tensor, padding: list[Size]) -> tf.Tensor:
-    if tensor.dtype.is_floating:
-        tensor = tf.stop_gradient(tensor)
     if all(isinstance(size, int) and size == 0 for size in padding):
         return tensor
     return tf.pad(tensor, [[0, size] for size in padding] + [[0, 0]] * (tensor.shape.rank - len(padding)))

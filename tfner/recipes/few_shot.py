@@ -40,7 +40,12 @@ class FewShotFineTuning(FineTuning):
     def fit(self, job: Job) -> FitResult:
         if not job.data.folds:
             return super().fit(job)
-        tagger, examples, stage, held_out = job.new_tagger(), job.data.examples, job.run.stage("fold"), job.data.folds[0]
+        tagger, examples, stage, held_out = (
+            job.new_tagger(),
+            job.data.examples,
+            job.run.stage("fold"),
+            job.data.folds[0],
+        )
         epochs = max(job.settings["epochs"], 2)
         first_epochs = epochs - max(round(epochs * _LATE_SHARE), 1)
         log.info(

@@ -15,12 +15,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.chain.compiling import using_xla
+from tfner.core.tracing import traced
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.text.batches import ROW_SPECS, pad_rows
 from tfner.text.documents.spans import Entities, without_overlaps
 from tfner.text.documents.words import WORD_SPECS, Words, read_tokens, text_reader
-from tfner.text.tracing import traced
 from tfner.text.windows import CONTEXT
 
 _MAX_BATCH_WORDS, _MAX_CELLS, _MIN_SECTION_WORDS = 8192, 1 << 23, 1024

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tfner.core.tracing import traced
 from tfner.redaction.graph import extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
@@ -13,7 +14,6 @@ from tfner.text.documents.phrases import Phrases
 from tfner.text.documents.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps, without_overlaps
 from tfner.text.documents.words import WORD_SPECS, Words, text_reader
 from tfner.text.strings import characters, join_rows
-from tfner.text.tracing import traced
 
 _STRINGS = ROW_SPECS[0]
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfner.core.tracing import traced
 from tfner.text.batches import ROW_SPECS, pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
 from tfner.text.strings import contains
-from tfner.text.tracing import traced
 from tfner.text.windows import CONTEXT, CORE_TO_CONTEXT, Windows, plan_windows
 
 _BYTES_A_PIECE = 8  # Roughly, after a word's first piece.

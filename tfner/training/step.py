@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfner.core.tracing import traced
 from tfner.models.network import Network
 from tfner.models.precision import training_dtype
 from tfner.runs.devices import Devices
-from tfner.text.tracing import traced
 from tfner.training.objectives import Batch, Objective
 from tfner.training.optimizer import Optimizer
 from tfner.training.options import OptimizerOptions

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
+_FEW_ROWS = 1  # With no more, the dispatch of a loop's ops takes longer than their arithmetic.
+
 
 class BidirectionalLstm(keras.layers.Layer):
     """Maps float32[batch, time, inputs] to [batch, time, size]. Padding is on the right; its output is undefined."""
@@ -47,7 +49,19 @@ class BidirectionalLstm(keras.layers.Layer):
         return tf.reshape(tf.concat(outputs, axis=1), [rows, time, 2 * forward.units])
 
     def look_up(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """Returns `call(gather(table, ids), lengths)` with half the work, by projecting each table row once.
+        """Returns `call(gather(table, ids), lengths)`, by the way that is fastest for this many rows."""
+        few, many = (functools.partial(way, table, ids, lengths) for way in (self._in_one_op, self._without_padding))
+        return tf.cond(tf.size(lengths) <= _FEW_ROWS, few, many)
+
+    def _in_one_op(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        reverse = functools.partial(tf.reverse_sequence, seq_lengths=lengths, seq_axis=0, batch_axis=1)
+        forward, backward = (lstm.cell for lstm in self.directions)
+        inputs = tf.gather(table, tf.transpose(ids))  # [time, batch, inputs]
+        outputs = [_block_lstm(forward, inputs), reverse(_block_lstm(backward, reverse(inputs)))]
+        return tf.transpose(tf.concat(outputs, axis=2), [1, 0, 2])
+
+    def _without_padding(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """Halves the work by projecting each table row once.
 
         It also skips the padding: rows are sorted longest first, so those still running at a step are always a prefix.
         """
@@ -72,6 +86,15 @@ def _lstm_step(pre_activations: tf.Tensor, cell_state: tf.Tensor) -> tuple[tf.Te
     cell_state = forget_gate * cell_state + input_gate * candidate
     cell_tanh = tf.tanh(cell_state)
     return output_gate * cell_tanh, cell_state, cell_tanh, input_gate, forget_gate, candidate, output_gate
+
+
+def _block_lstm(cell: keras.layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
+    """Maps float32[time, batch, inputs] to [time, batch, units]."""
+    time, rows = tf.unstack(tf.shape(inputs, tf.int64)[:2], 2)
+    state, no_peephole = tf.zeros([rows, cell.units]), tf.zeros([cell.units])
+    weights = {"w": tf.concat([cell.kernel.value, cell.recurrent_kernel.value], axis=0), "b": cell.bias.value}
+    weights |= dict.fromkeys(("wci", "wcf", "wco"), no_peephole)
+    return tf.raw_ops.BlockLSTMV2(seq_len_max=time, x=inputs, cs_prev=state, h_prev=state, **weights).h
 
 
 def _packed_lstm(

@@ -8,6 +8,7 @@ import numpy as np
 import re2
 import tensorflow as tf
 
+from tfner.core.tracing import traced
 from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS
@@ -15,7 +16,6 @@ from tfner.text.documents.layout import ANY_GAP, Tokens, read_layout
 from tfner.text.documents.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
 from tfner.text.documents.visible import unchanged, visible_texts
 from tfner.text.strings import changes, characters, contains, following, indices_of, previous, split_at
-from tfner.text.tracing import traced
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
 _ANY_LAYOUT = f"{ANY_GAP}|{ASIDE}|{PROSE_FIELD}"

@@ -1,0 +1,104 @@
+"""bfloat16 and int8, against float32, with this CPU's instructions and without."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import tfner
+from tests.encoders import make_encoder
+from tests.helpers import travel
+from tests.networks import new_encoder, settings_for
+from tfner.core.model_folder import read_model
+from tfner.corpus.words import WORD_PATTERN
+from tfner.models import precision
+from tfner.models.network import Network
+from tfner.models.options import ModelOptions
+from tfner.pretrained import quantisation
+from tfner.tagging.tagger import Tagger, open_tagger
+
+TEXTS = [record.text for record in travel(30, seed=3)]
+
+
+def spans(tagger):
+    return [[(e.start, e.end, e.label) for e in entities] for entities in tagger.tag(TEXTS)]
+
+
+def states(tagger):
+    return np.concatenate([values for _, values in tagger.word_states([text.split() for text in TEXTS])])
+
+
+def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch, capsys):
+    """Three layers show that each packed kernel keeps its own weights."""
+    settings = settings_for(encoder=make_encoder(tmp_path, layers=3))
+    plain = Tagger(Network(ModelOptions.pick(settings), ["X"], new_encoder(settings)), WORD_PATTERN)
+    expected, files = states(plain), plain.to_files()
+    errors = {name: (states(open_tagger(files, name)) - expected).std() for name in ("auto", "bfloat16", "int8")}
+    assert errors["auto"] < 1e-5 and 1e-4 < errors["bfloat16"] < 0.02 and 1e-4 < errors["int8"] < 0.04
+
+    capsys.readouterr()
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
+    for name in ("bfloat16", "int8"):
+        assert (states(open_tagger(files, name)) - expected).std() == pytest.approx(errors[name], rel=0.5)
+        assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
+
+
+def test_rounding_keeps_a_layers_output_when_a_few_features_are_huge():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(500, 64)) * np.where(np.arange(64) < 2, 60, 1) + np.arange(64)
+    kernel, bias = random.normal(size=(64, 16)) / np.where(np.arange(64) < 2, 60, 1)[:, None], random.normal(size=16)
+    parts = {name[3:]: array for name, array in quantisation.quantise_dense("up", kernel, bias, inputs).items()}
+    rounded = np.floor(inputs * parts["input_scales"] + parts["input_shifts"])
+    assert parts["kernel"].dtype == np.int8 and rounded.min() >= 0 and rounded.max() <= 255
+    expected = inputs @ kernel + bias
+    assert np.std(rounded @ parts["kernel"] * parts["limits"] / 127 + parts["bias"] - expected) < 0.04 * 8
+
+
+def test_a_model_in_int8_is_stored_so_and_stays_so(transformer_dir, tmp_path, capsys):
+    exact, rounded = tfner.load(transformer_dir), tfner.load(transformer_dir, precision="int8")
+    assert (exact.precision, rounded.precision) == ("float32", "int8") and spans(rounded) == spans(exact)
+    rounded.save(tmp_path / "int8")
+    weights = read_model(tmp_path / "int8").weights
+    assert {array.dtype.name for name, array in weights.items() if "layer" in name and "kernel" in name} == {"int8"}
+    assert weights["encoder/pieces"].dtype == np.int8
+    stored = pickle.loads(pickle.dumps(tfner.load(tmp_path / "int8", precision="float32")))
+    assert "the model is stored in int8" in capsys.readouterr().err
+    assert stored.precision == "int8" and stored.tag(TEXTS) == rounded.tag(TEXTS) != exact.tag(TEXTS)
+
+    with pytest.raises(tfner.UserError, match="stored in int8, which cannot be trained"):
+        tfner.train(travel(20), model_dir=tmp_path / "new", encoder=tmp_path / "int8")
+    files = read_model(tmp_path / "int8")
+    del files.weights["encoder/layer_0/up/limits"]
+    with pytest.raises(tfner.UserError, match=r"damaged.*scales do not fit"):
+        open_tagger(files)
+
+
+def test_bfloat16_leaves_the_saved_weights_exact(transformer_dir, model_dir, tmp_path, capsys):
+    tfner.load(transformer_dir, precision="bfloat16").save(tmp_path)
+    assert read_model(tmp_path).manifest["files"] == read_model(transformer_dir).manifest["files"]
+    assert tfner.load(model_dir, precision="bfloat16").precision == "float32"
+    assert "--precision has no effect, and is ignored: the BiLSTM runs only in float32" in capsys.readouterr().err
+
+
+def test_train_rounds_a_model_before_it_scores_and_saves_it(encoder, tmp_path):
+    tagger = tfner.train(travel(30), model_dir=tmp_path / "model", encoder=encoder, precision="int8", test=travel(9, 1))
+    stored = safetensors.numpy.load_file(next((tmp_path / "model").glob("weights-*")))
+    assert tagger.precision == "int8" and tagger.training["recipe"] == "probe" and quantisation.is_quantised(stored)
+    assert json.loads((tmp_path / "model/tfner.json").read_text())["training"]["cross_validation"]["support"] > 0
+    with pytest.raises(tfner.UserError, match="an encoder in int8 cannot be trained"):
+        tfner.pretrain("missing", model_dir=tmp_path / "encoder", precision="int8")
+
+
+def test_training_leaves_the_arrays_that_it_started_from(transformer_dir):
+    files = read_model(transformer_dir)
+    before = files.weights["encoder/layer_0/up/kernel"].copy()
+    open_tagger(files).network.named_weights()["encoder/layer_0/up/kernel"].value.assign_add(np.ones_like(before))
+    np.testing.assert_array_equal(files.weights["encoder/layer_0/up/kernel"], before)
+
+
+@pytest.mark.parametrize(("flags", "name"), [(["avx2", "avx512_bf16"], "bfloat16"), (["avx2", "avx512f"], "float32")])
+def test_auto_trains_in_bfloat16_where_the_hardware_has_it(flags, name, monkeypatch):
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: flags)
+    assert precision.training_dtype("auto").name == name
