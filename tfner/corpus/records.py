@@ -39,6 +39,7 @@ class Record:
         error: Why the text was refused.
         where: `file:line`, for messages.
         lines: Sorted pairs of an entity's start and its line, for a format that gives each span its own line.
+        extra: The other columns of the text's row, if they are to be written with it.
 
     >>> Record("Mira left", (Entity(0, 4, "Mira", "PER"),)).entities[0].label
     'PER'
@@ -51,6 +52,7 @@ class Record:
     error: str | None = None
     where: str = dataclasses.field(default="record", compare=False)
     lines: tuple[tuple[int, int], ...] = dataclasses.field(default=(), compare=False, repr=False)
+    extra: Mapping[str, Any] | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def where_of(self, entity: Entity) -> str:
         index = bisect.bisect(self.lines, (entity.start + 1,))

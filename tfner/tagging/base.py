@@ -111,7 +111,7 @@ def refusal_reason(record: Record) -> str | None:
 
 def with_entities(record: Record, entities: Iterable[Entity], error: str | None) -> Record:
     found = None if error else tuple(entities)  # Spelled out, as `dataclasses.replace` takes a twentieth of tagging.
-    return Record(record.text, found, record.tokens, record.id, error, record.where, record.lines)
+    return Record(record.text, found, record.tokens, record.id, error, record.where, record.lines, record.extra)
 
 
 def with_text(record: Record, text: str, error: str | None) -> Record:
