@@ -67,6 +67,10 @@ class Tagged(list[list[Entity]]):
         self._texts = {id(entities): record.text for entities, record in zip(self, records, strict=True)}
         self._lists = list(self)  # Keeps the lists alive, so that their ids are not reused.
 
+    def text_of(self, entities: list[Entity]) -> str | None:
+        """Returns the text in which one of the lists was found."""
+        return self._texts.get(id(entities))
+
     def _repr_html_(self) -> str | None:
         """Renders the texts, even after the list was sorted or shortened."""
         if not all(id(entities) in self._texts for entities in self):

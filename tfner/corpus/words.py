@@ -4,6 +4,7 @@ Python's `re` and the graph's RE2 both run these patterns. They spell out code-p
 `\\p{L}`, whose meaning differs between the two engines and between versions of Unicode.
 """
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -64,6 +65,21 @@ def split_as_written(text: str) -> tuple[Offsets, ...]:
 def word_offsets(record: Record, pattern: str) -> tuple[Offsets, ...]:
     """Returns the offsets of the record's tokens, or else of the words that the pattern finds."""
     return split_words(record.text, pattern) if record.tokens is None else record.tokens
+
+
+def words_within_entities(record: Record) -> tuple[Offsets, ...]:
+    """Returns the record's tokens, or else splits its text into words and again at the entities' edges."""
+    if record.tokens is not None:
+        return record.tokens
+    edges = {offset for entity in record.entities or () for offset in (entity.start, entity.end)}
+    words = split_as_written(record.text)
+    if edges.issubset(itertools.chain.from_iterable(words)):
+        return words
+    return tuple(
+        piece
+        for start, end in words
+        for piece in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
+    )
 
 
 def word_texts(record: Record, words: Iterable[Offsets]) -> list[str]:

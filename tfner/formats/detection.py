@@ -1,8 +1,10 @@
 """Detects the format of labelled data, by asking the rows of the table of formats."""
 
+import contextlib
 import itertools
 import re
 from pathlib import Path
+from typing import Any
 
 from tfner.core.files import check_exists, suffix_of
 from tfner.core.messages import UserError
@@ -10,8 +12,10 @@ from tfner.formats.base import Source
 from tfner.formats.containers import json_files
 from tfner.formats.options import ReadOptions
 from tfner.formats.registry import FORMATS, Format
+from tfner.formats.unknown import span_key
 
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*(["\'][^\t]*:|\}?\s*$)')
+_JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*(["'][^\t]*:|\}?\s*$)|\s*\[\s*(\[\s*"[^\t]*",|"[^\t]*",\s*\{\s*")""")
+_MAX_CSV_ROWS = 200
 _MAX_OBJECTS = 20_000  # How far to look in each file. Unlabelled objects, which show no format, may come first.
 
 
@@ -21,16 +25,37 @@ def detect_format(path: Path, options: ReadOptions) -> Format:
     for format in FORMATS.values():
         if (options.format == "auto" or format.ignores_format_flag) and format.detect_path and format.detect_path(path):
             return format
-    if options.format != "auto":
-        return FORMATS[options.format]
-    if _holds_json(source := Source(path, options)):
-        return _json_format(source)
-    if path.is_dir():
+    return detect_content(Source(path, options))
+
+
+def detect_content(source: Source) -> Format:
+    """Like `detect_format`, without a look at the names of files."""
+    if source.options.format != "auto":
+        return FORMATS[source.options.format]
+    if source.is_table:
+        return _object_format(source) or table_format(source) or FORMATS["jsonl"]
+    if _holds_json(source):
+        return _object_format(source) or FORMATS["jsonl"]
+    if source.path.is_dir():
         raise UserError(
-            f"{path}: expected seq.in and seq.out, NAME.words and NAME.ner, or .ann, .json, .jsonl or .xml files. "
+            f"{source.path}: expected seq.in and seq.out, NAME.words and NAME.ner, or files of one of the kinds .ann, "
+            ".json, .jsonl, .parquet, .spacy, .xml, Rasa and WebAnno. "
             "Name a labelled file, or add --format=document if each file is one typed example."
         )
-    return next(format for format in FORMATS.values() if format.detect_text and format.detect_text(source))
+    with contextlib.suppress(UserError):  # A column file can start like a table, and then break the rules of CSV.
+        if source.has_csv_rows and (format := _object_format(source, _MAX_CSV_ROWS)):
+            return format
+    return next(format for format in FORMATS.values() if _shows(source, format))
+
+
+def table_format(source: Source) -> Format | None:
+    """Returns the format of a table in which a record takes several rows, if it is one."""
+    formats = (format for format in FORMATS.values() if format.reads_tables and _shows(source, format))
+    return next((format for format in formats if format.is_certain(source)), None)
+
+
+def _shows(source: Source, format: Format) -> bool:
+    return format.detect_text is not None and format.detect_text(source)
 
 
 def peek_format(path: Path, options: ReadOptions) -> Format | None:
@@ -44,25 +69,38 @@ def _holds_json(source: Source) -> bool:
     if json_files.is_zip(source.path):
         return True
     first = source.start[0] if source.start else ""
-    if _JSON_START.match(" ".join(source.start[:2]) if first.strip() == "[" else first):
+    if _JSON_START.match(" ".join(source.start[:3]) if first.strip() == "[" else first):
         return True
     # The suffix counts only where the first line is broken JSON, so that the error is one about JSON.
-    is_markup = (format.is_inline and format.detect_text and format.detect_text(source) for format in FORMATS.values())
+    is_markup = (format.is_inline and _shows(source, format) for format in FORMATS.values())
     return suffix_of(source.path) in json_files.JSON_SUFFIXES and "\t" not in first and not any(is_markup)
 
 
-def _json_format(source: Source) -> Format:
-    """Returns the format of each file's first object that shows one. The files must agree."""
+def _object_format(source: Source, most: int = _MAX_OBJECTS) -> Format | None:
+    """Returns the format of each file's first object that shows one. The files must agree.
+
+    Many formats write an empty list of spans alike, so an object with one decides only if no later object does.
+    """
     found: dict[str, str] = {}
-    for objects in json_files.objects_by_file(source.path, source.options.encoding):
-        for where, value in itertools.islice(objects, _MAX_OBJECTS):
+    guesses: dict[str, str] = {}
+    for objects in source.objects_by_file():
+        guess: dict[str, str] = {}
+        for where, value in itertools.islice(objects, most):
             # A tool exports the keys that were imported into it, so its signature says more than the spans' shape.
             signed = [name for name, format in FORMATS.items() if format.signature_key in value]
             shaped = (name for name, format in FORMATS.items() if format.detect_object and format.detect_object(value))
-            if names := signed or list(itertools.islice(shaped, 1)):
-                found |= {name: where for name in names if name not in found}
+            names = dict.fromkeys(signed or itertools.islice(shaped, 1), where)
+            if signed or (names and not _may_lack_spans(value)):
+                found = names | found
                 break
-    if len(found) > 1:
-        kinds = " and ".join(f"{name} ({where})" for name, where in found.items())
+            guess = guess or names
+        else:
+            guesses = guess | guesses
+    if len(found := found or guesses) > 1:
+        kinds = " and ".join(f"{name} ({where})" for name, where in sorted(found.items()))
         raise UserError(f"{source.path} looks like {kinds}. Read one file at a time, or choose with --format.")
-    return FORMATS[next(iter(found), "jsonl")]
+    return FORMATS[next(iter(found))] if found else None
+
+
+def _may_lack_spans(value: dict[str, Any]) -> bool:
+    return [] in value.values() and not span_key(value)

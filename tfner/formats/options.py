@@ -36,8 +36,8 @@ class ReadOptions(Options):
 class FieldOptions(Options):
     """Which fields of a table or a JSON object hold the text and the id."""
 
-    text_field: str = option("text", "CSV column or JSON key that holds the text.")
-    id_field: str | None = option(None, "CSV column or JSON key to pass on as the record's id. Default: id, if any.")
+    text_field: str = option("text", "Column or JSON key that holds the text.")
+    id_field: str | None = option(None, "Column or JSON key to pass on as the record's id. Default: id, if any.")
 
 
 class TextOptions(FieldOptions, ReadOptions):
@@ -48,6 +48,7 @@ class TextOptions(FieldOptions, ReadOptions):
         "Format of the input; text is one text per line, and document one per file.",
         choices=("auto", "text", "csv", *_FORMATS),
     )
+    keep_columns: bool = option(False, "Write the input's other columns or JSON keys with each text.")
 
 
 class RewriteOptions(Options):
@@ -59,9 +60,7 @@ class RewriteOptions(Options):
         choices=("auto", "document", "text", "csv", "jsonl"),
     )
     encoding: str = option("utf-8", "Encoding of the input, and of the output.")
-    text_field: tuple[str, ...] = option(
-        (), "CSV columns or JSON keys that hold text, as in subject,body. Default: text."
-    )
+    text_field: tuple[str, ...] = option((), "Columns or JSON keys that hold text, as in subject,body. Default: text.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

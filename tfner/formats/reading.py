@@ -14,48 +14,71 @@ from tfner.core.settings import from_keywords
 from tfner.corpus import problems
 from tfner.corpus.alignment import clean_spans
 from tfner.corpus.records import Record
+from tfner.formats import unknown
 from tfner.formats.base import Skipped, Source
-from tfner.formats.containers.json_files import announce_files
-from tfner.formats.detection import detect_format, peek_format
+from tfner.formats.containers import arrow_files, frames
+from tfner.formats.containers.json_files import JSON_SUFFIXES, announce_files, list_json_files
+from tfner.formats.detection import detect_content, detect_format, peek_format
+from tfner.formats.markup import typed
 from tfner.formats.options import ReadOptions
 from tfner.formats.registry import FORMATS, Format
 
-Data = PathLike | Iterable[Record]
+Data = PathLike | Iterable[Any]  # Records, typed strings, dicts, spaCy's pairs, a DataFrame or a Dataset.
 
 
-def read(path: PathLike, **options: Any) -> list[Record]:
-    """Reads labelled data in any format. The keywords are the fields of `ReadOptions`.
+def read(path: Data, **options: Any) -> list[Record]:
+    """Reads labelled data in any format, from a path or from memory. The keywords are the fields of `ReadOptions`.
 
     >>> _ = Path("examples.txt").write_text("[Mira](PER) left")
     >>> read("examples.txt")[0].entities
     (Entity(start=0, end=4, text='Mira', label='PER', score=None),)
+    >>> read([{"tokens": ["Mira", "left"], "ner_tags": ["B-PER", "O"]}])[0].text
+    'Mira left'
     """
-    return read_records(Path(path), *from_keywords(options, ReadOptions))
+    return read_data(path, from_keywords(options, ReadOptions)[0], "data")
 
 
 def read_records(
     path: Path, options: ReadOptions, format: Format | None = None, *, keep_skipped: bool = False
 ) -> list[Record]:
     """Reads all records, detecting `format` if it is None. Leaves out `Skipped` ones, unless `keep_skipped`."""
-    with rereadable(path) as copy, garbage_collection_paused():
+    with rereadable(path) as copy:
         format = format or detect_format(copy, options)
-        problems.current().format = format.name
-        records = list(format.read(Source(copy, options)))
-    if path.is_dir() and format.detect_object:
-        announce_files(path)
+        records = _read_source(Source(copy, options), format, needs_labels=not keep_skipped)
+    if path.is_dir() and format.detect_object and not arrow_files.is_saved_dataset(path):
+        files = list_json_files(path) or arrow_files.list_parts(path)
+        announce_files(path, files, *(JSON_SUFFIXES if list_json_files(path) else arrow_files.SUFFIXES))
     if not records:
         raise UserError(f"{path}: the file is empty or has no rows of data. Check that it was saved whole.")
     if keep_skipped:
         return records
-    for record in records:
-        if isinstance(record, Skipped):
-            problems.report("skipped", record.where, f"left out, as {record.error}.")
+    records = list(_without_skipped(records))
     if format.hides_unfinished and (empty := sum(record.entities == () for record in records)):
         log.info(
             f"{path}: {counted(empty, 'text')} without a span will count as having no entity. "
             f"{format.name} writes untouched texts in the same way, so export only finished ones."
         )
-    return [record for record in records if not isinstance(record, Skipped)]
+    return records
+
+
+def _read_source(source: Source, format: Format, *, needs_labels: bool = True) -> list[Record]:
+    """Calls a format's reader. With `needs_labels`, it explains a result in which nothing is labelled."""
+    problems.current().format = format.name
+    if needs_labels and format.takes_unknown_objects:
+        unknown.refuse_unread_labels(source)
+    with garbage_collection_paused():
+        records = list(format.read(source))
+    if needs_labels and records and all(record.entities is None and not record.error for record in records):
+        unknown.report_unlabelled(source, records[0].where, has_objects=format.detect_object is not None)
+    return records
+
+
+def _without_skipped(records: Iterable[Record]) -> Iterator[Record]:
+    for record in records:
+        if isinstance(record, Skipped):
+            problems.report("skipped", record.where, f"left out, as {record.error}.")
+        else:
+            yield record
 
 
 def read_gold_and_predictions(
@@ -63,7 +86,9 @@ def read_gold_and_predictions(
 ) -> tuple[list[Record], list[Record], bool]:
     """Returns the records of both, and whether reading may have skipped or merged texts of the gold data."""
     gold_format = peek_format(gold, options)
-    records = read_records(gold, options, gold_format)
+    everything = read_records(gold, options, gold_format, keep_skipped=True)
+    records = list(_without_skipped(everything))
+    may_skip = len(records) < len(everything) or bool(gold_format and gold_format.skips_texts)
     if suffix_of(predictions) == ".jsonl":  # `tfner tag` writes UTF-8, whatever the gold data is in.
         options = ReadOptions(labels=options.labels)
     else:  # The file was probably made from the gold one, so only its format and its tag column may differ.
@@ -71,7 +96,7 @@ def read_gold_and_predictions(
     format = peek_format(predictions, options)
     if format and format.for_predictions:
         format = FORMATS[format.for_predictions(Source(predictions, options), gold)]
-    return records, read_records(predictions, options, format), bool(gold_format and gold_format.skips_texts)
+    return records, read_records(predictions, options, format), may_skip
 
 
 def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities: bool = False) -> list[Record]:
@@ -88,7 +113,19 @@ def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities
 
 
 def read_data(data: Data, options: ReadOptions, flag: str) -> list[Record]:
-    return read_records(Path(data), options) if isinstance(data, str | os.PathLike) else clean_spans(data, flag)
+    """Returns the records of a path, of a table in memory, or of a list of records, typed strings, dicts or pairs."""
+    if isinstance(data, str | os.PathLike):
+        return read_records(Path(data), options)
+    items = frames.items_of(data, flag)
+    if not items or isinstance(items[0], Record):
+        return clean_spans(items, flag)
+    if all(isinstance(item, str) for item in items):
+        return typed.read_strings(items, Source(Path(flag), options))
+    source = Source(Path(flag), dataclasses.replace(options, format="auto"), rows=frames.as_objects(items, flag))
+    named = FORMATS.get(options.format)
+    return list(
+        _without_skipped(_read_source(source, named if named and named.detect_object else detect_content(source)))
+    )
 
 
 def prefetch_first(records: Iterator[Record]) -> Iterator[Record]:
@@ -108,6 +145,6 @@ def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """Yields the records that `read_records` returns. A pipe, or a format that cannot stream, is read whole."""
     format = peek_format(path, options)
     if format and format.streams:
-        yield from format.read(Source(path, options, streaming=True))
+        yield from _without_skipped(format.read(Source(path, options, streaming=True)))
     else:
         yield from read_records(path, options, format)

@@ -1,20 +1,24 @@
 """Writes records in any of the formats of --to, or as lines of text."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from tfner.core.files import suffix_of
-from tfner.core.messages import UserError
+from tfner.core.extras import import_extra
+from tfner.core.files import is_gzip_name, suffix_of
+from tfner.core.messages import UserError, listed
+from tfner.core.outputs import atomic_folder, check_output, open_output
 from tfner.corpus.records import Record
 from tfner.formats.base import Target
+from tfner.formats.containers.arrow_files import INFO, STATE
 from tfner.formats.options import WriteOptions
 from tfner.formats.registry import WRITERS
 
 _FOREIGN_SUFFIXES = (  # These promise a format, so they are refused unless a writer lists them.
-    *(".parquet", ".arrow", ".feather", ".avro", ".orc", ".h5", ".npy", ".npz", ".pkl", ".pickle", ".tfrecord"),
-    *(".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".html", ".htm", ".db", ".sqlite"),
-    *(".spacy", ".conllu", ".ann", ".xml", ".xmi", ".yaml", ".yml", ".toml"),
+    *(".avro", ".orc", ".h5", ".npy", ".npz", ".pkl", ".pickle", ".tfrecord"),
+    *(".xls", ".ods", ".docx", ".doc", ".odt", ".rtf", ".pdf", ".html", ".htm", ".db", ".sqlite"),
+    *(".conllu", ".ann", ".xml", ".xmi", ".toml"),
     *(".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"),
 )
 
@@ -25,12 +29,42 @@ def output_format(path: Path | None, options: WriteOptions, flag: str = "--outpu
     allowed = [name for name, writer in WRITERS.items() if suffix in writer.suffixes]
     asked = "conll" if options.to == "auto" and options.scheme != "auto" else options.to
     if suffix in _FOREIGN_SUFFIXES and not allowed:
-        raise UserError(f"{flag} is {path}, but tfner cannot write {suffix} files. Name it .jsonl, .csv or .conll.")
-    if asked == "auto":
-        return allowed[0] if allowed else "jsonl"
-    if allowed and asked not in allowed:
+        raise UserError(f"{flag} is {path}, but tfner cannot write {suffix} files. Name it .jsonl, .csv or .parquet.")
+    if allowed and asked not in ("auto", *allowed):
         raise UserError(f"{flag} is {path}, but a {suffix} file does not hold {asked}. Change the name or the format.")
-    return asked
+    name = asked if asked != "auto" else allowed[0] if allowed else "jsonl"
+    if WRITERS[name].is_binary and (path is None or is_gzip_name(path)):
+        raise UserError(f"{name} is not text, so it is neither printed nor gzipped. Give {flag} a name without .gz.")
+    return name
+
+
+def check_destination(
+    path: Path | None, options: WriteOptions, *, overwrite: bool, inputs: Iterable[Path], keep_columns: bool = False
+) -> None:
+    """Refuses an output that could not be written as asked, or whose writing would lose something."""
+    writer = WRITERS[output_format(path, options)]
+    if keep_columns and not writer.keeps_columns:
+        others = listed(name for name, each in WRITERS.items() if each.keeps_columns)
+        raise UserError(f"--keep_columns is set, but {writer.name} has no place for them. Write one of {others}.")
+    if writer.extra:
+        import_extra(writer.extra, writer.extra, f"Writing {path}")
+    if not (path and writer.file_in_folder and path.exists()):
+        check_output(path, overwrite=overwrite, inputs=inputs)
+    elif not path.is_dir() or {file.name for file in path.iterdir()} - {writer.file_in_folder, INFO, STATE}:
+        raise UserError(f"--output: {path} exists, and is not only a dataset that tfner wrote. Name a new folder.")
+    elif Path.cwd() == path.resolve():
+        raise UserError(f"--output: {path} is in use, and cannot be replaced whole. Name a new folder inside it.")
+    else:
+        check_output(path / writer.file_in_folder, overwrite=overwrite, inputs=inputs)
+
+
+def save_records(records: Iterable[Record], path: Path | None, options: WriteOptions) -> None:
+    """Writes a file or a folder that appears whole or not at all, or to standard output if `path` is None."""
+    writer = WRITERS[output_format(path, options)]
+    with contextlib.ExitStack() as stack:
+        if path and writer.file_in_folder:
+            path = stack.enter_context(atomic_folder(path.resolve())) / writer.file_in_folder
+        writer.write(records, Target(stack.enter_context(open_output(path)), path, options))
 
 
 def write_records(records: Iterable[Record], file: IO[str], path: Path | None, options: WriteOptions) -> None:

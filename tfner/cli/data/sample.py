@@ -18,6 +18,7 @@ from tfner.formats.options import ReadOptions, WriteOptions
 from tfner.formats.reading import input_files, read_records
 from tfner.formats.writing import output_format, write_records, write_texts
 
+_WRONG_SUFFIXES = {"--output": ".words .csv .tsv .xlsx", "--rest": ".conll .bio .iob .csv .tsv .xlsx .yml .yaml"}
 FLAGS = [
     Flag("data", "The labelled data to draw from.", required=True),
     *OUTPUT,
@@ -32,8 +33,8 @@ def run(data: Path, output: Path | None = None, rest: Path | None = None, **give
         check_output(path, overwrite=given.get("overwrite", False), inputs=input_files(data), flag=flag)
     if output and rest and output.resolve() == rest.resolve():
         raise UserError(f"--output and --rest are both {rest}. Name two files.")
-    for flag, path, wrong in (("--output", output, ".words .csv .tsv"), ("--rest", rest, ".conll .bio .iob .csv .tsv")):
-        if path and suffix_of(path) in wrong.split():
+    for flag, path in (("--output", output), ("--rest", rest)):
+        if path and suffix_of(path) in _WRONG_SUFFIXES[flag].split():
             raise UserError(f"{flag} is {path}, but that would be read as another format. Name it .jsonl.")
         output_format(path, WriteOptions(), flag)
     drawn, others = sample(read_records(data, ReadOptions.pick(given)), options)

@@ -13,11 +13,10 @@ from tfner.cli import tagger_flags
 from tfner.cli.flags import MODEL_INPUT, OUTPUT, Flag, option_flags
 from tfner.cli.printing import write_tagged
 from tfner.core.messages import UserError
-from tfner.core.outputs import check_output
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.reading import input_files, prefetch_first, read_records
 from tfner.formats.unlabelled.texts import read_texts
-from tfner.formats.writing import output_format
+from tfner.formats.writing import check_destination
 from tfner.models.options import PrecisionOptions
 from tfner.workflows.suggest import suggest
 
@@ -35,9 +34,11 @@ def run(count: int, exclude: Path | None = None, output: Path | None = None, **g
     source, options, writing = given["input"], TextOptions.pick(given), WriteOptions.pick(given)
     if count < 1:
         raise UserError(f"--count is {count}; give a number of 1 or more.")
-    output_format(output, writing)
     inputs = [*input_files(source, as_texts=True), *(input_files(exclude) if exclude else ())]
-    check_output(output, overwrite=given.get("overwrite", False), inputs=[*inputs, *tagger_flags.model_files(given)])
+    inputs += tagger_flags.model_files(given)
+    check_destination(
+        output, writing, overwrite=given.get("overwrite", False), inputs=inputs, keep_columns=options.keep_columns
+    )
     # A text that an annotator has skipped is not worth offering again.
     done = read_records(exclude, dataclasses.replace(options, format="auto"), keep_skipped=True) if exclude else []
     labelled = [record.text for record in done if record.entities is not None or record.error]

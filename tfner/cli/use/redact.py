@@ -3,7 +3,7 @@
 usage: tfner redact (--model_dir=D | --server=URL) [--input=F] [--output=F] [--style=label|mask|pseudonym]
                     [--types=A,B] [--rules=F]
 
-Writes the kind of thing that it got. A text file is one document, and in CSV and JSONL only --text_field is redacted.
+Writes the kind of thing that it got. A text file is one document, and of a table or JSONL --text_field is redacted.
 What is refused or not understood is left out, and the run exits with status 1. No model finds every name.
 """
 
@@ -19,7 +19,7 @@ from tfner.tagging.base import RedactionOptions
 
 FLAGS = [
     *tagger_flags.SOURCES,
-    Flag("input", "A text file, CSV, JSONL or a folder of them. Default: standard input."),
+    Flag("input", "A text file, CSV, JSONL, Parquet, Arrow, xlsx or a folder of them. Default: standard input."),
     Flag("output", "File or folder to write. Default: standard output."),
     Flag("overwrite", "Replace --output.", bool),
     *option_flags(RedactionOptions, RewriteOptions),

@@ -1,6 +1,7 @@
 """Find the entities in raw text.
 
 usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F] [--to=...] [--min_score=X] [--format=document]
+                 [--keep_columns]
 
 Writes one JSON record for each text, in order, or on a terminal the texts with their entities in colour. A refused text
 gets an "error" in place of "entities"; the run goes on and exits with status 1.
@@ -16,17 +17,16 @@ from tfner.cli.flags import OUTPUT, Flag, option_flags
 from tfner.cli.printing import write_tagged
 from tfner.cli.streams import input_is_waiting
 from tfner.core.messages import UserError, counted
-from tfner.core.outputs import check_output
 from tfner.corpus.records import Record
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.reading import input_files, prefetch_first
 from tfner.formats.unlabelled.texts import read_texts
-from tfner.formats.writing import output_format
+from tfner.formats.writing import check_destination
 from tfner.tagging.base import ScoreOptions
 
 FLAGS = [
     *tagger_flags.SOURCES,
-    Flag("input", "Lines of text, CSV, JSONL, a folder or labelled data. Default: standard input."),
+    Flag("input", "Lines of text, CSV, JSONL, Parquet, xlsx, a folder or labelled data. Default: standard input."),
     *OUTPUT,
     *option_flags(ScoreOptions, WriteOptions, TextOptions),
     *tagger_flags.SETTINGS,
@@ -37,9 +37,8 @@ def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> No
     tagger_flags.check_one_of(given, "model_dir", "server")
     source, options, writing = given.get("input"), TextOptions.pick(given), WriteOptions.pick(given)
     min_score, more_waiting = ScoreOptions.pick(given).min_score, input_is_waiting if source is None else lambda: True
-    output_format(output, writing)
     inputs = [*input_files(source or Path("/dev/stdin"), as_texts=True), *tagger_flags.model_files(given)]
-    check_output(output, overwrite=overwrite, inputs=inputs)
+    check_destination(output, writing, overwrite=overwrite, inputs=inputs, keep_columns=options.keep_columns)
     open_tagger = tagger_flags.prepare(given)
     records = read_texts(source, options) if source is None else prefetch_first(read_texts(source, options))
 

@@ -1,1 +1,1 @@
-"""What several formats are stored in: JSON, CSV and zip files."""
+"""What several formats are stored in: JSON, CSV, zip, Arrow and Excel files, and tables in memory."""

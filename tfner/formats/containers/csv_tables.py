@@ -4,12 +4,15 @@ import csv
 import itertools
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tfner.core.messages import UserError
 
 HEADER_LINES = 10  # A title, or Excel's "sep=;", may come above the header.
+_OPENING_QUOTE = re.compile(r'(?<![^\t\r\n])"')
+_QUOTED_CELL = re.compile(_OPENING_QUOTE.pattern + r'([^"]*(?:""[^"]*)*)"(?![^\t\r\n])')
+_LOOKAHEAD_LINES = 1000
 HeaderTest = Callable[[list[str]], bool]
 
 
@@ -22,6 +25,7 @@ class Table(NamedTuple):
     line: int
     is_spaced: bool  # Whether a space follows each delimiter.
     lines: Iterator[str]
+    names: Sequence[str] = ()  # The header as `column_names` gives it.
 
     def rows(self, min_cells: int = 0) -> Iterator[tuple[int, list[str]]]:
         """Yields each row's line and cells, padded to the header's width. Skips repeats of the header."""
@@ -57,10 +61,13 @@ def find_table(lines: Iterator[str], name: object, fits: HeaderTest, delimiters:
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', line, re.IGNORECASE):
             delimiters = declared[1] * (declared[1] in delimiters) or delimiters
         elif len(line) < 100_000 and "\0" not in line:
-            headers = {by: _folded(next(csv.reader([line], delimiter=by, skipinitialspace=True))) for by in delimiters}
-            if fitting := [delimiter for delimiter, header in headers.items() if fits(header)]:
+            headers = {by: next(csv.reader([line], delimiter=by, skipinitialspace=True)) for by in delimiters}
+            if fitting := [delimiter for delimiter, header in headers.items() if fits(_folded(header))]:
                 delimiter = max(fitting, key=lambda delimiter: len(headers[delimiter]))
-                return Table(name, headers[delimiter], delimiter, number, f"{delimiter} " in line, lines)
+                header = headers[delimiter]
+                return Table(
+                    name, _folded(header), delimiter, number, f"{delimiter} " in line, lines, column_names(header)
+                )
     return None
 
 
@@ -70,5 +77,48 @@ def require_table(lines: Iterator[str], name: object, fits: HeaderTest, columns:
     raise UserError(f"{name}:1: found no header with the columns {columns}. Add one, or change --format.")
 
 
+def column_names(header: Sequence[str]) -> list[str]:
+    """Returns a distinct name for each column: the header's own, or else one with the column's number."""
+    names: dict[str, None] = {}
+    for number, name in enumerate((cell.strip(" \t\xa0\ufeff") for cell in header), 1):
+        while not name or name in names:
+            name = f"{name or 'column'} {number}"
+        names[name] = None
+    return list(names)
+
+
 def _folded(cells: list[str]) -> list[str]:
     return [cell.strip(" \t\xa0\ufeff").casefold() for cell in cells]
+
+
+def with_csv_quoting(lines: Iterator[str], width: int) -> Iterator[str]:
+    """Yields tab-separated lines with the quoting that a CSV reader expects.
+
+    A spreadsheet quotes cells. A database dump leaves quote marks as they are, and an unclosed one would swallow the
+    rows after it. The lines from the first cell that starts with a quote mark show which kind of file this is.
+    """
+    for line in lines:
+        if _OPENING_QUOTE.search(line):
+            break
+        yield line
+    else:
+        return
+    ahead = [line, *itertools.islice(lines, _LOOKAHEAD_LINES)]
+    rest = itertools.chain(ahead, lines)
+    if _is_quoted(ahead, width):
+        yield from rest
+    else:
+        for cells in (line.rstrip("\r\n").split("\t") for line in rest):
+            yield "\t".join(cell and '"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
+
+
+def _is_quoted(lines: Sequence[str], width: int) -> bool:
+    text = "".join(lines)
+    cells, rest = _QUOTED_CELL.findall(text), _QUOTED_CELL.sub("", text)
+    if unclosed := _OPENING_QUOTE.search(rest):
+        is_cut_off = len(lines) > _LOOKAHEAD_LINES and '"' not in rest[unclosed.end() :].replace('""', "")
+        if not is_cut_off:
+            return False
+    if any("\n" in cell or "\r" in cell for cell in cells):  # Unless each line is a whole row by itself.
+        return width == 1 or any(line.count("\t") != width - 1 for line in lines if line.strip())
+    return any(re.search('[",\t]', cell) for cell in cells)  # A spreadsheet quotes no other cells.

@@ -17,6 +17,13 @@ MAX_ZIP_BYTES = 500_000_000  # When unpacked.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 Objects = Iterator[tuple[str, dict[str, Any]]]  # Each object comes after its `file:line`.
 _SPACE = re.compile(r"\s*")
+_PAIR_LINE = re.compile(r"""\s*\[\s*".*[]}]\s*\]\s*""")
+_ZIPPED = {  # A member that shows what a zip is.
+    "word/document.xml": "a Word document. Save it as plain text",
+    "ppt/presentation.xml": "a PowerPoint file. Save its text as plain text",
+    "xl/workbook.bin": "a binary Excel workbook. Save it as .xlsx",
+    "content.xml": "an OpenDocument file. Save a text as plain text, and a spreadsheet as .xlsx or CSV",
+}
 
 
 def is_zip(path: Path) -> bool:
@@ -30,10 +37,10 @@ def list_json_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if _is_json_name(file.name) and file.is_file())
 
 
-def announce_files(folder: Path) -> None:
-    """Logs which files were read, because a folder may also hold a test set, or have files in subfolders."""
-    names = [file.name for file in list_json_files(folder)]
-    others = len(files_in(folder, *JSON_SUFFIXES)) - len(names)
+def announce_files(folder: Path, files: list[Path], *suffixes: str) -> None:
+    """Logs which files were read, because a folder may also hold a test set, or have others with these `suffixes`."""
+    names = [file.relative_to(folder).as_posix() for file in files]
+    others = len(files_in(folder, *suffixes)) - len(names)
     log.info(
         f"{folder}: read {counted(len(names), 'file')} as one: {listed(names[:5])}{', ...' * (len(names) > 5)}."
         + f" Left out {counted(others, 'file')} in folders below it." * (others > 0)
@@ -49,30 +56,32 @@ def objects_by_file(path: Path, encoding: str) -> Iterator[Objects]:
     """Yields each file's objects. A zip is read in memory, and `zipfile` stops at a member's declared size."""
     if not is_zip(path):
         files = list_json_files(path) if path.is_dir() else [path]
-        yield from (read_objects(read_lines(file, encoding), file) for file in files)
+        yield from (read_objects(read_lines(file, encoding), file, with_pairs=True) for file in files)
         return
-    with _reading_zip(path), zipfile.ZipFile(path) as archive:
+    with reading_zip(path), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if _is_json_name(member.filename.rpartition("/")[2])]
         if not members:
-            raise NotTextError(
-                f"{path}: this is a Word or Excel file, or a zip with no .jsonl or .json file. "
-                "Unpack it, or save a document as text and a spreadsheet as CSV."
-            )
-        if (size := sum(member.file_size for member in members)) > MAX_ZIP_BYTES:
-            raise UserError(f"{path} unpacks to {size:,} bytes, and the limit is {MAX_ZIP_BYTES:,}. Unpack it first.")
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-            raise NotImplementedError("its method of compression is unusual")
+            kinds = (kind for name, kind in _ZIPPED.items() if name in archive.namelist())
+            raise NotTextError(f"{path}: this is {next(kinds, 'a zip with no .jsonl or .json file. Unpack it')}.")
+        check_unpacked_size(path, members)
         for name in sorted({member.filename for member in members}):
             yield _in_member(path, zipfile.Path(archive, name), encoding)
 
 
+def check_unpacked_size(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    if (size := sum(member.file_size for member in members)) > MAX_ZIP_BYTES:
+        raise UserError(f"{path} unpacks to {size:,} bytes, and the limit is {MAX_ZIP_BYTES:,}. Unpack it first.")
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise NotImplementedError("its method of compression is unusual")
+
+
 def _in_member(path: Path, member: zipfile.Path, encoding: str) -> Objects:
-    with _reading_zip(path):
-        yield from read_objects(read_lines(member, encoding), f"{path}/{printable(member.at)}")
+    with reading_zip(path):
+        yield from read_objects(read_lines(member, encoding), f"{path}/{printable(member.at)}", with_pairs=True)
 
 
 @contextlib.contextmanager
-def _reading_zip(path: Path) -> Iterator[None]:
+def reading_zip(path: Path) -> Iterator[None]:
     try:
         yield
     except UserError:
@@ -86,13 +95,32 @@ def _is_json_name(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES) and not name.startswith(".")
 
 
-def read_objects(lines: Iterable[str], name: object) -> Objects:
-    """Yields the objects in `lines`. JSONL streams, while an array or an indented object is read whole."""
+def read_objects(lines: Iterable[str], name: object, *, with_pairs: bool = False) -> Objects:
+    """Yields the objects in `lines`. JSONL streams, while an array or an indented object is read whole.
+
+    `with_pairs` also takes what `as_object` does, and passes over null.
+    """
+    for where, value in _read_values(lines, name):
+        if not (with_pairs and value is None):
+            if not isinstance(value := as_object(value) if with_pairs else value, dict):
+                raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
+            yield where, value
+
+
+def as_object(value: Any) -> Any:
+    """Returns spaCy's pair of a text and its annotations in the form of its documents, and any other value as it is."""
+    if isinstance(value, list) and len(value) == 2 and isinstance(value[0], str) and isinstance(value[1], dict | list):
+        others = dict(value[1]) if isinstance(value[1], dict) else {"entities": value[1]}
+        return {"ents": others.pop("entities", None), **others, "text": value[0]}
+    return value
+
+
+def _read_values(lines: Iterable[str], name: object) -> Iterator[tuple[str, Any]]:
     remaining, is_first = iter(lines), True
     for number, line in enumerate(remaining, 1):
         if not line.strip():
             continue
-        if is_first and (line.lstrip().startswith("[") or line.strip() == "{"):
+        if is_first and _starts_document(line):
             yield from _in_document("\n".join(itertools.chain([line], remaining)), name, number)
             return
         is_first = False
@@ -100,7 +128,13 @@ def read_objects(lines: Iterable[str], name: object) -> Objects:
             value = json.loads(line.removeprefix("\ufeff"))  # Concatenated files each bring a byte-order mark.
         except (ValueError, RecursionError) as error:
             raise _invalid(f"{name}:{number}", error, "Write one whole object a line.") from None
-        yield _checked(f"{name}:{number}", value)
+        yield f"{name}:{number}", value
+
+
+def _starts_document(line: str) -> bool:
+    if line.lstrip().startswith("["):
+        return not _PAIR_LINE.fullmatch(line)
+    return line.rstrip().endswith(("{", "[", ",", ":"))
 
 
 def first_list(value: dict[str, Any], keys: Iterable[str]) -> Any:
@@ -108,7 +142,7 @@ def first_list(value: dict[str, Any], keys: Iterable[str]) -> Any:
     return next((value[key] for key in keys if isinstance(value.get(key), list)), None)
 
 
-def _in_document(text: str, name: object, line: int) -> Objects:
+def _in_document(text: str, name: object, line: int) -> Iterator[tuple[str, Any]]:
     """Decodes one item at a time to find its line. Items that share a line also get their number."""
     decoder, first_line, counted_to, number = json.JSONDecoder(), line, 0, 0
 
@@ -123,24 +157,16 @@ def _in_document(text: str, name: object, line: int) -> Objects:
             breaks, number = text.count("\n", counted_to, position), number + 1
             line, counted_to = line + breaks, position
             value, position = decoder.raw_decode(text, position)
-            yield _checked(f"{name}:{line}" + ("" if breaks or number == 1 else f" (item {number})"), value)
+            yield f"{name}:{line}" + ("" if breaks or number == 1 else f" (item {number})"), value
             position = skip(position)
             if is_array and not text.startswith((",", "]"), position):
                 raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
             position = skip(position + text.startswith(",", position))
         if text[position + 1 :].strip():
             raise json.JSONDecodeError("Extra data", text, skip(position + 1))
-    except UserError:
-        raise
     except (ValueError, RecursionError) as error:
         line = first_line + error.lineno - 1 if isinstance(error, json.JSONDecodeError) else line
         raise _invalid(f"{name}:{line}", error, "Check that the file was saved whole.") from None
-
-
-def _checked(where: str, value: Any) -> tuple[str, dict[str, Any]]:
-    if not isinstance(value, dict):
-        raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
-    return where, value
 
 
 def _invalid(where: str, error: Exception, advice: str) -> UserError:

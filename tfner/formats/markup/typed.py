@@ -10,7 +10,7 @@ from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.alignment import clean_spans
 from tfner.corpus.records import Entity, Record
 from tfner.formats.base import Source, Target
-from tfner.formats.offsets.typed_lines import FENCE, LINE_END, as_lines, check_fences, is_fence, split_examples
+from tfner.formats.markup.typed_lines import FENCE, LINE_END, as_lines, check_fences, is_fence, split_examples
 from tfner.formats.tokens.conll_layout import looks_like_columns
 
 _LABEL = r"\w[\w .&/-]{0,99}"  # No colon, so a Markdown link to a URL is not a mark.
@@ -58,6 +58,11 @@ def read(source: Source) -> list[Record]:
     check_fences(lines, source.path)
     examples = split_examples(lines, _PART)
     return _records({(source.path, number): example for number, example in examples.items()}, source)
+
+
+def read_strings(examples: Iterable[str], source: Source) -> list[Record]:
+    """Reads each of a caller's strings as one example."""
+    return _records({(source.path, number): example for number, example in enumerate(examples, 1)}, source)
 
 
 def read_documents(source: Source) -> list[Record]:

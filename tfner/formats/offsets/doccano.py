@@ -9,9 +9,10 @@ from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler
 from tfner.corpus.records import Record
-from tfner.formats.base import Source, Target
+from tfner.formats.bad_records import expecting, parse_each
+from tfner.formats.base import Skipped, Source, Target
 from tfner.formats.containers.json_files import first_list
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, to_records
 
 _UNIT = "utf16"
 _SPAN_KEYS = ("label", "labels", "entities", "annotations")
@@ -22,9 +23,11 @@ _ID, _LABELLED = "tfner_id", "tfner_labelled"
 def detect(value: dict[str, Any]) -> bool:
     items = _span_list(value)
     first = items[0] if items else None
-    is_span = isinstance(first, list) or (isinstance(first, dict) and "start_offset" in first)
+    is_triple = isinstance(first, list) and len(first) == 3 and as_offset(first[0]) >= 0
+    is_span = is_triple or (isinstance(first, dict) and {"start_offset", "label"} <= first.keys())
     is_empty = value.get("label") == [] or _LABELLED in value
-    return is_span or (is_empty and value.keys().isdisjoint({"entities", "tokens", "spans"}))
+    has_text = isinstance(value.get("text", value.get("data")), str)
+    return has_text and (is_span or (is_empty and value.keys().isdisjoint({"entities", "tokens", "spans"})))
 
 
 def read(source: Source, *, confirmed: bool = False) -> list[Record]:
@@ -32,17 +35,21 @@ def read(source: Source, *, confirmed: bool = False) -> list[Record]:
 
     A text that tfner wrote unlabelled stays unlabelled while it has no span, unless all texts are `confirmed`.
     """
-    annotations, untouched = [], []
-    for where, value in source.objects():
+    untouched = []
+
+    def parse(value: dict[str, Any], where: str) -> Annotation:
         with expecting("doccano", where):
             items, key = _span_list(value), value.get("id")
             is_untouched = items == [] and value.get(_LABELLED) is False and not confirmed
             spans = None if items is None or is_untouched else [_span(item, where) for item in items]
             text = value["data"] if "data" in value and "text" not in value else value["text"]
             name = key if value.get(_ID) is None else json.loads(value[_ID])
-            annotations.append(Annotation(text, spans, where, name, None if key is None else repr(key)))
-            untouched += annotations[-1:] * is_untouched
-    annotated = {(each.key, each.text) for each in annotations if each.spans and each.key}
+            annotation = Annotation(text, spans, where, name, None if key is None else repr(key))
+            untouched.extend([annotation] * is_untouched)
+            return annotation
+
+    parsed = parse_each(source.objects(), parse)
+    annotated = {(each.key, each.text) for each in parsed if isinstance(each, Annotation) and each.spans and each.key}
     if left := {(each.key, each.text): each for each in untouched if (each.key, each.text) not in annotated}:
         message = (
             f"left {counted(len(left), 'text')} unlabelled, first this one, as each had no labels before doccano and "
@@ -50,7 +57,9 @@ def read(source: Source, *, confirmed: bool = False) -> list[Record]:
             "entity."
         )
         problems.report("unlabelled", next(iter(left.values())).where, message)
-    kept = (each for each in annotations if each.spans or (each.key, each.text) not in annotated)
+    kept = (
+        each for each in parsed if isinstance(each, Skipped) or each.spans or (each.key, each.text) not in annotated
+    )
     return to_records(kept, source, _UNIT)
 
 

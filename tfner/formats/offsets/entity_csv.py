@@ -1,19 +1,24 @@
-"""tfner's CSV for spreadsheets, with a row for each entity. The rows read back in any order."""
+"""tfner's table for spreadsheets, as CSV or a workbook, with a row for each entity. The rows read back in any order."""
 
 import csv
+import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfner.core.files import suffix_of
-from tfner.core.messages import UserError
+from tfner.core.messages import UserError, listed, log
 from tfner.corpus.records import Record
-from tfner.formats.base import Source, Target
+from tfner.formats.bad_records import expecting
+from tfner.formats.base import Source, Target, kept_columns
+from tfner.formats.containers import workbooks
+from tfner.formats.containers.cells import as_plain, as_text
 from tfner.formats.containers.csv_tables import find_table, require_table
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 COLUMNS = ("record", "id", "start", "end", "entity", "label", "score", "note", "text")
 _MAX_REPEATED_LENGTH = 1000  # A longer text is written only in its record's first row.
+_LOOKAHEAD = 10_000  # The records whose kept columns make up the header.
 _FORMULA = re.compile(r"[\s\x00-\x1f]*[=+@＝＋＠－'-]|[\t\r]")
 
 
@@ -30,7 +35,7 @@ def read(source: Source) -> list[Record]:
     groups: dict[int, list[tuple[int, dict[str, str]]]] = {}
     for line, cells in table.rows():
         if any(map(str.strip, cells)):
-            row = dict(zip(table.header, map(_unescaped, cells), strict=True))
+            row = dict(zip(table.header, cells if source.is_table else map(_unescaped, cells), strict=True))
             with expecting("tfner", f"{table.name}:{line}"):
                 groups.setdefault(int(row["record"].strip().removesuffix(".0")), []).append((line, row))
     annotations = []
@@ -48,23 +53,46 @@ def read(source: Source) -> list[Record]:
 def write(records: Iterable[Record], target: Target) -> None:
     file, delimiter = target.file, "\t" if target.path and suffix_of(target.path) == ".tsv" else ","
     file.write("\ufeff" if target.path else "")  # Without a byte-order mark, Excel reads UTF-8 as another encoding.
-    writer = csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
-    file.write(delimiter.join(COLUMNS) + "\r\n")
-    for number, record in enumerate(records, 1):
+    rows = (list(map(_escaped, cells)) for _, cells in _rows(records))
+    csv.writer(file, delimiter=delimiter).writerow(next(rows))
+    csv.writer(file, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+
+
+def write_workbook(records: Iterable[Record], target: Target) -> None:
+    with workbooks.writing_sheet(target.binary) as add_row:
+        for where, cells in _rows(records):
+            add_row(cells, where)
+
+
+def _rows(records: Iterable[Record]) -> Iterator[tuple[str, list[Any]]]:
+    """Yields the header and the rows, each after its record's place."""
+    records = iter(records)
+    ahead = list(itertools.islice(records, 1))
+    ahead += itertools.islice(records, _LOOKAHEAD if ahead and ahead[0].extra is not None else 0)
+    names = dict.fromkeys(name for record in ahead for name in kept_columns(record, COLUMNS))
+    yield "the header", [*COLUMNS, *names]
+    late: set[str] = set()
+    for number, record in enumerate(itertools.chain(ahead, records), 1):
         note = record.error or ("unlabelled" if record.entities is None else "")
+        kept = kept_columns(record, COLUMNS)
+        late |= kept.keys() - names
         rows: list[list] = [
             [e.start, e.end, e.text, e.label, "" if e.score is None else round(e.score, 6)]
             for e in record.entities or ()
         ]
         for index, row in enumerate(rows or [[""] * 5]):
             text = "" if index and len(record.text) > _MAX_REPEATED_LENGTH else record.text
-            cells = [number, "" if record.id is None else str(record.id), *row, note, text]
-            writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in cells])
+            name = "" if record.id is None else str(record.id)
+            yield record.where, [number, name, *row, note, text, *map(kept.get, names)]
+    if late:
+        log.warning(f"Left out keys that the first {_LOOKAHEAD:,} records lack: {listed(late)}. Parquet keeps them.")
 
 
-def _escaped(cell: str) -> str:
+def _escaped(cell: Any) -> Any:
     """Puts an apostrophe before a cell that a spreadsheet would run as a formula."""
-    return ("'" + cell if _FORMULA.match(cell) else cell).encode(errors="backslashreplace").decode()
+    if type(cell := as_plain(cell)) in (int, float):
+        return cell
+    return "'" + text if _FORMULA.match(text := as_text(cell)) else text
 
 
 def _unescaped(cell: str) -> str:

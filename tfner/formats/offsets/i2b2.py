@@ -7,9 +7,10 @@ from xml.parsers import expat
 from tfner.core.files import files_in, read_lines, suffix_of
 from tfner.core.messages import UserError
 from tfner.corpus.records import Record
+from tfner.formats.bad_records import expecting
 from tfner.formats.base import Source
 from tfner.formats.containers.json_files import list_json_files
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _START = re.compile(r"\s*<(\?xml\s+version|!DOCTYPE\s+\w+\s*\[|deIdi2b2\b)")
 
@@ -28,7 +29,7 @@ def is_certain(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Record]:
-    files = files_in(source.path, ".xml") if source.path.is_dir() else [source.path]
+    files = source.files(".xml")
     return to_records((_read_note(file, source.options.encoding, source.name_of(file)) for file in files), source)
 
 
@@ -64,5 +65,8 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
     except expat.ExpatError as error:
         raise UserError(f"{path}:{error.lineno}: not valid XML ({expat.ErrorString(error.code)}).") from None
     if seen.count("TEXT") != 1:
-        raise UserError(f"{path}:1: expected one <TEXT> below the root, and the spans in <TAGS>, as i2b2 has them.")
+        raise UserError(
+            f"{path}:1: this XML has neither i2b2's one <TEXT> below the root, with the spans in <TAGS>, "
+            "nor marks within lines of text, as in <PER>Mira</PER> left. tfner reads no other XML."
+        )
     return Annotation("".join(parts), spans if "TAGS" in seen else None, f"{path}:1", name)

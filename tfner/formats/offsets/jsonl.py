@@ -9,21 +9,25 @@ from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, quoted
 from tfner.corpus.alignment import Ruler, clean_spans, mismatch_message
 from tfner.corpus.records import Entity, Offsets, Record
-from tfner.formats.base import Source, Target
+from tfner.formats.bad_records import parse_each
+from tfner.formats.base import Source, Target, kept_columns
+from tfner.formats.containers.cells import as_json
+from tfner.formats.unknown import EXAMPLE
 
-_EXAMPLE = '{"text": "Mira left.", "entities": [{"start": 0, "end": 4, "label": "PER"}]}'
+KEYS = ("id", "text", "entities", "error", "tokens")
 _FOREIGN_KEYS = ("label", "labels", "spans", "annotations", "ner_tags", "tags", "Entities")
+_encode = json.JSONEncoder(ensure_ascii=False, default=as_json).encode
 
 
 def detect(value: dict[str, Any]) -> bool:
     entities = value.get("entities")
     first = entities[0] if isinstance(entities, list) and entities else None
-    return isinstance(first, dict) and "start" in first and "labels" not in first
+    return isinstance(first, dict) and {"start", "label"} <= first.keys() and isinstance(value.get("text"), str)
 
 
 def read(source: Source) -> Iterator[Record]:
     for _, part in source.parts(source.objects(), lambda item: len(str(item[1]))):
-        records = (_record(value, where, source.options.offset_unit) for where, value in part)
+        records = parse_each(part, lambda value, where: _record(value, where, source.options.offset_unit))
         yield from clean_spans(records, source.path)
 
 
@@ -38,6 +42,12 @@ def from_json(line: str, where: str) -> Record:
 
 def to_json(record: Record) -> str:
     """Returns a record's line, without the line end."""
+    value = to_object(record)
+    line = _encode(value)
+    return json.dumps(value, default=as_json) if SURROGATE.search(line) else line
+
+
+def to_object(record: Record) -> dict[str, Any]:
     value: dict[str, Any] = {} if record.id is None else {"id": record.id}
     value["text"] = record.text
     if record.error is not None:
@@ -50,26 +60,29 @@ def to_json(record: Record) -> str:
         ]
     if record.tokens is not None:
         value["tokens"] = record.tokens
-    line = json.dumps(value, ensure_ascii=False)
-    return json.dumps(value) if SURROGATE.search(line) else line
+    return value | kept_columns(record, KEYS) if record.extra else value
 
 
 def _record(value: dict[str, Any], where: str, unit: str = "auto") -> Record:
     text, spans, tokens = value.get("text"), value.get("entities"), value.get("tokens")
-    if spans is None and (key := next((key for key in _FOREIGN_KEYS if isinstance(value.get(key), list)), None)):
-        raise UserError(f'{where}: the labels are under "{key}", unlike those before. Write {_EXAMPLE}.')
-    if not isinstance(text, str):
-        raise UserError(f'{where}: "text" is {quoted(text) if "text" in value else "missing"}. Write {_EXAMPLE}.')
-    if spans is not None and not isinstance(spans, list):
-        raise UserError(f'{where}: "entities" is {quoted(spans)}, not a list. Write {_EXAMPLE}.')
     error = value.get("error") if spans is None and isinstance(value.get("error"), str) else None
+    if (
+        spans is None
+        and not error
+        and (key := next((key for key in _FOREIGN_KEYS if isinstance(value.get(key), list)), None))
+    ):
+        raise UserError(f'{where}: the labels are under "{key}", unlike those before. Write {EXAMPLE}.')
+    if not isinstance(text, str):
+        raise UserError(f'{where}: "text" is {quoted(text) if "text" in value else "missing"}. Write {EXAMPLE}.')
+    if spans is not None and not isinstance(spans, list):
+        raise UserError(f'{where}: "entities" is {quoted(spans)}, not a list. Write {EXAMPLE}.')
     if error is None and SURROGATE.search(text):
         raise UserError(f"{where}: the text holds half of a UTF-16 surrogate pair. Fix or remove that character.")
     ruler = Ruler(text, "codepoint" if unit == "auto" else unit)
     return Record(
         text,
         None if spans is None else tuple(_entity(span, text, ruler, where) for span in spans),
-        None if tokens is None else _tokens(tokens, text, where),
+        None if tokens is None or _are_words(tokens) else _tokens(tokens, text, where),
         value.get("id"),
         error,
         where,
@@ -84,7 +97,7 @@ def _is_range(start: Any, end: Any, length: int) -> bool:
 def _entity(span: Any, text: str, ruler: Ruler, where: str) -> Entity:
     label = span.get("label") if isinstance(span, dict) else None
     if not isinstance(label, str) or not label.strip() or SURROGATE.search(label):
-        raise UserError(f'{where}: the entity {quoted(span)} has no type name under "label". Write {_EXAMPLE}.')
+        raise UserError(f'{where}: the entity {quoted(span)} has no type name under "label". Write {EXAMPLE}.')
     start, end, score = span.get("start"), span.get("end"), span.get("score")
     if not _is_range(start, end, ruler.length):
         raise UserError(
@@ -98,6 +111,11 @@ def _entity(span: Any, text: str, ruler: Ruler, where: str) -> Entity:
         raise UserError(mismatch_message(where, start, end, found, stored))
     score = score if type(score) in (int, float) and 0 <= score <= 1 else None
     return Entity(first, last, found, unicodedata.normalize("NFC", label.strip()), score)
+
+
+def _are_words(tokens: Any) -> bool:
+    """Returns whether these are another tool's tokens, which have no bearing on offsets that count characters."""
+    return isinstance(tokens, list) and bool(tokens) and all(isinstance(token, str | dict) for token in tokens)
 
 
 def _tokens(tokens: Any, text: str, where: str) -> tuple[Offsets, ...]:

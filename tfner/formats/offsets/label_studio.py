@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Record
+from tfner.formats.bad_records import expecting, flattened, parse_each
 from tfner.formats.base import Source, Target
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _METADATA_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _URL = re.compile(r"(\w+://|/data/)\S+")
@@ -45,15 +46,18 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
             results = (_predictions if predictions else _full_results if is_full else _min_results)(task, where)
             tasks.append((where, texts, results or [_Result(None)], data.get("id", task.get("id")), is_full))
 
-    key, annotations = _text_key(tasks), []
-    for index, (where, texts, results, name, is_full) in enumerate(tasks):
+    key = _text_key(tasks)
+
+    def parse(task: tuple, where: str) -> list[Annotation]:
+        texts, results, name, is_full = task
         if key not in texts:
             raise UserError(f"{where}: the task has no text under {quoted(key)}. Fix or remove it.")
         if _URL.fullmatch(texts[key]) and any(span.stored is None for each in results for span in each.spans or ()):
             raise UserError(f"{where}: the text is only the address {quoted(texts[key])}. Import the texts themselves.")
-        group = index if is_full or name is None else repr(name)  # JSON-MIN has an object for each annotation.
-        annotations += [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
-    return to_records(annotations, source)
+        group = where if is_full or name is None else repr(name)  # JSON-MIN has an object for each annotation.
+        return [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
+
+    return to_records(flattened(parse_each(((task[0], task[1:]) for task in tasks), parse)), source)
 
 
 def for_predictions(source: Source, gold: Path) -> str:

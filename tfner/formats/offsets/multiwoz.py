@@ -10,9 +10,10 @@ from tfner.core.files import NotTextError
 from tfner.core.messages import counted, log
 from tfner.corpus import problems
 from tfner.corpus.records import Record
+from tfner.formats.bad_records import expecting
 from tfner.formats.base import Source
 from tfner.formats.containers.json_files import objects_at
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 ACTS = "dialog_acts.json"
 # Frames give spans to the slots that are both non-categorical and tracked in the dialogue state. Dialogue acts give

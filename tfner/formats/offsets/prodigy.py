@@ -5,27 +5,32 @@ from typing import Any
 from tfner.core.messages import quoted
 from tfner.corpus.alignment import units_agree
 from tfner.corpus.records import Record
+from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source
-from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 
 def detect(value: dict[str, Any]) -> bool:
     has_answer = _answer(value) in ("accept", "reject", "ignore")
-    return has_answer or (isinstance(value.get("spans"), list) and "entities" not in value)
+    spans = value.get("spans") if "text" in value and "entities" not in value else None
+    return has_answer or (
+        isinstance(spans, list) and all(isinstance(s, dict) and {"start", "label"} <= s.keys() for s in spans[:1])
+    )
 
 
 def read(source: Source) -> list[Record]:
-    annotations = []
-    for where, value in source.objects():
-        with expecting("Prodigy", where):
-            text, answer = value["text"], _answer(value)
-            spans = [RawSpan(s["start"], s["end"], s["label"], s.get("text")) for s in value.get("spans") or ()]
-            words = () if units_agree(text) else value.get("tokens") or ()
-            tokens = [RawSpan(word["start"], word["end"], "token", word["text"]) for word in words]
-            labelled = None if answer is None and value.get("spans") is None else spans
-            key, skipped = None if answer is None else text, _reason_to_skip(value)
-            annotations.append(Annotation(text, labelled, where, value.get("id"), key, skipped, tokens=tokens))
-    return to_records(annotations, source)
+    return to_records(parse_each(source.objects(), _annotation), source)
+
+
+def _annotation(value: dict[str, Any], where: str) -> Annotation:
+    with expecting("Prodigy", where):
+        text, answer = value["text"], _answer(value)
+        spans = [RawSpan(s["start"], s["end"], s["label"], s.get("text")) for s in value.get("spans") or ()]
+        words = () if units_agree(text) else value.get("tokens") or ()
+        tokens = [RawSpan(word["start"], word["end"], "token", word["text"]) for word in words]
+        labelled = None if answer is None and value.get("spans") is None else spans
+        key, skipped = None if answer is None else text, _reason_to_skip(value)
+        return Annotation(text, labelled, where, value.get("id"), key, skipped, tokens=tokens)
 
 
 def _reason_to_skip(value: dict[str, Any]) -> str:

@@ -1,17 +1,16 @@
 """Turns texts with spans, from any format with offsets, into records."""
 
-import contextlib
 import dataclasses
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler, SpanAccount, clean_spans, units_agree
-from tfner.corpus.records import Entity, Record
+from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.words import split_words
 from tfner.formats.base import Skipped, Source
 
@@ -42,6 +41,7 @@ class Annotation:
     skipped: str = ""  # Why the annotation does not count.
     is_truth: bool = False  # Whether the tool calls it the ground truth.
     tokens: Sequence[RawSpan] = ()  # Words with stored text, which help to detect the offset unit.
+    words: Sequence[str] | None = None  # Those of a tokenised source. Only white space may lie between them.
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or SURROGATE.search(self.text):
@@ -53,7 +53,7 @@ class Annotation:
         self.spans = None if spans is None else [self._checked(span) for span in spans]
 
     def _checked(self, span: RawSpan) -> RawSpan:
-        start, end = _as_offset(span.start), _as_offset(span.end)
+        start, end = as_offset(span.start), as_offset(span.end)
         if not 0 <= start <= end:
             found = f"{quoted(span.start)} and {quoted(span.end)}"
             raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
@@ -62,29 +62,25 @@ class Annotation:
         return RawSpan(start, end, *span[2:])
 
 
-def _as_offset(offset: Any) -> int:
+def as_offset(offset: Any) -> int:
     """Returns an offset, or -1 if it is invalid. A spreadsheet may have turned 12 into 12.0 or "12"."""
+    if type(offset) is int:
+        return offset if 0 <= offset < 10**15 else -1
     digits = str(offset).strip().removesuffix(".0")
     return int(digits) if digits.isdecimal() and len(digits) < 16 else -1
 
 
-@contextlib.contextmanager
-def expecting(tool: str, where: str) -> Iterator[None]:
-    """Wraps code that assumes a tool's JSON layout, and turns its lookup and type errors into a `UserError`."""
-    try:
-        yield
-    except UserError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of another kind"
-        message = f"{where}: this is not as {tool} writes it ({cause}). Export it again, or set --format."
-        raise UserError(message) from None
-
-
-def to_records(annotations: Iterable[Annotation], source: Source, usual_unit: str = "codepoint") -> list[Record]:
+def to_records(
+    annotations: Iterable[Annotation | Skipped], source: Source, usual_unit: str = "codepoint"
+) -> list[Record]:
     """Returns one record for each text. `usual_unit` is what the format's offsets normally count."""
     groups: dict[Hashable, list[Annotation]] = {}
-    for index, annotation in enumerate(annotations):
+    for index, each in enumerate(annotations):
+        annotation = (
+            Annotation(each.text, None, each.where, each.id, skipped=each.error or "")
+            if isinstance(each, Skipped)
+            else each
+        )
         groups.setdefault(index if annotation.key is None else (annotation.key, annotation.text), []).append(annotation)
     chosen = [_choose(group) for group in groups.values()]
     asked = source.options.offset_unit
@@ -129,7 +125,7 @@ def _find_units(annotations: Sequence[Annotation], name: object, usual: str) -> 
     """
     units = list(dict.fromkeys([usual, "codepoint", "utf16", "grapheme"]))
     scores = {
-        index: {unit: _score_unit(each.text, [*each.spans, *each.tokens], unit) for unit in units}
+        index: {unit: score_fit(each.text, [*each.spans, *each.tokens], unit) for unit in units}
         for index, each in enumerate(annotations)
         if each.spans and not units_agree(each.text)
     }
@@ -145,7 +141,7 @@ def _find_units(annotations: Sequence[Annotation], name: object, usual: str) -> 
     return found
 
 
-def _score_unit(text: str, spans: Iterable[RawSpan], unit: str) -> int:
+def score_fit(text: str, spans: Iterable[RawSpan], unit: str) -> int:
     """Scores how well spans fit in a unit: by their stored text, or else by whether they match word edges."""
     ruler, score = Ruler(text, unit), 0
     for span in spans:
@@ -166,13 +162,22 @@ def _agrees(found: str, stored: str) -> bool:
     return found.replace("\\n", " ").split() == str(stored).replace("\\n", " ").split()
 
 
+def _offsets_of(words: Iterable[str], text: str) -> tuple[Offsets, ...]:
+    offsets, end = [], 0
+    for word in filter(None, map(str.strip, words)):
+        end = text.index(word, end) + len(word)
+        offsets.append((end - len(word), end))
+    return tuple(offsets)
+
+
 def _record(annotation: Annotation, unit: str, account: SpanAccount) -> Record:
     """Builds a record. One misaligned span makes it `Skipped`, as its other spans cannot be trusted either."""
     text, spans = annotation.text, annotation.spans
     if annotation.skipped:
         return Skipped(text, id=annotation.id, error=annotation.skipped, where=annotation.where)
+    tokens = None if annotation.words is None else _offsets_of(annotation.words, text)
     if spans is None:
-        return Record(text, id=annotation.id, where=annotation.where)
+        return Record(text, None, tokens, annotation.id, where=annotation.where)
     ruler = Ruler(text, unit)
     entities, errors, lines = [], [], []
     for span in spans:
@@ -186,7 +191,7 @@ def _record(annotation: Annotation, unit: str, account: SpanAccount) -> Record:
             errors.append(f"offsets {span.start} to {span.end} should give {quoted(span.stored)}")
         else:
             errors.append("")
-    record = Record(text, id=annotation.id, where=annotation.where, lines=tuple(sorted(lines)))
+    record = Record(text, None, tokens, annotation.id, where=annotation.where, lines=tuple(sorted(lines)))
     kept, is_misaligned = [], any(errors)
     for span, entity, error in zip(spans, entities, errors, strict=True):
         if reason := error or span.unusable or ("another span of its record is misaligned" if is_misaligned else ""):

@@ -4,19 +4,28 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tfner.core.files import suffix_of
+from tfner.core.files import is_gzip_name, suffix_of
 from tfner.core.messages import UserError
 from tfner.core.outputs import check_output
+from tfner.formats.containers import arrow_files
 from tfner.formats.containers.json_files import JSON_SUFFIXES
 from tfner.formats.unlabelled.texts import TABLE_SUFFIXES
 
 _KIND_OF_SUFFIX = dict.fromkeys(TABLE_SUFFIXES, "csv") | dict.fromkeys(JSON_SUFFIXES, "jsonl")
+_BINARY_SUFFIXES = (*arrow_files.SUFFIXES, ".xlsx")
 
 
 def check_file_output(
     source: Path | None, output: Path | None, kind: str, *, overwrite: bool, other_inputs: Iterable[Path]
 ) -> None:
     check_output(output, overwrite=overwrite, inputs=[source or Path("/dev/stdin"), *other_inputs])
+    if kind in ("arrow", "workbook") and source:
+        if output is None or is_gzip_name(output) or suffix_of(output) != suffix_of(source):
+            raise UserError(
+                f"{source} is written back as the same kind of file. Give an --output named *{source.suffix}."
+            )
+    elif output and suffix_of(output) in _BINARY_SUFFIXES:
+        raise UserError(f"--output is {output}, but the input is text, and is written back as that. Change the name.")
     if output is None or (source and suffix_of(source) == suffix_of(output)):
         return
     if (promised := _KIND_OF_SUFFIX.get(suffix_of(output), kind)) != kind:

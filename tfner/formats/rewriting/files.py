@@ -1,18 +1,23 @@
 """Redacts a file or a folder: cuts it into pieces, sends their texts to be redacted, and writes the pieces."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from tfner.core.files import HIDDEN, check_exists, read_lines, walk
 from tfner.core.messages import UserError, counted, log, quoted, warn_ignored
 from tfner.core.outputs import atomic_folder, open_output
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record
+from tfner.formats.base import Source
+from tfner.formats.containers.arrow_files import is_saved_dataset
 from tfner.formats.containers.json_files import is_zip
+from tfner.formats.containers.workbooks import is_workbook
 from tfner.formats.options import RewriteOptions
-from tfner.formats.rewriting import objects, plain, tables
+from tfner.formats.rewriting import objects, plain, tables, typed_tables
 from tfner.formats.rewriting.destinations import check_file_output, check_folder_output
 from tfner.formats.rewriting.other_fields import OtherFields
 from tfner.formats.rewriting.pieces import Piece, refused, unchanged
@@ -28,6 +33,7 @@ _CUTTERS = {
     "csv": tables.cut_table,
     "jsonl": objects.cut_objects,
 }
+_TABLE_CUTTERS = {"arrow": typed_tables.cut_arrow, "workbook": typed_tables.cut_workbook}
 _MAX_PIECES_AHEAD = 1000
 
 
@@ -54,6 +60,10 @@ class Rewriting:
         self._others, self._refusals = OtherFields(), 0
         if source is not None:
             check_exists(source)
+            if is_saved_dataset(source):
+                raise UserError(
+                    f"{source} is a saved dataset, which cannot be written back. Name an .arrow file in it."
+                )
         if source is not None and source.is_dir():
             listing = list(walk(source))
             check_folder_output(source, output, overwrite=overwrite, inputs=[*dict(listing), *other_inputs])
@@ -78,7 +88,7 @@ class Rewriting:
             if self._source and self._output and self._source.is_dir():
                 self._write_folder(done, self._source, self._output)
             else:
-                self._write_file(done, self._output)
+                self._write_file(done, self._source, self._output)
         finally:  # Standard output keeps the rows from before an error.
             self._others.report()
         if self._refusals:
@@ -88,8 +98,12 @@ class Rewriting:
 
     def _kind_of(self, path: Path | None) -> str:
         kind = format_of(path, self._options.for_reading())
+        if kind in _TABLE_CUTTERS:
+            return kind
         if kind not in _CUTTERS or (path and is_zip(path)):
-            found = "is a zip" if path and is_zip(path) else f"looks like labelled data ({kind})"
+            found = (
+                "is a zip" if path and is_zip(path) and not is_workbook(path) else f"looks like labelled data ({kind})"
+            )
             raise UserError(
                 f"{path}: this {found}, which cannot be written back. Give its texts as plain text, CSV or JSONL, "
                 "or name one of those with --format."
@@ -97,6 +111,9 @@ class Rewriting:
         return "document" if kind == "text" and self._options.format == "auto" else kind
 
     def _cut(self, path: Path | None, kind: str) -> Iterator[Piece]:
+        if path and kind in _TABLE_CUTTERS:
+            yield from _TABLE_CUTTERS[kind](path, self._options, self._others)
+            return
         lines = read_lines(path, self._options.encoding, keep_ends=True, keep_mark=True)
         first = next(lines, "")
         unmarked = first.removeprefix("\ufeff")
@@ -125,7 +142,7 @@ class Rewriting:
                 assert path
                 target = folder / path.relative_to(source)
                 try:
-                    self._write_file(of_file, staging / path.name)
+                    self._write_file(of_file, path, staging / path.name)
                 except _RefusedFileError as error:
                     self._refuse(str(error))
                     continue
@@ -136,24 +153,34 @@ class Rewriting:
                 raise UserError(f"{source}: the folder has no file that tfner can redact. Name a folder of texts.")
         log.warning(f"Wrote {counted(count, 'file')} to {output}. The names of files and folders are not redacted.")
 
-    def _write_file(self, done: Iterable[_Done], output: Path | None) -> None:
-        encoding = self._options.encoding
-        with open_output(output, encoding) as file:
-            for path, piece, records in done:
+    def _write_file(self, done: Iterable[_Done], source: Path | None, output: Path | None) -> None:
+        with contextlib.ExitStack() as stack:
+            write = None  # It is opened after the first piece, which refuses a file that cannot be read.
+            for _, piece, records in done:
                 error = piece.error or next((f"{piece.where}: {r.error}" for r in records if r.error), None)
                 if error and piece.blank is None:
                     raise _RefusedFileError(error)
                 if error:
                     self._refuse(error)
+                write = write or stack.enter_context(self._opened(source, output))
                 try:
-                    file.write((piece.blank or "") if error else piece.render([record.text for record in records]))
+                    write(piece.blank if error else piece.render([record.text for record in records]))
                 except UnicodeEncodeError as failure:  # The input's own characters fit, so this one is from redaction.
                     raise UserError(
-                        f"{piece.where}: {encoding} has no {quoted(failure.object[failure.start])}. "
+                        f"{piece.where}: {self._options.encoding} has no {quoted(failure.object[failure.start])}. "
                         "Choose another --style, or save the input as UTF-8."
                     ) from None
-                if path is None:  # The sender may be waiting for this answer.
-                    file.flush()
+
+    @contextlib.contextmanager
+    def _opened(self, source: Path | None, output: Path | None) -> Iterator[Callable[[Any], object]]:
+        """Yields a function that writes what a piece renders."""
+        if source and Source(source, self._options.for_reading()).is_table:
+            with typed_tables.open_table(source, output) as add_row:
+                yield add_row
+        else:
+            with open_output(output, self._options.encoding) as file:
+                # The sender on standard input may be waiting for each answer.
+                yield file.write if source else lambda content: (file.write(content), file.flush())
 
     def _refuse(self, error: str) -> None:
         self._refusals += 1

@@ -12,12 +12,10 @@ from typing import Any, NamedTuple
 from tfner.core.messages import quoted
 from tfner.formats.containers.json_files import read_objects
 from tfner.formats.options import RewriteOptions
-from tfner.formats.rewriting.other_fields import OtherFields, RedactedRow
+from tfner.formats.rewriting.other_fields import JSON_STRING, OtherFields, RedactedRow
 from tfner.formats.rewriting.pieces import Piece, refused, unchanged
 from tfner.formats.unlabelled.text_tables import check_fields
 
-_ANNOTATION_KEYS = {"entities", "ents", "spans", "mentions", "annotations", "predictions", "tokens", "words"}
-_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')  # A key has the second group.
 _NON_ASCII_ESCAPE = re.compile(r"\\u(?!00[0-7])")
 _BETWEEN = re.compile(r"[\s,:]*")
 _SPACE = re.compile(r"\s*")
@@ -92,8 +90,7 @@ def _piece(
         for before, key, value, written in members:
             if key in options.text_field:
                 written = _respelled(written, value, next(remaining), options) if value else written
-            elif key.casefold() in _ANNOTATION_KEYS and isinstance(value, list | dict) and _quotes(written, texts):
-                others.emptied.add(key)
+            elif isinstance(value, list | dict) and row.empties(key, written):
                 written = "null"
             else:
                 written = _other_value(key, written, row, options)
@@ -103,13 +100,6 @@ def _piece(
     return Piece(where, texts, render, blank)
 
 
-def _quotes(written: str, texts: Sequence[str]) -> bool:
-    """Whether a string at any depth of a value is part of one of the texts."""
-    strings = (json.loads(string).strip().casefold() for string, colon in _STRING.findall(written) if not colon)
-    whole = "\n".join(texts).casefold()
-    return any(string and string in whole for string in strings)
-
-
 def _other_value(key: str, written: str, row: RedactedRow, options: RewriteOptions) -> str:
     """Returns the value of a key that is no text field, having shown each string in it to the `row`."""
 
@@ -117,7 +107,7 @@ def _other_value(key: str, written: str, row: RedactedRow, options: RewriteOptio
         old = json.loads(found[1])
         return _respelled(found[1], old, row.other_value(key, old), options) + (found[2] or "")
 
-    return _STRING.sub(replace, written) if '"' in written else row.other_value(key, "") + written
+    return JSON_STRING.sub(replace, written) if '"' in written else row.other_value(key, "") + written
 
 
 def _respelled(written: str, old: str, new: str, options: RewriteOptions) -> str:

@@ -2,11 +2,14 @@
 
 import dataclasses
 import functools
+import json
 import re
 from collections.abc import Sequence
 
 from tfner.core.messages import log, quoted
 
+_ANNOTATION_KEYS = {"entities", "ents", "spans", "mentions", "annotations", "predictions", "tokens", "words"}
+JSON_STRING = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?')  # A key has the second group.
 _WORD = re.compile(r"\w{3,}")
 _MIN_COPY_CHARACTERS = 20  # A shorter text may be part of another value by chance.
 _MAX_NAMES_SHOWN = 100
@@ -39,11 +42,21 @@ class RedactedRow:
     def __init__(self, texts: Sequence[str], redacted: Sequence[str], others: OtherFields) -> None:
         self._changes = [(old, new) for old, new in zip(texts, redacted, strict=True) if old != new]
         self._changes.sort(key=lambda change: -len(change[0]))  # One text may be part of another.
-        self._others = others
+        self._texts, self._others = texts, others
 
     @functools.cached_property
     def _hidden_words(self) -> set[str]:
         return {word for old, new in self._changes for word in _words(old) - _words(new)}
+
+    def empties(self, name: str, written: str) -> bool:
+        """Returns whether a list or a mapping, `written` as JSON, is an annotation that quotes one of the texts."""
+        if name.casefold() not in _ANNOTATION_KEYS:
+            return False
+        strings = (json.loads(string).strip().casefold() for string, colon in JSON_STRING.findall(written) if not colon)
+        whole = "\n".join(self._texts).casefold()
+        if quotes := any(string and string in whole for string in strings):
+            self._others.emptied.add(name)
+        return quotes
 
     def other_value(self, name: str, value: str) -> str:
         """Returns a string of another field, which is unchanged unless it holds a copy of a whole text."""

@@ -1,14 +1,16 @@
 """A part of a file, such as a row, with the texts in it that are to be redacted."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Piece(NamedTuple):
     where: str
     texts: Sequence[str]
-    render: Callable[[Sequence[str]], str]  # Returns what to write, given the redacted texts.
-    blank: str | None = None  # What keeps its place if it is refused. With None, its whole file is refused.
+    render: Callable[
+        [Sequence[str]], Any
+    ]  # Returns what to write, which is text or a table's row, given the redacted texts.
+    blank: Any = None  # What keeps its place if it is refused. With None, its whole file is refused.
     error: str | None = None  # Why it is refused before any redaction, starting with its place.
 
 

@@ -25,8 +25,7 @@ def cut_table(lines: Iterator[str], path: Path | None, options: RewriteOptions, 
             raise UserError(f"{path or 'standard input'}:1: found no header. Remove the blank lines above it.")
         return
     *_, header = itertools.islice(raw, table.line)
-    names = next(csv.reader([header], delimiter=table.delimiter, skipinitialspace=True))
-    rows = _Rows(table, [name.strip() or f"column {number}" for number, name in enumerate(names, 1)], others)
+    rows = _Rows(table, others)
     yield from rows.above_header(above)
     yield unchanged(header)
     columns = sorted({table.header.index(field.casefold()) for field in options.text_field})
@@ -41,7 +40,6 @@ def cut_table(lines: Iterator[str], path: Path | None, options: RewriteOptions, 
 @dataclasses.dataclass
 class _Rows:
     table: Table
-    names: Sequence[str]  # Of the columns, as the header spells them.
     others: OtherFields
 
     def above_header(self, lines: Sequence[str]) -> list[Piece]:
@@ -69,7 +67,7 @@ class _Rows:
 
         def render(redacted: Sequence[str]) -> str:
             row, values = RedactedRow(texts, redacted, self.others), dict(zip(columns, redacted, strict=True))
-            for column, (name, cell) in enumerate(zip(self.names, cells, strict=False)):
+            for column, (name, cell) in enumerate(zip(self.table.names, cells, strict=False)):
                 if column not in values and cell:
                     values[column] = row.other_value(name, cell)
             written = self._as_written(body, cells)

@@ -12,8 +12,8 @@ from tfner.core.files import suffix_of
 from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus import schemes
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
-from tfner.corpus.records import Offsets, Record
-from tfner.corpus.words import split_as_written, word_texts
+from tfner.corpus.records import Record
+from tfner.corpus.words import word_texts, words_within_entities
 from tfner.formats.base import Source, Target
 from tfner.formats.tokens import conll_layout
 from tfner.formats.tokens.conll_layout import Block, Layout, Row, is_boundary
@@ -141,7 +141,7 @@ def write(records: Iterable[Record], target: Target) -> None:
     account = SpanAccount()
     written, left_out = [], []
     for record in records:
-        words = _words(record)
+        words = words_within_entities(record)
         spans = word_spans(record, words, account)
         if record.entities is None or not words or (record.entities and not spans):
             left_out.append(record.where)
@@ -157,18 +157,3 @@ def write(records: Iterable[Record], target: Target) -> None:
     report_joins(written, scheme)
     if left_out:
         log.warning(f"Left out {counted(len(left_out), 'unlabelled or empty record')}, first {left_out[0]}.")
-
-
-def _words(record: Record) -> tuple[Offsets, ...]:
-    """Returns the record's tokens, or else splits its text into words and again at the entities' edges."""
-    if record.tokens is not None:
-        return record.tokens
-    edges = {offset for entity in record.entities or () for offset in (entity.start, entity.end)}
-    words = split_as_written(record.text)
-    if edges.issubset(itertools.chain.from_iterable(words)):
-        return words
-    return tuple(
-        piece
-        for start, end in words
-        for piece in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
-    )

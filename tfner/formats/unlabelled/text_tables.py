@@ -4,16 +4,14 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfner.core.files import NotTextError, read_lines, suffix_of
 from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus.records import Record
-from tfner.formats.containers.csv_tables import HEADER_LINES, Table, find_table
+from tfner.formats.containers.csv_tables import HEADER_LINES, Table, find_table, with_csv_quoting
 from tfner.formats.options import FieldOptions, TextOptions
 
-_OPENING_QUOTE = re.compile(r'(?<![^\t\r\n])"')
-_QUOTED_CELL = re.compile(_OPENING_QUOTE.pattern + r'([^"]*(?:""[^"]*)*)"(?![^\t\r\n])')
-_LOOKAHEAD_LINES = 1000
 Fields = Sequence[tuple[str, str]]  # Pairs of a flag and the field that it names. The first is a text field.
 
 
@@ -25,11 +23,21 @@ def read_text_table(path: Path | None, options: TextOptions) -> Iterator[Record]
         return
     if any(line.strip() and not line.lower().startswith("sep=") for line in above):
         log.info(f"{table.name}:{table.line}: read as the header, leaving out {counted(len(above), 'line')} above it.")
+    text_name = table.names[table.header.index(text_field)]
     for line, row in table.rows(min_cells=table.header.index(text_field) + 1):
         if any(map(str.strip, row)) or len(row) == 1:
             cells = dict(zip(table.header, row, strict=True))
             identifier = cells.get((options.id_field or "id").casefold())
-            yield Record(cells[text_field], id=identifier, where=f"{table.name}:{line}")
+            extra = other_fields(dict(zip(table.names, row, strict=True)), text_name, options)
+            yield Record(cells[text_field], id=identifier, where=f"{table.name}:{line}", extra=extra)
+
+
+def other_fields(row: dict[str, Any], text_name: str, options: TextOptions) -> dict[str, Any] | None:
+    """Returns what --keep_columns keeps of a row: all but its text, and an `id` that is the record's own."""
+    if not options.keep_columns:
+        return None
+    has_own_id = (options.id_field or "id").casefold() == "id"
+    return {name: value for name, value in row.items() if name != text_name and not (has_own_id and name == "id")}
 
 
 def open_text_table(
@@ -50,7 +58,7 @@ def open_text_table(
     *above, header_line = itertools.islice(start, table.line)
     check_fields(table.header, f"{name}:{table.line}", wanted, fold=True, may_quote=may_quote)
     if table.delimiter == "\t" and '"' not in header_line:
-        table = table._replace(lines=_with_csv_quoting(table.lines, len(table.header)))
+        table = table._replace(lines=with_csv_quoting(table.lines, len(table.header)))
     return table, above
 
 
@@ -71,36 +79,3 @@ def check_fields(present: list[str], where: str, wanted: Fields, *, fold: bool =
             raise (NotTextError if flag == "--text_field" and not count else UserError)(
                 f"{where}: expected one field {quoted(field)}, and found {found}. Name the right one with {flag}."
             )
-
-
-def _with_csv_quoting(lines: Iterator[str], width: int) -> Iterator[str]:
-    """Yields tab-separated lines with the quoting that a CSV reader expects.
-
-    A spreadsheet quotes cells. A database dump leaves quote marks as they are, and an unclosed one would swallow the
-    rows after it. The lines from the first cell that starts with a quote mark show which kind of file this is.
-    """
-    for line in lines:
-        if _OPENING_QUOTE.search(line):
-            break
-        yield line
-    else:
-        return
-    ahead = [line, *itertools.islice(lines, _LOOKAHEAD_LINES)]
-    rest = itertools.chain(ahead, lines)
-    if _is_quoted(ahead, width):
-        yield from rest
-    else:
-        for cells in (line.rstrip("\r\n").split("\t") for line in rest):
-            yield "\t".join(cell and '"' + cell.replace('"', '""') + '"' for cell in cells) + "\n"
-
-
-def _is_quoted(lines: Sequence[str], width: int) -> bool:
-    text = "".join(lines)
-    cells, rest = _QUOTED_CELL.findall(text), _QUOTED_CELL.sub("", text)
-    if unclosed := _OPENING_QUOTE.search(rest):
-        is_cut_off = len(lines) > _LOOKAHEAD_LINES and '"' not in rest[unclosed.end() :].replace('""', "")
-        if not is_cut_off:
-            return False
-    if any("\n" in cell or "\r" in cell for cell in cells):  # Unless each line is a whole row by itself.
-        return width == 1 or any(line.count("\t") != width - 1 for line in lines if line.strip())
-    return any(re.search('[",\t]', cell) for cell in cells)  # A spreadsheet quotes no other cells.

@@ -5,37 +5,43 @@ import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from tfner.core.files import NotTextError, check_exists, read_lines, suffix_of, walk
-from tfner.core.messages import UserError, log, quoted
+from tfner.core.messages import UserError, log, quoted, warn_ignored
 from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
+from tfner.formats.containers import arrow_files, workbooks
 from tfner.formats.containers.json_files import Objects, is_zip, list_json_files, objects_at, read_objects
-from tfner.formats.detection import detect_format
+from tfner.formats.detection import detect_format, table_format
 from tfner.formats.options import TextOptions
 from tfner.formats.reading import read_records
 from tfner.formats.registry import FORMATS
 from tfner.formats.tokens import parallel
-from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, read_text_table
+from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, other_fields, read_text_table
+from tfner.formats.unlabelled.typed_tables import read_arrow_texts, read_sheet_texts
 
 _PROSE = (".md", ".markdown", ".rst", ".eml", ".html", ".htm")  # These are plain text, whatever they start with.
 TABLE_SUFFIXES = (".csv", ".tsv")
+_TYPED_TABLES = {"arrow": read_arrow_texts, "workbook": read_sheet_texts}
 
 
 def read_texts(path: Path | None, options: TextOptions, *, may_be_labelled: bool = False) -> Iterator[Record]:
     """Yields unlabelled records from a file, a folder, or standard input if `path` is None.
 
-    Lines, CSV and JSONL stream, and other labelled data is read whole. With `may_be_labelled`, a `.txt` file may be a
-    column file, and any file may be typed examples. Reading those changes the text, so leave it off for texts to tag.
+    Lines, CSV, JSONL, Parquet and Arrow stream, and other data is read whole. With `may_be_labelled`, a `.txt` file may
+    be a column file, and any file may be typed examples. Reading those changes the text, so leave it off for tagging.
     """
     if path is not None:
         check_exists(path)
-    if path is None or not path.is_dir():
-        yield from _read_as(format_of(path, options, may_be_labelled), path, options)
-    elif kind := _corpus_format(path, options):
+    is_folder = path is not None and path.is_dir() and not arrow_files.is_saved_dataset(path)
+    kind = _corpus_format(path, options) if path and is_folder else format_of(path, options, may_be_labelled)
+    if options.keep_columns and kind not in (None, "csv", "jsonl", *_TYPED_TABLES):
+        warn_ignored("keep_columns", f"the input is read as {kind}, and not as a table or JSONL with --text_field")
+    if kind:
         yield from _read_as(kind, path, options)
-    else:
+    elif path:
         yield from _read_folder(path, options)
 
 
@@ -53,34 +59,56 @@ def _read_as(kind: str, path: Path | None, options: TextOptions) -> Iterator[Rec
         yield Record("".join(read_lines(path, options.encoding, keep_ends=True)), where=str(name))
     elif path is None:
         raise UserError(f"--format={kind} cannot read standard input. Name the file with --input.")
+    elif kind in _TYPED_TABLES:
+        yield from _TYPED_TABLES[kind](path, options)
     else:
         with problems.collecting():  # Problems with the labels do not matter here, so they are not logged.
             if read := FORMATS[kind].read_texts:
                 records = list(read(Source(path, options)))
             else:
                 records = read_records(path, options, FORMATS[kind], keep_skipped=True)
-        yield from (Record(record.text, id=record.id, where=record.where) for record in records)
+        for record in records:  # A bad record may have lost its text.
+            yield Record(record.text, id=record.id, error=None if record.text else record.error, where=record.where)
 
 
 def format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = False) -> str:
-    """Returns "text", "document", "csv", "jsonl" (objects with a text field), or the name of a labelled format."""
+    """Returns "text", "document", "csv", "jsonl", "arrow", "workbook", or the name of a labelled format."""
     if options.format != "auto":
         return options.format
-    if path is None or not path.is_file():  # A pipe can be read only once.
+    if path is None or not (path.is_file() or path.is_dir()):  # A pipe can be read only once.
         return "text"
-    suffix = suffix_of(path)
+    suffix, source = suffix_of(path), Source(path, options)
+    if source.is_table:
+        return _table_format(source, options)
     if suffix in _PROSE or (suffix == ".txt" and not may_be_labelled):
         return "text"
-    format, source = detect_format(path, options), Source(path, options)
+    format = detect_format(path, options)
     if format.detect_object:  # Each object gives a text, unless a tool nests or repeats them.
         if suffix == ".txt":
             return "text"
         first = next(source.objects(), ("", {}))[1]
-        return "jsonl" if options.text_field in first and not is_zip(path) else format.name
+        if source.has_csv_rows:
+            return "csv" if _has_text(first, "text") or options.text_field != TextOptions().text_field else format.name
+        return "jsonl" if _has_text(first, options.text_field) and not is_zip(path) else format.name
     keeps_markup = format.is_inline and (not may_be_labelled or suffix in TABLE_SUFFIXES)
     if not keeps_markup and format.is_certain(source):
         return format.name
     return format.fallback or ("csv" if suffix in TABLE_SUFFIXES else "text")
+
+
+def _has_text(first: dict[str, Any], field: str) -> bool:
+    """Returns whether an object has the text field, and not a list of words under that name."""
+    return field in first and not isinstance(first[field], list)
+
+
+def _table_format(source: Source, options: TextOptions) -> str:
+    """Returns the kind of a table, or its labelled format if its texts are not simply one in each row."""
+    kind = "workbook" if workbooks.is_workbook(source.path) else "arrow"
+    if options.text_field != TextOptions().text_field:
+        return kind
+    first = {name.casefold(): value for name, value in next(source.objects(), ("", {}))[1].items()}
+    format = table_format(source) if _has_text(first, "text") else detect_format(source.path, options)
+    return kind if format is None or format.takes_unknown_objects else format.name
 
 
 def _corpus_format(folder: Path, options: TextOptions) -> str | None:
@@ -129,6 +157,8 @@ def reason_to_skip(path: Path) -> str | None:
         return "it holds brat's labels or settings"
     if os.path.samestat(path.stat(), os.fstat(1)):  # Reading it while it grows would never end.
         return "this command is writing to it"
+    if path.name == "_SUCCESS":
+        return "it only marks a finished job of Spark or Hadoop"
     if parallel.is_label_file(path):
         return "it holds the labels of a file of words"
     return None
@@ -139,8 +169,10 @@ def _from_jsonl(objects: Objects, options: TextOptions) -> Iterator[Record]:
         if index == 0:
             check_fields(list(value), where, fields_wanted(options))
         text, identifier = value.get(options.text_field), value.get(options.id_field or "id")
+        extra = other_fields(value, options.text_field, options)
         if isinstance(text, str):
-            yield Record(text, id=identifier, where=where)
+            yield Record(text, id=identifier, where=where, extra=extra)
         else:
             found = quoted(text) if options.text_field in value else "missing"
-            yield Record("", id=identifier, error=f"{quoted(options.text_field)} is {found}, not text.", where=where)
+            error = f"{quoted(options.text_field)} is {found}, not text."
+            yield Record("", id=identifier, error=error, where=where, extra=extra)

@@ -1,0 +1,52 @@
+"""The rule for a record that cannot be read: it is left out and listed, unless most of the file is like that."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from tfner.core.files import SURROGATE
+from tfner.core.messages import UserError
+from tfner.formats.base import Skipped
+
+_Item = TypeVar("_Item")
+_Parsed = TypeVar("_Parsed")
+
+
+def parse_each(items: Iterable[tuple[str, _Item]], parse: Callable[[_Item, str], _Parsed]) -> list[_Parsed | Skipped]:
+    """Parses items that each come after their `file:line`. One for which `parse` raises `UserError` is `Skipped`."""
+    parsed: list[_Parsed | Skipped] = []
+    errors = []
+    for where, item in items:
+        try:
+            parsed.append(parse(item, where))
+        except UserError as error:
+            errors.append(str(error))
+            parsed.append(_skipped(item if isinstance(item, dict) else {}, where, errors[-1]))
+    if 2 * len(errors) > len(parsed):
+        raise UserError(errors[0])
+    return parsed
+
+
+def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipped]:
+    """Joins the results of a `parse` that returns a list for each item."""
+    return [each for item in parsed for each in ([item] if isinstance(item, Skipped) else item)]
+
+
+def _skipped(value: dict[str, Any], where: str, message: str) -> Skipped:
+    text = value.get("text")
+    is_valid = isinstance(text, str) and not SURROGATE.search(text)
+    reason = message.removeprefix(f"{where}: ").removesuffix(".")
+    return Skipped(str(text) if is_valid else "", id=value.get("id"), error=reason, where=where)
+
+
+@contextlib.contextmanager
+def expecting(tool: str, where: str) -> Iterator[None]:
+    """Wraps code that assumes a tool's layout, and turns its lookup and type errors into a `UserError`."""
+    try:
+        yield
+    except UserError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of another kind"
+        message = f"{where}: this is not as {tool} writes it ({cause}). Export it again, or set --format."
+        raise UserError(message) from None

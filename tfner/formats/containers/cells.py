@@ -1,0 +1,120 @@
+"""Converts between the values of a table's cells and text, so that any table can be read as CSV and CSV as objects."""
+
+import ast
+import csv
+import io
+import itertools
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tfner.formats.containers.csv_tables import Table, find_table, with_csv_quoting
+from tfner.formats.containers.json_files import Objects
+
+_ITEM = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9]{1,9}"""
+_FLAT_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:,\s*|\s+|(?=\])))*\]")  # NumPy prints one without commas.
+_ITEMS = re.compile(_ITEM)
+_TEXT_COLUMNS = ("text", "sentence", "content", "utterance")  # In these, only a list of words is not plain text.
+_TEXT_HEADING = re.compile(r"(\w+[ _])?(text|sentence|token|word|content|utterance|source|query|document)s?")
+PARSE_ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)  # Those of `parse_python`.
+
+
+def as_plain(value: Any) -> Any:
+    """Returns the Python value of an Arrow scalar, and any other value as it is."""
+    return value.as_py() if hasattr(value, "as_py") else value
+
+
+def as_json(value: Any) -> Any:
+    """Returns what stands for a value that JSON lacks, such as a date. It is the `default` of `json.dumps`."""
+    if hasattr(value, "as_py"):
+        return value.as_py() if value.as_py() == value.as_py() else None  # JSON has no NaN.
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def as_text(value: Any) -> str:
+    """Returns a value as a cell of text that UTF-8 can encode. A list or a mapping becomes JSON."""
+    value = as_plain(value)
+    if isinstance(value, list | tuple | dict):
+        value = json.dumps(value, ensure_ascii=False, default=as_json)
+    text = "" if value is None else str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def as_csv_lines(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
+    """Yields one string for each row, even if a cell has line breaks, so that line numbers count rows."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    for row in rows:
+        writer.writerow([cell if type(cell) is str else as_text(cell) for cell in row])
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
+
+
+def find_text_table(lines: Iterator[str], name: object, *, may_be_narrow: bool = False) -> Table | None:
+    """Returns a table with a column of texts. Two columns between tabs need no header, and are a text and its tags."""
+    lines, start = itertools.tee(lines)
+    table = find_table(
+        lines, name, lambda row: sum(map(bool, row)) > 1 - may_be_narrow and any(map(_TEXT_HEADING.fullmatch, row))
+    )
+    if table is None:
+        first = next(start, "")
+        is_pair = first.count("\t") == 1 and " " in first.strip().partition("\t")[2]
+        header = ["text", "tags"]
+        table = Table(name, header, "\t", 0, False, itertools.chain([first], start), header) if is_pair else None
+    return (
+        table._replace(lines=with_csv_quoting(table.lines, len(table.header)))
+        if table and table.delimiter == "\t"
+        else table
+    )
+
+
+def table_objects(table: Table) -> Objects:
+    """Yields each row as an object, in which a cell that spells a list or a mapping is parsed."""
+    for line, cells in table.rows():
+        if any(map(str.strip, cells)):
+            row = {name: _parsed(cell, name in _TEXT_COLUMNS) for name, cell in zip(table.header, cells, strict=True)}
+            yield f"{table.name}:{line}", row
+
+
+def _parsed(cell: str, is_text: bool) -> Any:
+    bare = cell.strip()
+    if not bare.startswith(("['", '["') if is_text else ("[", "{")):
+        return cell if bare or is_text else None
+    try:
+        if _FLAT_LIST.fullmatch(bare) and not bare.startswith('["'):
+            return list(map(_item, _ITEMS.findall(bare)))
+        try:
+            return json.loads(bare)
+        except ValueError:
+            if _FLAT_LIST.fullmatch(bare):
+                return list(map(_item, _ITEMS.findall(bare)))
+            return cell if is_text else as_lists(ast.literal_eval(parse_python(bare, "eval")))
+    except PARSE_ERRORS:
+        return cell
+
+
+def _item(written: str) -> str | int:
+    if written[0] not in "'\"":
+        return int(written)
+    return ast.literal_eval(parse_python(written, "eval")) if "\\" in written else written[1:-1]
+
+
+def parse_python(code: str, mode: str) -> Any:
+    """Returns the syntax tree of Python code, which is never run."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # A stray backslash in a string is text.
+        return ast.parse(code, mode=mode)
+
+
+def as_lists(value: Any) -> Any:
+    """Returns a value as JSON would give it: tuples and arrays become lists, and NumPy's numbers Python's."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple):
+        return list(map(as_lists, value))
+    if isinstance(value, dict):
+        return {str(key): as_lists(item) for key, item in value.items()}
+    return as_lists(value.tolist()) if hasattr(value, "tolist") else value

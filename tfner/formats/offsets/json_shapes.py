@@ -1,0 +1,219 @@
+"""Detects and reads a JSON format from a description of where its keys are. `json_tools` has the descriptions."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tfner.core.messages import UserError, log, quoted
+from tfner.corpus import problems
+from tfner.corpus.records import Record
+from tfner.corpus.words import is_character_level
+from tfner.formats.bad_records import expecting, flattened, parse_each
+from tfner.formats.base import Source
+from tfner.formats.containers.json_files import Objects, as_object
+from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, score_fit, to_records
+
+_MAX_SAMPLE = 2000  # Records to look at, to detect a format or how it counts.
+
+
+class Shape(NamedTuple):
+    """Where a format has its texts and spans.
+
+    Each place is a path, in which `.` goes one level down, `*` is every key or item, and `|` separates alternatives.
+    """
+
+    name: str  # The value of --format.
+    title: str  # For messages.
+    records: str = ""  # The lists of records, if one object can hold a whole file's.
+    text: str = "text"  # In a record: its text, or with the unit "word" its words.
+    spans: str = "entities"  # In a record: the list of spans, or one for each annotator.
+    start: str = "start"  # This and the next three are in a span.
+    end: str = "end"
+    label: str = "label"
+    stored: str = "text"
+    takes_lists: bool = False  # Whether a span may also be a list, such as [0, 4, "PER"].
+    end_is: Literal["exclusive", "inclusive", "length", "unknown"] = "exclusive"
+    unit: Literal["codepoint", "utf16", "word"] = "codepoint"
+    needs: str = ""  # A key of the file's objects, without which the format is not detected.
+    may_omit_spans: bool = False  # Whether a record with no list of spans has no entity. Otherwise it is unlabelled.
+    drops_blank: bool = False  # Whether a blank text is no record.
+    adapt: Callable[[dict[str, Any]], dict[str, Any]] = lambda record: record  # Puts spans where a path can reach them.
+    reason_to_skip: Callable[[dict[str, Any]], str] = lambda _: ""
+
+
+def detect(shape: Shape, value: dict[str, Any]) -> bool:
+    """Returns whether the object has a record with a span in this shape."""
+    if shape.needs and shape.needs not in value:
+        return False
+    for _, record in itertools.islice(_records(shape, [("", value)]), _MAX_SAMPLE):
+        try:
+            adapted = shape.adapt(record)
+            spans = next(filter(None, _span_lists(shape, adapted)), None)
+            if spans and _text(shape, adapted) is not None and _span(shape, spans[0]):
+                return True
+        except (LookupError, TypeError, ValueError, AttributeError):
+            continue
+    return False
+
+
+def read(shape: Shape, source: Source) -> list[Record]:
+    return read_objects(shape, source.objects(), source)
+
+
+def read_objects(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]], source: Source) -> list[Record]:
+    annotations = flattened(parse_each(_records(shape, objects), functools.partial(_annotations, shape)))
+    marked = [each for each in annotations if isinstance(each, Annotation) and each.spans]
+    if shape.unit == "word":
+        _count_characters([each for each in annotations if isinstance(each, Annotation)], shape, source)
+    elif shape.end_is == "unknown" and marked:
+        _settle_ends(marked, source)
+    return to_records(annotations, source, "codepoint" if shape.unit == "word" else shape.unit)
+
+
+@functools.cache
+def _steps(path: str) -> list[list[str]]:
+    return [alternative.split(".") for alternative in path.split("|") if alternative]
+
+
+def _matches(value: Any, path: str) -> Iterator[list[Any]]:
+    """Yields the values that each alternative of a path leads to, if it leads to any."""
+    for steps in _steps(path):
+        if steps[0] == "*" or steps[0] in value:
+            found = [value]
+            for step in steps:
+                found = [child for parent in found for child in _children(parent, step) if child is not None]
+            if found:
+                yield found
+
+
+def _children(parent: Any, step: str) -> Iterable[Any]:
+    if isinstance(parent, dict):
+        return parent.values() if step == "*" else [parent.get(step)]
+    if isinstance(parent, list):
+        return parent if step == "*" else parent[int(step) :][:1] if step.isdecimal() else ()
+    return ()
+
+
+def _records(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]]) -> Objects:
+    """Yields the records inside each object, or else the object itself."""
+    for where, value in objects:
+        lists = () if _text(shape, value) is not None else _matches(value, shape.records)
+        items = next(filter(None, (_items(found) for found in lists)), [])
+        if any(isinstance(item, dict) and _may_be_record(shape, item) for item in items):
+            yield from ((f"{where} (record {n})", item) for n, item in enumerate(items, 1) if item is not None)
+        else:
+            yield where, value
+
+
+def _items(found: list[Any]) -> list[Any]:
+    return [as_object(item) for items in found if isinstance(items, list) for item in items]
+
+
+def _may_be_record(shape: Shape, item: dict[str, Any]) -> bool:
+    """Tells a record from a chunk of one, for a format whose records may be under any key."""
+    return "*" not in shape.records or isinstance(item.get("data"), list)
+
+
+def _text(shape: Shape, record: dict[str, Any]) -> Any:
+    kind = list if shape.unit == "word" else str
+    return next((text for found in _matches(record, shape.text) for text in found if isinstance(text, kind)), None)
+
+
+def _span_lists(shape: Shape, record: dict[str, Any]) -> list[list[Any]]:
+    """Returns the lists of the first alternative that has a span, or else any empty ones."""
+    empty: list[list[Any]] = []
+    for found in _matches(record, shape.spans):
+        lists = [spans for spans in found if isinstance(spans, list) and all(isinstance(s, dict | list) for s in spans)]
+        if any(lists):
+            return lists
+        empty = empty or lists
+    return empty
+
+
+def _first(span: dict[str, Any], path: str) -> Any:
+    if path in span:
+        return span[path]
+    return next(_matches(span, path), [None])[0]
+
+
+def _span(shape: Shape, span: Any) -> RawSpan:
+    """Returns a span whose end is exclusive, unless the shape does not know how its ends count."""
+    if isinstance(span, list) and not shape.takes_lists:
+        raise TypeError
+    if isinstance(span, list):
+        start, end = [item for item in span if as_offset(item) >= 0 and not isinstance(item, str)][:2]
+        names = [item for item in span if isinstance(item, str)]
+        label, stored = names[0 if len(names) == 1 or not isinstance(span[0], str) else 1], None
+    else:
+        start, end, label, stored = (_first(span, path) for path in (shape.start, shape.end, shape.label, shape.stored))
+        if None in (start, end, label):
+            raise KeyError((shape.start, shape.end, shape.label)[(start, end, label).index(None)].partition("|")[0])
+    if min(as_offset(start), as_offset(end)) >= 0:
+        end = as_offset(end) + {"inclusive": 1, "length": as_offset(start)}.get(shape.end_is, 0)
+    if label == []:
+        return RawSpan(start, end, "?", unusable="it has no type")
+    return RawSpan(start, end, label[0] if isinstance(label, list) else label, None if shape.unit == "word" else stored)
+
+
+def _annotations(shape: Shape, record: dict[str, Any], where: str) -> list[Annotation]:
+    """Returns a record's annotations, one for each annotator. With the unit "word", their offsets still count words."""
+    with expecting(shape.title, where):
+        record = shape.adapt(record)
+        if (text := _text(shape, record)) is None:
+            raise KeyError(shape.text.partition("|")[0])
+        words, text = (text, " ".join(text)) if shape.unit == "word" else (None, text)
+        lists = _span_lists(shape, record)
+        if shape.drops_blank and not text.strip() and not any(lists):
+            return []
+        versions: Sequence[list[RawSpan] | None] = [[_span(shape, span) for span in spans] for spans in lists]
+        key, skipped = where if len(lists) > 1 else None, shape.reason_to_skip(record)
+        return [
+            Annotation(text, spans, where, record.get("id"), key, skipped, words=words)
+            for spans in versions or [[] if shape.may_omit_spans else None]
+        ]
+
+
+def _count_characters(annotations: Sequence[Annotation], shape: Shape, source: Source) -> None:
+    """Converts offsets that count words. Ends of an unknown kind are inclusive if any equals its start."""
+    shift = shape.end_is == "unknown" and any(s.start == s.end for each in annotations for s in each.spans or ())
+    if shape.end_is == "unknown":
+        log.info(f"{source.path}: read the offsets as numbers of words, with the end {'in' if shift else 'ex'}cluded.")
+    gap = "" if is_character_level(len(word) for each in annotations for word in each.words or ()) else " "
+    for each in annotations:
+        words = each.words or []
+        each.text, starts = gap.join(words), [0, *itertools.accumulate(len(word) + len(gap) for word in words)]
+        if any(span.end + shift > len(words) for span in each.spans or ()):
+            each.skipped, each.spans = f"a span passes the end of its {len(words)} words", []
+        elif each.spans:
+            ends = (max(starts[span.start], starts[span.end + shift] - len(gap)) for span in each.spans)
+            each.spans = [s._replace(start=starts[s.start], end=end) for s, end in zip(each.spans, ends, strict=True)]
+    if 2 * len(bad := [each for each in annotations if each.skipped]) > len(bad) + sum(
+        bool(a.spans) for a in annotations
+    ):
+        raise UserError(
+            f"{bad[0].where}: {bad[0].skipped}. If the offsets count characters, give each record its text."
+        )
+
+
+def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
+    """Finds out whether the ends are inclusive, and whether what seems to be each span's text really is that."""
+    sample = annotations[:_MAX_SAMPLE]
+    count = sum(len(each.spans or ()) for each in sample)
+
+    def changed(spans: Iterable[RawSpan] | None, shift: int, has_text: bool) -> list[RawSpan]:
+        return [span._replace(end=span.end + shift, stored=span.stored if has_text else None) for span in spans or ()]
+
+    def fit(shift: int, has_text: bool) -> int:
+        return sum(score_fit(each.text, changed(each.spans, shift, has_text), "codepoint") for each in sample)
+
+    has_text = 2 * max(fit(0, True), fit(1, True)) > 3 * count
+    shift = int(fit(1, has_text) > fit(0, has_text))
+    if shift:
+        log.info(f"{source.path}: read each span's end as inclusive, as more spans fit that way.")
+    if not has_text and fit(shift, False) < 2 * count:
+        first = sample[0].spans[0]  # type: ignore[index]
+        found = quoted(sample[0].text[first.start : first.end + shift])
+        problems.report("unit", sample[0].where, f"most spans cut a word, so check that {found} is the entity meant.")
+    for each in annotations if shift or not has_text else ():
+        each.spans = changed(each.spans, shift, has_text)

@@ -1,0 +1,101 @@
+"""The table of JSON formats that differ only in their keys and in how they count. `json_shapes` reads each row."""
+
+from typing import Any
+
+from tfner.corpus.records import Record
+from tfner.formats.base import Source
+from tfner.formats.containers.python_files import read_pairs
+from tfner.formats.offsets.json_shapes import Shape, read_objects
+
+
+def _dataturks(record: dict[str, Any]) -> dict[str, Any]:
+    """An annotation has its types once, and its offsets in a list of points."""
+    if record.get("annotation") is None:
+        return record
+    return record | {"spans": [point | each for each in record["annotation"] for point in each["points"]]}
+
+
+def _snips(record: dict[str, Any]) -> dict[str, Any]:
+    """An utterance is a list of chunks, some of which are slots."""
+    text, spans = "", []
+    for chunk in record["data"]:
+        if label := chunk.get("slot_name") or chunk.get("entity"):
+            spans.append([len(text), len(text) + len(chunk["text"]), label])
+        text += chunk["text"]
+    return {"text": text, "entities": spans}
+
+
+def _cluener(record: dict[str, Any]) -> dict[str, Any]:
+    """The labels map each type to its names, and each name to its places."""
+    if record.get("label") is None:
+        return record
+    spans = [
+        {"start": start, "end": end, "label": label, "text": name}
+        for label, names in record["label"].items()
+        for name, places in names.items()
+        for start, end in places
+    ]
+    return record | {"spans": spans}
+
+
+def _argilla(record: dict[str, Any]) -> dict[str, Any]:
+    """A flattened export of version 2 has a key QUESTION.responses, with a value for each annotator."""
+    flat = {key: values for key, values in record.items() if key.endswith(".responses") and values}
+    return record | {"flat_responses": flat} if flat else record
+
+
+def _argilla_status(record: dict[str, Any]) -> str:
+    return "it was discarded" if str(record.get("status")).casefold() == "discarded" else ""
+
+
+_ANY_KEYS: dict[str, Any] = {
+    "records": "data|examples|records|sentences|utterances|documents|annotations|items|dataset",
+    "takes_lists": True,
+    "end_is": "unknown",
+    "spans": "entities|ents|spans|annotations|annotation|labels|label|ner|mentions|entity_list|entity_mentions|slots"
+    "|named_entities|privacy_mask|pii_spans|Entities",
+    "start": "start|begin|start_offset|start_idx|start_index|start_char|start_pos|start_position|char_start|startOffset"
+    "|startIndex|BeginOffset|span.0|span.start|offset.0|offsets.0|char_span.0|position.0",
+    "end": "end|end_offset|end_idx|end_index|end_char|end_pos|end_position|char_end|endOffset|endIndex|EndOffset"
+    "|span.1|span.end|offset.1|offsets.1|char_span.1|position.1",
+    "label": "label|type|entity_type|entity_group|entity_label|tag|category|labels|class|Type|slot|entity",
+    "stored": "text|name|word|mention|surface|entity_text|Text|value|entity",
+}
+
+_SPACY = Shape("spacy", "spaCy", spans="ents", takes_lists=True)
+
+# fmt: off
+TOOLS = (
+    Shape("ner_annotator", "NER Annotator", spans="ents", records="annotations", needs="classes", takes_lists=True,
+          drops_blank=True),
+    _SPACY,
+    Shape("presidio", "Presidio", text="full_text", spans="spans", start="start_position", end="end_position",
+          label="entity_type", stored="entity_value"),
+    Shape("dataturks", "Dataturks", text="content", spans="spans", needs="annotation", adapt=_dataturks,
+          end_is="inclusive", unit="utf16"),
+    Shape("azure", "Azure", records="assets.utterances", start="offset", end="length", label="category|entityName",
+          end_is="length", unit="utf16", may_omit_spans=True),
+    Shape("luis", "LUIS", records="utterances", start="startPos", end="endPos", label="entity", end_is="inclusive",
+          unit="utf16", may_omit_spans=True),
+    Shape("rasa_json", "Rasa", records="rasa_nlu_data.common_examples", needs="rasa_nlu_data", label="entity",
+          stored="", may_omit_spans=True),
+    Shape("argilla", "Argilla", text="text|fields.text|fields.*", needs="status", adapt=_argilla, takes_lists=True,
+          spans="annotation|responses.*.*.value|flat_responses.*.*", reason_to_skip=_argilla_status),
+    Shape("ground_truth", "Ground Truth", text="source", spans="*.annotations.entities", start="startOffset",
+          end="endOffset"),
+    Shape("snips", "Snips", records="intents.*.utterances|*", adapt=_snips, takes_lists=True),
+    Shape("cluener", "CLUENER", spans="spans", needs="label", adapt=_cluener, end_is="inclusive"),
+    Shape("gliner", "GLiNER", text="tokenized_text", spans="ner", takes_lists=True, end_is="inclusive", unit="word"),
+)
+HOME_MADE = (  # These take the usual names of keys, so detection tries them after every tool.
+    Shape("spans", "the rest of the file", **_ANY_KEYS,
+          text="text|sentence|content|utterance|raw_text|source_text|full_text|generated_text|document|query|Text"),
+    Shape("word_spans", "the rest of the file", **_ANY_KEYS, text="tokens|words|tokenized_text|sentence|text",
+          unit="word"),
+)
+# fmt: on
+
+
+def read_python(source: Source) -> list[Record]:
+    """Reads spaCy's pairs from a list in Python's syntax."""
+    return read_objects(_SPACY, read_pairs(source.lines(), source.path), source)

@@ -1,0 +1,52 @@
+"""PubTator: an article's title and abstract, each on a line, and then a line for each mention."""
+
+import re
+
+from tfner.core.messages import UserError, quoted
+from tfner.corpus.records import Record
+from tfner.formats.bad_records import parse_each
+from tfner.formats.base import Source
+from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
+
+_PASSAGE = re.compile(r"([^|\s]+) ?\| ?([ta]) ?\|(.*)", re.DOTALL)
+_Lines = list[tuple[int, str]]
+
+
+def detect(source: Source) -> bool:
+    first = _PASSAGE.fullmatch(source.start[0]) if source.start else None
+    return first is not None and first[2] == "t"
+
+
+def read(source: Source) -> list[Record]:
+    articles: list[tuple[str, _Lines]] = []
+    for number, line in enumerate(source.lines(), 1):
+        if line.strip():
+            if not articles or ((passage := _PASSAGE.match(line)) and passage[2] == "t"):
+                articles.append((f"{source.path}:{number}", []))
+            articles[-1][1].append((number, line))
+    return to_records(parse_each(articles, _article), source)
+
+
+def _article(lines: _Lines, where: str) -> Annotation:
+    """Offsets run over the title, one separator and the abstract. A line with a name for its start is a relation."""
+    passages, spans, name = [], [], None
+    for number, line in lines:
+        cells = line.split("\t")
+        if passage := _PASSAGE.fullmatch(line):
+            name = passage[1]
+            passages.append(passage[3])
+        elif len(cells) < 3 or cells[0].strip() != name or (cells[1].isdecimal() and len(cells) < 5):
+            raise UserError(
+                f"{where}: line {number}, {quoted(line)}, is no passage or mention of this article. "
+                "Separate its id, start, end, text and type by tabs."
+            )
+        elif cells[1].strip().isdecimal():
+            spans.append(RawSpan(cells[1], cells[2], cells[4], cells[3], line=number))  # type: ignore[arg-type]
+    text = " ".join(passages).rstrip()
+    return Annotation(text, [_without_quotes(span, text) for span in spans], where, name)
+
+
+def _without_quotes(span: RawSpan, text: str) -> RawSpan:
+    """PubTator stores a quote mark in a mention as a space, so such a mention's stored text cannot be checked."""
+    found = text[int(span.start) : int(span.end)] if '"' in text and str(span.end).isdecimal() else ""
+    return span._replace(stored=found) if '"' in found and found.replace('"', " ") == span.stored else span

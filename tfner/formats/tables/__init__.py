@@ -1,0 +1,1 @@
+"""Writes records as tables with typed columns: Parquet, Arrow, a saved dataset or a DataFrame."""

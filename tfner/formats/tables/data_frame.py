@@ -1,0 +1,33 @@
+"""Turns results into a pandas DataFrame."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tfner.core.extras import import_extra
+from tfner.corpus.highlight import Tagged
+from tfner.corpus.records import Entity, Record
+
+_COLUMNS = ["record", "id", "start", "end", "entity", "label", "score", "error", "text"]
+_TYPES = {"record": "int64", "start": "Int64", "end": "Int64", "score": "float64"}
+
+
+def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
+    """Returns a DataFrame with a row for each entity, from records or from the result of `Tagger.tag`.
+
+    `record` is the text's position, from 0. A text without entities has one row, with no label.
+
+    >>> frame = to_frame([Record("Mira left", (Entity(0, 4, "Mira", "PER"),))])
+    >>> frame[["record", "entity", "label"]].values.tolist()
+    [[0, 'Mira', 'PER']]
+    """
+    pandas = import_extra("pandas", "pandas", "to_frame")
+    rows = []
+    items: Iterable[Any] = results
+    for number, item in enumerate(items):
+        record = item if isinstance(item, Record) else Record("", tuple(item))
+        text = record.text if record is item else results.text_of(item) if isinstance(results, Tagged) else None
+        spans: list[tuple] = [
+            (each.start, each.end, each.text, each.label, each.score) for each in record.entities or ()
+        ]
+        rows += [(number, record.id, *span, record.error, text) for span in spans or [(None,) * 5]]
+    return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(_TYPES).infer_objects()
