@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tfner.core.messages import escape_controls, printable
-from tfner.core.outputs import open_output
 from tfner.corpus.highlight import Marker
 from tfner.corpus.records import Record
 from tfner.formats.options import WriteOptions
-from tfner.formats.writing import write_records
+from tfner.formats.writing import save_records
 
 _HEADINGS = {
     "test": "Scores on the test set:",
@@ -69,8 +68,7 @@ def print_json(value: Any) -> None:
 def write_tagged(records: Iterable[Record], output: Path | None, options: WriteOptions) -> None:
     """Writes tagged records. On a terminal it highlights the entities in their texts, unless a format was asked for."""
     if output or not sys.stdout.isatty() or options != WriteOptions():
-        with open_output(output) as file:
-            write_records(records, file, output, options)
+        save_records(records, output, options)
         return
     marker, in_colour = Marker(), not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     for record in records:

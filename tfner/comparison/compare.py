@@ -13,6 +13,7 @@ from tfner.core.messages import UserError, counted, log, quoted
 from tfner.core.settings import Options, fields_of, option
 from tfner.corpus.records import Record
 from tfner.corpus.splits import SampleOptions, sample
+from tfner.formats.containers.frames import items_of
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.workflows.inputs import read_held_out, read_unlabeled
@@ -86,8 +87,8 @@ def compare(
 
 
 def _as_sets(train: Data | Sequence[Data]) -> list[Any]:
-    items: list[Any] = [train] if isinstance(train, str | os.PathLike) else list(train)
-    return [items] if not items or isinstance(items[0], Record) else items
+    items: list[Any] = [train] if isinstance(train, str | os.PathLike) else items_of(train, "--train")
+    return [items] if not items or isinstance(items[0], Record | dict) else items
 
 
 def _plan_runs(

@@ -49,7 +49,8 @@ def train(
         'probe'
 
     Args:
-        train: Labelled data: a path, or records. Without it, the model is made from `types` alone.
+        train: Labelled data: a path, a DataFrame, a Dataset, or a list of records, dicts or typed strings.
+            Without it, the model is made from `types` alone.
         model_dir: A new or empty folder.
         types: The types' names, a mapping from labels to descriptions, or a file of `LABEL: description` lines.
             A label of `train` that is not listed is its own name.
