@@ -25,6 +25,9 @@ from tfner.corpus.schemes import Span
 from tfner.corpus.splits import SampleOptions, duplicate_groups, sample
 from tfner.corpus.words import WORD_PATTERN, split_words, word_offsets, word_texts
 from tfner.formats.offsets.jsonl import to_json
+from tfner.formats.options import TextOptions, WriteOptions
+from tfner.formats.unlabelled.texts import read_texts
+from tfner.formats.writing import save_records
 from tfner.models.options import ModelOptions
 from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file
@@ -81,6 +84,11 @@ __all__ = [  # The names that are passed on unchanged.
     "write_plot",
     "write_rounded",
 ]
+
+
+def copy_texts(source: Path, output: Path) -> None:
+    """Reads and writes as `tag --keep_columns` does, with no model in between."""
+    save_records(read_texts(source, TextOptions(keep_columns=True)), output, WriteOptions())
 
 
 def words_of(record: tfner.Record, pattern: str = WORD_PATTERN) -> list[str]:
