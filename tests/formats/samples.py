@@ -153,3 +153,108 @@ FOLDERS = {
     },
     "label studio, a task a file": {f"{task['id']}.json": json.dumps(task, indent=1) for task in TASKS},
 }
+
+
+def objects(spans, start, end, label, to_end=lambda start, end: end):
+    return [{start: first, end: to_end(first, last), label: kind} for first, last, kind in spans]
+
+
+def inclusive(_, end):
+    return end - 1
+
+
+_PAIRS = each(lambda _, text, spans: [text, {"entities": spans}])
+_IN_UTF16 = [(text, [(s + 1, e + 1, k) for s, e, k in spans]) for text, spans in zip(TEXTS, SPANS, strict=True)]
+_WORD_SPANS = [[(1, 2, "PER"), (3, 5, "LOC")], []]
+_MARKED = ["😀 [Mira](PER) visits [Port Velm](LOC)", TEXTS[1]]
+SHAPED = {  # By the name of the format.
+    "ner_annotator": json.dumps({"classes": ["PER"], "annotations": [*_PAIRS, None, ["\r", {"entities": []}]]}),
+    "spacy": json.dumps(_PAIRS, indent=1),
+    "spacy_python": "# My data\nTRAIN_DATA = [\n" + "".join(f"  {tuple(pair)},\n" for pair in _PAIRS) + "]\n",
+    "presidio": jsonl(
+        *each(lambda _, t, x: {"full_text": t, "spans": objects(x, "start_position", "end_position", "entity_type")})
+    ),
+    "dataturks": jsonl(
+        *(
+            {"content": t, "annotation": [{"label": [k], "points": [{"start": s, "end": e - 1}]} for s, e, k in x]}
+            for t, x in _IN_UTF16
+        )
+    ),
+    "azure": json.dumps(
+        {
+            "assets": {
+                "utterances": [
+                    {"text": t, "entities": objects(x, "offset", "length", "category", lambda s, e: e - s)}
+                    for t, x in _IN_UTF16
+                ]
+            }
+        }
+    ),
+    "luis": json.dumps(
+        {
+            "utterances": [
+                {"text": t, "entities": objects(x, "startPos", "endPos", "entity", inclusive)} for t, x in _IN_UTF16
+            ]
+        }
+    ),
+    "rasa_json": json.dumps(
+        {
+            "rasa_nlu_data": {
+                "common_examples": [
+                    {"text": TEXTS[0], "entities": objects(SPANS[0], "start", "end", "entity")},
+                    {"text": TEXTS[1]},
+                ]
+            }
+        }
+    ),
+    "argilla": jsonl(
+        *each(lambda _, t, x: {"text": t, "annotation": objects(x, "start", "end", "label"), "status": "Validated"})
+    ),
+    "ground_truth": jsonl(
+        *each(
+            lambda _, t, x: {
+                "source": t,
+                "job": {"annotations": {"entities": objects(x, "startOffset", "endOffset", "label")}},
+            }
+        )
+    ),
+    "snips": json.dumps(
+        {
+            "Visit": [
+                {
+                    "data": [
+                        *({"text": "😀 "}, {"text": "Mira", "entity": "PER"}),
+                        *({"text": " visits "}, {"text": "Port Velm", "entity": "LOC"}),
+                    ]
+                },
+                {"data": [{"text": TEXTS[1]}]},
+            ]
+        }
+    ),
+    "cluener": jsonl(*each(lambda _, t, x: {"text": t, "label": {k: {t[s:e]: [[s, e - 1]]} for s, e, k in x}})),
+    "gliner": jsonl(
+        *each(lambda n, t, _: {"tokenized_text": t.split(), "ner": [[s, e - 1, k] for s, e, k in _WORD_SPANS[n]]})
+    ),
+    "spans": jsonl(*each(lambda _, t, x: {"sentence": t, "mentions": objects(x, "begin", "end", "type")})),
+    "word_spans": jsonl(
+        *each(lambda n, t, _: {"tokens": t.split(), "entities": objects(_WORD_SPANS[n], "start", "end", "type")})
+    ),
+    "rasa": "nlu:\n- intent: a\n  examples: |\n" + "".join(f"    - {line}\n" for line in _MARKED),
+    "inline_xml": f"😀 <PER>Mira</PER> visits <NE type='LOC'>Port Velm</NE>\n{TEXTS[1]}\n",
+    "pubtator": "1|t|😀 Mira\n1|a|visits Port Velm\n1\t2\t6\tMira\tPER\n1\t14\t23\tPort Velm\tLOC\n\n2|t|nobody left\n",
+    "webanno": "#FORMAT=WebAnno TSV 3.3\n#T_SP=webanno.custom.Name|kind\n"
+    + "".join(
+        f"\n#Text={text}\n"
+        + "".join(f"1-1\t0-1\t{word}\t{f'{tag[2:]}[{ord(tag[2])}]' if tag[2:] else '_'}\n" for word, tag in row)
+        for text, row in zip(TEXTS, WORDS, strict=True)
+    ),
+}
+
+
+def docbin():
+    import spacy
+
+    docs = spacy.tokens.DocBin()
+    for words, tags in (map(list, zip(*row, strict=True)) for row in WORDS):
+        docs.add(spacy.tokens.Doc(spacy.Vocab(), words, [True] * (len(words) - 1) + [False], ents=tags))
+    return docs.to_bytes()

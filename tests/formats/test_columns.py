@@ -145,7 +145,11 @@ def test_parallel_files(tmp_path):
     with pytest.raises(UserError, match="tags are missing"):
         tfner.read(tmp_path / "a.words")
     (tmp_path / "a.ner").write_text("O B-LOC\nO\n")
-    with pytest.raises(UserError, match=r"a\.ner:2: 1 tag for the 2 words"):
+    assert [problem["message"][:34] for problem in tfner.inspect(tmp_path / "a.words")["problems"][:1]] == [
+        "left out, as 1 tag for the 2 words"
+    ]
+    (tmp_path / "a.ner").write_text("O B-LOC\n")
+    with pytest.raises(UserError, match=r"a\.ner:2: 0 tags for the 2 words"):
         tfner.read(tmp_path / "a.words")
     with pytest.raises(UserError, match="several corpora"):
         tfner.read(tmp_path)

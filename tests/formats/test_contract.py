@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.formats.samples import FILES, FOLDERS, FOUND, SPANS, TASKS, TEXTS, WORDS, jsonl, save
+from tests.formats.samples import FILES, FOLDERS, FOUND, SHAPED, SPANS, TASKS, TEXTS, WORDS, docbin, jsonl, save
 from tests.helpers import found
 from tfner.formats import registry
 from tfner.formats.base import Source
@@ -49,13 +49,17 @@ SAMPLES = {
     "token_csv": {"data": FILES["csv"]},
     "typed": {"data": FILES["typed"]},
     "document": dict(zip(("data/1.txt", "data/2.txt"), FILES["typed"].split("\n\n"), strict=True)),
+    "docbin": {"data": docbin},  # A function, so that only its own tests import spaCy.
+    **{name: {"data": content} for name, content in SHAPED.items()},
     "conll": {"data": "\n".join("".join(f"{word}\t{tag}\n" for word, tag in row) for row in WORDS)},
 }
 # Variants of another format's files, which only --format selects.
 DETECTED_AS = {"label_studio_predictions": "label_studio", "doccano_confirmed": "doccano"}
 NEVER_DETECTED = {"document"}
-# Later rows that match a sample too, so that the order of the table decides.
-ALSO_MATCHES = {"entity_csv": ["token_csv"]}
+# Rows that match a sample too, so that the order of the table, or an object with spans, decides.
+ALSO_MATCHES = {"entity_csv": ["token_csv"], "rasa": ["typed"], "word_spans": ["huggingface"]}
+ALSO_MATCHES |= {"spacy": ["spacy_python"], "ner_annotator": ["spacy_python"]}
+FALLBACKS = {"conll", "spans", "word_spans"}  # These are meant to match what other rows do.
 READ_BACK_AS = {"label_studio": "label_studio_predictions"}  # tfner writes pre-annotations.
 
 every_format = pytest.mark.parametrize("name", registry.FORMATS)
@@ -67,7 +71,10 @@ every_detected_format = pytest.mark.parametrize(
 @pytest.fixture
 def path(tmp_path, name):
     assert name in SAMPLES, f"Add a sample of {name} to SAMPLES."
-    return save(tmp_path, SAMPLES[name]) / next(iter(SAMPLES[name])).partition("/")[0]
+    return (
+        save(tmp_path, {key: file() if callable(file) else file for key, file in SAMPLES[name].items()})
+        / next(iter(SAMPLES[name])).partition("/")[0]
+    )
 
 
 def options_for(name, kind=ReadOptions):
@@ -90,10 +97,9 @@ def test_no_other_format_claims_a_sample(name, path):
         if (format.detect_path and format.detect_path(path))
         or (format.detect_object and any(map(format.detect_object, objects)))
         or any(format.signature_key in value for value in objects)
-        or (format.detect_text and path.is_file() and format.detect_text(source))
+        or (format.detect_text and path.is_file() and name != "docbin" and format.detect_text(source))
     }
-    fallback = {"conll"} if path.is_file() else set()
-    assert claims == {DETECTED_AS.get(name, name), *ALSO_MATCHES.get(name, ()), *fallback}
+    assert claims - (FALLBACKS - {name}) == {DETECTED_AS.get(name, name), *ALSO_MATCHES.get(name, ())}
 
 
 @every_format
@@ -129,8 +135,8 @@ def test_what_a_format_writes_reads_back(name, path, tmp_path):
 
 
 def test_a_writer_may_claim_a_suffix_that_is_otherwise_refused(tmp_path, monkeypatch):
-    monkeypatch.setitem(registry.WRITERS, "parquet", registry.Writer("parquet", print, (".parquet",)))
-    assert output_format(tmp_path / "out.parquet", WriteOptions()) == "parquet"
+    monkeypatch.setitem(registry.WRITERS, "avro", registry.Writer("avro", print, (".avro",)))
+    assert output_format(tmp_path / "out.avro", WriteOptions()) == "avro"
 
 
 def test_the_flags_offer_the_formats_of_the_table():

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -50,14 +51,24 @@ def test_every_span_is_accounted_for(read, capsys):
         (line(None), '"text" is None'),
         (line("\ud83d"), "surrogate"),
         (line("a b", tokens=[[2, 3], [0, 1]]), '"tokens"'),
-        (line("a b", tokens=["a", "b"]), '"tokens"'),
+        (line("a b", tokens=[0, 1]), '"tokens"'),
         ('{"text": "Mira", "label": [[0, 4, "PER"]]}', 'under "label"'),
         ('{"text": "Mira", "entities": "PER"}', "not a list"),
-        ('{"text": "Mira"', "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
-        ("[]", "not a JSON object"),
     ],
-    ids=range(14),
+    ids=range(11),
+)
+def test_a_bad_record_is_listed_and_a_file_of_them_is_refused(read, capsys, content, message):
+    good, bad = line("fine", (0, 4, "X")), content.strip() + "\n"
+    assert [record.text for record in read(good + bad, "d.jsonl")] == ["fine"]
+    assert re.search(f"d.jsonl:2: left out, as .*{message}", capsys.readouterr().err)
+    with pytest.raises(UserError, match=f"d.jsonl:2: .*{message}"):
+        read(good + 2 * bad, "d.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"text": "Mira"', "not valid JSON"), ("[" * 100_000, "not valid JSON"), ("[]", "not a JSON object")],
+    ids=range(3),
 )
 def test_refusals_name_the_line(read, content, message):
     with pytest.raises(UserError, match=f"d.jsonl:2: .*{message}"):

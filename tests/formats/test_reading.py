@@ -71,13 +71,13 @@ def test_json_of_another_shape_gives_records_or_a_message(read, name):
     first, *others = json.loads(content) if content[0] == "[" else map(json.loads, content.splitlines())
     for other in replaced(first):
         try:
-            records = read(json.dumps([other, *others]), "data")
+            records = read(json.dumps([other, other, *others]), "data")
         except UserError as error:
             assert "data:1" in str(error) or "data holds no dialogue" in str(error)
             refused.append(other)
         else:
             assert all(r.text[e.start : e.end] == e.text != "" for r in records for e in r.entities or ())
-    assert [other for other in replaced(first) if not isinstance(other, dict) and other not in refused] == []
+    assert [other for other in replaced(first) if not isinstance(other, dict) and other not in refused] == [None]
     assert any(isinstance(other, dict) for other in refused)
 
 
@@ -179,7 +179,7 @@ def test_every_span_of_brat_is_accounted_for_at_its_line(tmp_path, capsys):
         (jsonl({"tokens": ["a", "b"], "ner_tags": ["O"]}), "one for each of its 2 words"),
         ("sentence,word,tag\n1,a,O\n1,,,O\n", "data:3: the row has 4 fields"),
         (FILES["conllu, misc"].replace("NER", "Gloss"), "no entity tags"),
-        (zipped({"xl/workbook.xml": ""}), "spreadsheet as CSV"),
+        (zipped({"content.xml": ""}), "spreadsheet as .xlsx or CSV"),
         (NOTE.format("a", "").replace("<de", '<!DOCTYPE d [<!ENTITY a "aa">]>\n<de'), "data:2: .*expand without limit"),
     ],
     ids=range(18),

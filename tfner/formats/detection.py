@@ -32,6 +32,10 @@ def detect_content(source: Source) -> Format:
     """Like `detect_format`, without a look at the names of files."""
     if source.options.format != "auto":
         return FORMATS[source.options.format]
+    if source.is_table or source.has_csv_rows:
+        for each in FORMATS.values():
+            if each.header_decides and _shows(source, each):
+                return each
     if source.is_table:
         return _object_format(source) or table_format(source) or FORMATS["jsonl"]
     if _holds_json(source):

@@ -55,6 +55,7 @@ class Format(NamedTuple):
     signature_key: str | None = None  # A JSON key that only this tool writes. It outranks every `detect_object`.
     ignores_format_flag: bool = False  # Whether it is detected even if --format names another, and is no choice there.
     takes_unknown_objects: bool = False  # Whether it gets the objects that no row recognises.
+    header_decides: bool = False  # Whether its `detect_text` outranks `detect_object` on the rows of a table.
     reads_tables: bool = False  # Whether `detect_text` applies to the rows of a workbook or another table too.
 
     streams: bool = False  # Whether records are independent, and `read` can yield them in bounded memory.
@@ -122,7 +123,7 @@ FORMATS = {format.name: format for format in (
            is_certain=i2b2.is_certain, fallback="text"),
     Format("conllu", conllu.read, detect_text=conllu.detect, read_texts=partial(conllu.read, with_tags=False)),
     Format("entity_csv", entity_csv.read, Writer("csv", entity_csv.write, (".csv", ".tsv"), keeps_columns=True),
-           detect_text=entity_csv.detect, reads_tables=True),
+           detect_text=entity_csv.detect, reads_tables=True, header_decides=True),
     Format("token_csv", token_csv.read, detect_text=token_csv.detect, reads_tables=True,
            is_certain=token_csv.is_certain, fallback="csv"),
     Format("typed", typed.read, Writer("typed", typed.write), detect_text=typed.detect,

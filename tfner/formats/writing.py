@@ -34,7 +34,7 @@ def output_format(path: Path | None, options: WriteOptions, flag: str = "--outpu
         raise UserError(f"{flag} is {path}, but a {suffix} file does not hold {asked}. Change the name or the format.")
     name = asked if asked != "auto" else allowed[0] if allowed else "jsonl"
     if WRITERS[name].is_binary and (path is None or is_gzip_name(path)):
-        raise UserError(f"{name} is not text, so it is neither printed nor gzipped. Give {flag} a name without .gz.")
+        raise UserError(f"{name} is not text, so it is neither printed nor gzipped. Give {flag}, without .gz.")
     return name
 
 

@@ -104,9 +104,9 @@ def with_label_names(value: Any, feature: Any) -> Any:
 
 
 def _features(file: Path, schema: Any) -> dict[str, Any]:
-    if file.with_name(INFO).is_file() and file.with_name(STATE).is_file():
-        return json.loads(file.with_name(INFO).read_bytes()).get("features") or {}
-    return json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features") or {}
+    info = json.loads(file.with_name(INFO).read_bytes()) if is_saved_dataset(file.parent) else {}
+    embedded = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
+    return info.get("features") or embedded.get("features") or {}
 
 
 def _start(file: Path) -> bytes:

@@ -61,7 +61,8 @@ def find_table(lines: Iterator[str], name: object, fits: HeaderTest, delimiters:
         if declared := re.fullmatch(r'"?sep=(.)"?\s*', line, re.IGNORECASE):
             delimiters = declared[1] * (declared[1] in delimiters) or delimiters
         elif len(line) < 100_000 and "\0" not in line:
-            headers = {by: next(csv.reader([line], delimiter=by, skipinitialspace=True)) for by in delimiters}
+            whole = re.sub("[\r\n]", " ", line.rstrip("\r\n"))  # A workbook's row is one line, whatever its cells hold.
+            headers = {by: next(csv.reader([whole], delimiter=by, skipinitialspace=True)) for by in delimiters}
             if fitting := [delimiter for delimiter, header in headers.items() if fits(_folded(header))]:
                 delimiter = max(fitting, key=lambda delimiter: len(headers[delimiter]))
                 header = headers[delimiter]

@@ -4,18 +4,20 @@ Such files are seldom well-formed, so no XML parser reads them, and only charact
 """
 
 import html
+import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.records import Record
+from tfner.corpus.schemes import UNTYPED
 from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source
 from tfner.formats.markup import typed
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
-_TAG = re.compile(r"<START:([^<>\s]+)> ?| ?<END>|<(/?)([^\W\d][\w.:-]*)(\s[^<>]*?)?(/?)>|<[?!][^<>]*>")
+_TAG = re.compile(r"<START(?::([^<>\s]+))?> ?| ?<END>|<(/?)([^\W\d][\w.:-]*)(\s[^<>]*?)?(/?)>|<[?!][^<>]*>")
 _TYPE = re.compile(r"""\s(?:type|label|category|categ)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s"']+))""", re.IGNORECASE)
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _LAYOUT = re.compile(  # Elements that are never an entity: those of HTML, and those that corpora have around texts.
@@ -55,6 +57,7 @@ def read(source: Source) -> list[Record]:
     types = _types(line for _, line in lines)
     if not types:
         raise UserError(f"{source.path} has no mark such as <PER>Mira</PER> within a line. Change --format.")
+    types |= _whole_line_types([line for _, line in lines])
     if others := {element.name for _, line in lines for element in _candidates(line)} - types:
         log.info(f"{source.path}: took {quoted(sorted(others))} for layout, as none ever stands amid other text.")
     texts = ((where, line) for where, line in lines if line.text.strip())
@@ -75,7 +78,8 @@ def _parse(line: str) -> _Line:
                 unpaired.append(name)
                 continue
             found = _TYPE.search(tag[4] or "")
-            opened.append(_Element(name, tag[1] or (found and found[found.lastindex or 0]) or None, len(text), 0))
+            label = found[found.lastindex or 0] if found else None if tag[3] else tag[1] or UNTYPED
+            opened.append(_Element(name, label, len(text), 0))
         elif opened and opened[-1].name.casefold() == name.casefold():
             elements.append(opened.pop()._replace(end=len(text)))
         else:
@@ -105,6 +109,13 @@ def _types(lines: Iterable[_Line]) -> set[str]:
             if any(map(str.strip, _outside(line.text, inner))):
                 types.update(element.name for element in inner)
     return types
+
+
+def _whole_line_types(lines: Sequence[_Line]) -> set[str]:
+    """Returns the elements that look like types, by their capitals or an attribute, and never hold another."""
+    found = [_candidates(line) for line in lines]
+    outer = {b.name for elements in found for a, b in itertools.pairwise(elements) if b.start <= a.start}
+    return {each.name for elements in found for each in elements if each.label or each.name.isupper()} - outer
 
 
 def _outside(text: str, elements: Iterable[_Element]) -> Iterator[str]:

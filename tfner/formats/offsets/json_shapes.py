@@ -5,8 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from tfner.core.messages import UserError, log, quoted
-from tfner.corpus import problems
+from tfner.core.messages import UserError, log
 from tfner.corpus.records import Record
 from tfner.corpus.words import is_character_level
 from tfner.formats.bad_records import expecting, flattened, parse_each
@@ -164,6 +163,8 @@ def _annotations(shape: Shape, record: dict[str, Any], where: str) -> list[Annot
             raise KeyError(shape.text.partition("|")[0])
         words, text = (text, " ".join(text)) if shape.unit == "word" else (None, text)
         lists = _span_lists(shape, record)
+        if not lists and "|" not in shape.spans and record.get(shape.spans) is not None:
+            raise TypeError
         if shape.drops_blank and not text.strip() and not any(lists):
             return []
         versions: Sequence[list[RawSpan] | None] = [[_span(shape, span) for span in spans] for spans in lists]
@@ -211,9 +212,10 @@ def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
     shift = int(fit(1, has_text) > fit(0, has_text))
     if shift:
         log.info(f"{source.path}: read each span's end as inclusive, as more spans fit that way.")
-    if not has_text and fit(shift, False) < 2 * count:
-        first = sample[0].spans[0]  # type: ignore[index]
-        found = quoted(sample[0].text[first.start : first.end + shift])
-        problems.report("unit", sample[0].where, f"most spans cut a word, so check that {found} is the entity meant.")
+    if not has_text and fit(shift, False) < 2 * count and source.options.format == "auto":
+        raise UserError(
+            f"{sample[0].where}: most spans would cut a word if their offsets counted characters. If they do, add "
+            "--format=spans. If they count words, give each record its list of tokens, and add --format=word_spans."
+        )
     for each in annotations if shift or not has_text else ():
         each.spans = changed(each.spans, shift, has_text)

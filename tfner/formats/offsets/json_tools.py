@@ -57,8 +57,9 @@ _ANY_KEYS: dict[str, Any] = {
     "start": "start|begin|start_offset|start_idx|start_index|start_char|start_pos|start_position|char_start|startOffset"
     "|startIndex|BeginOffset|span.0|span.start|offset.0|offsets.0|char_span.0|position.0",
     "end": "end|end_offset|end_idx|end_index|end_char|end_pos|end_position|char_end|endOffset|endIndex|EndOffset"
-    "|span.1|span.end|offset.1|offsets.1|char_span.1|position.1",
-    "label": "label|type|entity_type|entity_group|entity_label|tag|category|labels|class|Type|slot|entity",
+    "|stop|span.1|span.end|offset.1|offsets.1|char_span.1|position.1",
+    "label": "label|type|entity_type|entity_group|entity_label|tag|category|labels|class|Type|slot|slot_name"
+    "|tag_name|label_name|entity",
     "stored": "text|name|word|mention|surface|entity_text|Text|value|entity",
 }
 

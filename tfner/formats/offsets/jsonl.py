@@ -22,7 +22,9 @@ _encode = json.JSONEncoder(ensure_ascii=False, default=as_json).encode
 def detect(value: dict[str, Any]) -> bool:
     entities = value.get("entities")
     first = entities[0] if isinstance(entities, list) and entities else None
-    return isinstance(first, dict) and {"start", "label"} <= first.keys() and isinstance(value.get("text"), str)
+    has_entity = isinstance(first, dict) and {"start", "label"} <= first.keys()
+    is_own_table = not entities and {"entities", "error"} <= value.keys()  # A row has every column, even if it is null.
+    return isinstance(value.get("text"), str) and (has_entity or is_own_table)
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -73,7 +75,8 @@ def _record(value: dict[str, Any], where: str, unit: str = "auto") -> Record:
     ):
         raise UserError(f'{where}: the labels are under "{key}", unlike those before. Write {EXAMPLE}.')
     if not isinstance(text, str):
-        raise UserError(f'{where}: "text" is {quoted(text) if "text" in value else "missing"}. Write {EXAMPLE}.')
+        found = quoted(text) if "text" in value else f"missing from the keys {quoted(list(value))}"
+        raise UserError(f'{where}: "text" is {found}. Write {EXAMPLE}.')
     if spans is not None and not isinstance(spans, list):
         raise UserError(f'{where}: "entities" is {quoted(spans)}, not a list. Write {EXAMPLE}.')
     if error is None and SURROGATE.search(text):

@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterable
+from typing import Any
 
 from tfner.corpus import schemes
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
@@ -25,7 +26,8 @@ def write(records: Iterable[Record], target: Target) -> None:
     scheme = "bio" if target.options.scheme == "auto" else target.options.scheme
     types = record_types() | {"tokens": pyarrow.list_(pyarrow.string()), "ner_tags": pyarrow.list_(pyarrow.int64())}
     numbers, account, written = {schemes.OUTSIDE: 0}, SpanAccount(), []
-    with writing_table(target.binary, "stream", types, target.path) as add_row:
+    metadata: dict[str, str] = {}  # `datasets` infers the features that this does not describe.
+    with writing_table(target.binary, "stream", types, target.path, metadata) as add_row:
         for record in records:
             words = words_within_entities(record)
             spans = word_spans(record, words, account)
@@ -35,10 +37,15 @@ def write(records: Iterable[Record], target: Target) -> None:
             row |= {"input_ner_tags": row["ner_tags"]} if "ner_tags" in row else {}
             row["tokens"] = list(map(as_text, word_texts(record, words)))
             add_row(row | {"ner_tags": None if record.entities is None else tags})
+        features = {"ner_tags": {"feature": {"names": list(numbers), "_type": "ClassLabel"}, "_type": "Sequence"}}
+        metadata["huggingface"] = json.dumps({"info": {"features": features}})
     account.report("--input")
     report_joins(written, scheme)
-    features = {"ner_tags": {"feature": {"names": list(numbers), "_type": "ClassLabel"}, "_type": "Sequence"}}
-    state = {"_data_files": [{"filename": DATA_FILE}], "_fingerprint": uuid.uuid4().hex[:16], "_format_kwargs": {}}
-    state |= dict.fromkeys(("_format_columns", "_format_type", "_split")) | {"_output_all_columns": False}  # type: ignore[arg-type]
-    target.path.with_name(INFO).write_text(json.dumps({"features": features}, indent=2), encoding="utf-8")
+    state: dict[str, Any] = {
+        "_data_files": [{"filename": DATA_FILE}],
+        "_fingerprint": uuid.uuid4().hex[:16],
+        "_format_kwargs": {},
+    }
+    state |= dict.fromkeys(("_format_columns", "_format_type", "_split")) | {"_output_all_columns": False}
+    target.path.with_name(INFO).write_text("{}", encoding="utf-8")
     target.path.with_name(STATE).write_text(json.dumps(state, indent=2), encoding="utf-8")

@@ -3,11 +3,13 @@
 import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tfner.core.files import plain_name, read_lines
 from tfner.core.messages import UserError, counted, listed
 from tfner.corpus.records import Record
+from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source
 from tfner.formats.tokens.to_records import Sentence, to_records
 
@@ -51,14 +53,27 @@ def read(source: Source) -> Iterator[Record]:
     word_file, tag_file = files = found[0], partners[0]
     pairs = itertools.zip_longest(*(read_lines(file, source.options.encoding) for file in files), fillvalue="")
     for first, part in source.parts(pairs, lambda pair: sum(map(len, pair))):
-        sentences = []
-        for number, pair in enumerate(part, first):
-            words, tags = map(_FIELD.findall, pair)
-            if len(words) != len(tags):
-                raise UserError(
-                    f"{tag_file}:{number}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
-                    f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
-                )
-            if words:
-                sentences.append(Sentence(words, tags, [number] * len(tags)))
-        yield from to_records(sentences, tag_file, source.options.labels)
+        numbered = enumerate(part, first)
+        lines = [
+            (f"{tag_file}:{n}", (n, *map(_FIELD.findall, pair)))
+            for n, pair in numbered
+            if any(map(_FIELD.search, pair))
+        ]
+        for where, line in lines:
+            if not all(line):  # One file has lost a line, so the pairs before this one cannot be trusted either.
+                _sentence(word_file, line, where)
+        parsed = parse_each(lines, partial(_sentence, word_file))
+        records = iter(
+            to_records([each for each in parsed if isinstance(each, Sentence)], tag_file, source.options.labels)
+        )
+        yield from (next(records) if isinstance(each, Sentence) else each for each in parsed)
+
+
+def _sentence(word_file: Path, line: tuple, where: str) -> Sentence:
+    number, words, tags = line
+    if len(words) != len(tags):
+        raise UserError(
+            f"{where}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
+            f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
+        )
+    return Sentence(words, tags, [number] * len(tags))

@@ -1,6 +1,7 @@
 """CSV with a word a row, and a column that tells the sentences apart."""
 
 import re
+from functools import partial
 
 from tfner.core.messages import UserError, log
 from tfner.corpus.records import Record
@@ -18,7 +19,7 @@ _SYNTAX = re.compile(r"(u?pos|chunk).*")
 
 
 def detect(source: Source) -> bool:
-    return find_table(source.lines(keep_ends=True), source.path, _is_header, _DELIMITERS) is not None
+    return find_table(source.lines(keep_ends=True), source.path, partial(_is_header, source), _DELIMITERS) is not None
 
 
 def is_certain(source: Source) -> bool:
@@ -26,16 +27,18 @@ def is_certain(source: Source) -> bool:
     return any(is_tag(cell.strip('" ')) for line in source.start for cell in re.split("[,;|]", line))
 
 
-def _is_header(header: list[str]) -> bool:
-    """Rules out two columns, which are a column file, and "id,text,label", which is a table of whole texts."""
+def _is_header(source: Source, header: list[str]) -> bool:
+    """Rules out two columns of CSV, which are a column file, and "id,text,label", which holds whole texts."""
     words = [name for name in header if HEADER_WORD.fullmatch(name)]
     has_words = bool(words) and (words != ["text"] or any(_GROUP.fullmatch(name) for name in header if name != "text"))
-    return len(header) > 2 and has_words and any(map(HEADER_TAG.fullmatch, header))
+    return (len(header) > 2 or source.is_table) and has_words and any(map(HEADER_TAG.fullmatch, header))
 
 
 def read(source: Source) -> list[Record]:
     """Reads the table. A sentence starts at a new value in its column, or else after an empty row."""
-    table = require_table(source.lines(keep_ends=True), source.path, _is_header, "sentence, word and tag")
+    table = require_table(
+        source.lines(keep_ends=True), source.path, partial(_is_header, source), "sentence, word and tag"
+    )
     rows = list(table.rows())
     word, tag = _columns(table, [cells for _, cells in rows[:5000]], source)
     groups = [index for index, name in enumerate(table.header) if _GROUP.fullmatch(name) and index not in (word, tag)]

@@ -23,21 +23,26 @@ def read_text_table(path: Path | None, options: TextOptions) -> Iterator[Record]
         return
     if any(line.strip() and not line.lower().startswith("sep=") for line in above):
         log.info(f"{table.name}:{table.line}: read as the header, leaving out {counted(len(above), 'line')} above it.")
-    text_name = table.names[table.header.index(text_field)]
+    text_name, id_name = table.names[table.header.index(text_field)], id_column(table.names, options)
     for line, row in table.rows(min_cells=table.header.index(text_field) + 1):
         if any(map(str.strip, row)) or len(row) == 1:
             cells = dict(zip(table.header, row, strict=True))
             identifier = cells.get((options.id_field or "id").casefold())
-            extra = other_fields(dict(zip(table.names, row, strict=True)), text_name, options)
+            extra = other_fields(dict(zip(table.names, row, strict=True)), text_name, id_name, options)
             yield Record(cells[text_field], id=identifier, where=f"{table.name}:{line}", extra=extra)
 
 
-def other_fields(row: dict[str, Any], text_name: str, options: TextOptions) -> dict[str, Any] | None:
-    """Returns what --keep_columns keeps of a row: all but its text, and an `id` that is the record's own."""
+def other_fields(row: dict[str, Any], text_name: str, id_name: str, options: TextOptions) -> dict[str, Any] | None:
+    """Returns what --keep_columns keeps of a row: all but its text, and its id unless that has a name of its own."""
     if not options.keep_columns:
         return None
-    has_own_id = (options.id_field or "id").casefold() == "id"
-    return {name: value for name, value in row.items() if name != text_name and not (has_own_id and name == "id")}
+    written = (text_name, id_name) if id_name.casefold() == "id" else (text_name,)
+    return {name: value for name, value in row.items() if name not in written}
+
+
+def id_column(names: Sequence[str], options: TextOptions) -> str:
+    """Returns the name of a table's column of ids, whether or not it has one."""
+    return next((name for name in names if name.casefold() == (options.id_field or "id").casefold()), "id")
 
 
 def open_text_table(

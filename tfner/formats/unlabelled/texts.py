@@ -169,7 +169,7 @@ def _from_jsonl(objects: Objects, options: TextOptions) -> Iterator[Record]:
         if index == 0:
             check_fields(list(value), where, fields_wanted(options))
         text, identifier = value.get(options.text_field), value.get(options.id_field or "id")
-        extra = other_fields(value, options.text_field, options)
+        extra = other_fields(value, options.text_field, options.id_field or "id", options)
         if isinstance(text, str):
             yield Record(text, id=identifier, where=where, extra=extra)
         else:
