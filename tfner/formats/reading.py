@@ -122,10 +122,9 @@ def read_data(data: Data, options: ReadOptions, flag: str) -> list[Record]:
     if all(isinstance(item, str) for item in items):
         return typed.read_strings(items, Source(Path(flag), options))
     source = Source(Path(flag), dataclasses.replace(options, format="auto"), rows=frames.as_objects(items, flag))
-    named = FORMATS.get(options.format)
-    return list(
-        _without_skipped(_read_source(source, named if named and named.detect_object else detect_content(source)))
-    )
+    named = FORMATS.get(options.format)  # It may be meant for the run's files, and no format of objects.
+    format = named if named and named.detect_object else detect_content(source)
+    return list(_without_skipped(_read_source(source, format)))
 
 
 def prefetch_first(records: Iterator[Record]) -> Iterator[Record]:

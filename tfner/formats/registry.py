@@ -130,8 +130,7 @@ FORMATS = {format.name: format for format in (
            is_certain=typed.is_certain, is_inline=True),
     Format("document", typed.read_documents, reads_folders=True),
     Format("conll", conll.read, Writer("conll", conll.write, (".conll", ".bio", ".iob", ".tsv"), has_tags=True),
-           detect_text=lambda _: True, streams=True, reads_tables=True,  # It matches all, so it is last.
-           is_certain=conll.is_certain),
+           detect_text=lambda _: True, streams=True, is_certain=conll.is_certain),  # It matches all, so it is last.
 )}
 _TABLE_WRITERS = (  # What these write is read back by the rows above, since a table is only a container.
     Writer("parquet", partial(arrow_records.write, "parquet"), (".parquet",), keeps_columns=True, is_binary=True),

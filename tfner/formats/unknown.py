@@ -50,13 +50,21 @@ def _are_tags(items: list[Any]) -> bool:
     return all(isinstance(item, str) and is_tag(item) for item in items)
 
 
+def has_own_entities(value: dict[str, Any]) -> bool:
+    """Returns whether an object has a text, and an entity as tfner writes one."""
+    entities = value.get("entities")
+    first = entities[0] if isinstance(entities, list) and entities else None
+    return isinstance(first, dict) and {"start", "label"} <= first.keys() and isinstance(value.get("text"), str)
+
+
 def refuse_unread_labels(source: Source) -> None:
-    """Refuses objects that seem to hold labels under another key, unless one has a text with its entities."""
+    """Refuses objects that seem to hold labels in another layout, unless one has entities in tfner's own."""
     first = None
     for where, value in itertools.islice(source.objects(), _MAX_OBJECTS):
-        if isinstance(value.get("text"), str) and value.get("entities") is not None:
+        if has_own_entities(value):
             return
-        first = first or ((key := span_key(value)) and (where, key))
+        if not (first or value.get("error") or value.get("entities") == []) and (key := span_key(value)):
+            first = where, key
     if first:
         raise UserError(
             f"{first[0]}: the labels seem to be under {quoted(first[1])}, in a layout that tfner does not read. "

@@ -6,6 +6,8 @@ import tfner
 from tests.formats.samples import save
 from tests.helpers import found
 from tfner import UserError
+from tfner.formats.options import TextOptions
+from tfner.formats.unlabelled.texts import read_texts
 
 RASA = """\
 version: "3.1"
@@ -86,6 +88,11 @@ def test_reading_runs_no_code(read, tmp_path, monkeypatch, name, content):
     with pytest.raises(UserError):
         read(content, name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_other_yaml_is_text_to_tag(tmp_path):
+    (tmp_path / "a.yml").write_text("services:\n  nlu:\n    image: x\n")
+    assert [record.text for record in read_texts(tmp_path / "a.yml", TextOptions())][:2] == ["services:", "  nlu:"]
 
 
 def test_inline_xml(read, capsys):

@@ -97,13 +97,14 @@ def test_one_bad_record_is_left_out_and_listed(tmp_path, command, good, bad):
         (jsonl({"text": "a"}, {"text": "Mira", "marks": [{"from": 0, "to": 4}]}), "data:2: .* under 'marks'"),
         (jsonl({"text": "Mira", "result": {"found": [[0, 4, "PER"]]}}), "under 'result.found'"),
         (jsonl({"text": "Mira", "names": [{"name": "Mira", "type": "PER"}]}), "under 'names'"),
+        (jsonl(*({"text": "a", "entities": x} for x in ([], [], [{"text": "a", "type": "X"}]))), "under 'entities'"),
         (jsonl({"tokens": ["Mira"], "gold": ["B-PER"]}), "under 'gold'"),
         (jsonl({"text": "please phone Mira", "entities": [{"start": 2, "end": 3, "type": "PER"}]}), "count words"),
         (b"\x80\x04\x95\x10", "a Python pickle"),
         (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
         (zipped({"word/document.xml": ""}), "a Word document"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unknown_file_is_named_for_what_it_is(read, content, message):
     with pytest.raises(UserError, match=message):

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -29,7 +30,8 @@ def as_plain(value: Any) -> Any:
 def as_json(value: Any) -> Any:
     """Returns what stands for a value that JSON lacks, such as a date. It is the `default` of `json.dumps`."""
     if hasattr(value, "as_py"):
-        return value.as_py() if value.as_py() == value.as_py() else None  # JSON has no NaN.
+        plain = value.as_py()
+        return None if isinstance(plain, float) and not math.isfinite(plain) else plain
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
@@ -62,7 +64,7 @@ def find_text_table(lines: Iterator[str], name: object, *, may_be_narrow: bool =
     if table is None:
         first = next(start, "")
         is_pair = first.count("\t") == 1 and " " in first.strip().partition("\t")[2]
-        header = ["text", "tags"]
+        header = ["sentence", "tags"]
         table = Table(name, header, "\t", 0, False, itertools.chain([first], start), header) if is_pair else None
     return (
         table._replace(lines=with_csv_quoting(table.lines, len(table.header)))

@@ -45,7 +45,8 @@ def _read_sheet(path: Path, *_version: int) -> list[list[Any]]:
             workbook = calamine.CalamineWorkbook.from_filelike(file)
         sheets = sorted(workbook.sheets_metadata, key=lambda each: each.visible != calamine.SheetVisibleEnum.Visible)
         names = [each.name for each in sheets if each.typ == calamine.SheetTypeEnum.WorkSheet]
-        filled = (sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.height)
+        loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        filled = (sheet for sheet in loaded if sheet.height)
         if (sheet := next(filled, None)) is None:
             return []
         rows, others = sheet.to_python(skip_empty_area=False), [other.name for other in filled]

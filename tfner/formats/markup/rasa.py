@@ -1,5 +1,6 @@
 """Rasa's NLU data, in YAML or in the older Markdown. Only the examples of intents are records."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -39,7 +40,10 @@ def detect(source: Source) -> bool:
 
 
 def is_certain(source: Source) -> bool:
-    return _is_nlu(source.path, source.options.encoding)
+    """Returns whether the file has an example, since other YAML is plain text to tag."""
+    with problems.collecting(), contextlib.suppress(UserError):
+        return any(_examples(source.path, source.options.encoding))
+    return False
 
 
 def _files(folder: Path) -> list[Path]:

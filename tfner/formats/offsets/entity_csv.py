@@ -9,7 +9,7 @@ from typing import Any
 from tfner.core.files import suffix_of
 from tfner.core.messages import UserError, listed, log
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import expecting
+from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source, Target, kept_columns
 from tfner.formats.containers import workbooks
 from tfner.formats.containers.cells import as_plain, as_text
@@ -38,16 +38,17 @@ def read(source: Source) -> list[Record]:
             row = dict(zip(table.header, cells if source.is_table else map(_unescaped, cells), strict=True))
             with expecting("tfner", f"{table.name}:{line}"):
                 groups.setdefault(int(row["record"].strip().removesuffix(".0")), []).append((line, row))
-    annotations = []
-    for _, rows in sorted(groups.items()):
-        (first, row), texts = rows[0], {row["text"] for _, row in rows} - {""}
-        where = f"{table.name}:{first}"
-        if len(texts) > 1:
-            raise UserError(f"{where}: the rows of record {row['record']} differ in their text. Make them the same.")
-        spans = [_span(row, table.name, line) for line, row in rows if (row["start"] + row["label"]).strip()]
-        labelled = None if row.get("note") and not spans else spans
-        annotations.append(Annotation("".join(texts), labelled, where, row.get("id") or None))
-    return to_records(annotations, source)
+    records = ((f"{table.name}:{rows[0][0]}", rows) for _, rows in sorted(groups.items()))
+    return to_records(parse_each(records, lambda rows, where: _annotation(rows, where, table.name)), source)
+
+
+def _annotation(rows: list[tuple[int, dict[str, str]]], where: str, name: object) -> Annotation:
+    first, texts = rows[0][1], {row["text"] for _, row in rows} - {""}
+    if len(texts) > 1:
+        raise UserError(f"{where}: the rows of record {first['record']} differ in their text. Make them the same.")
+    spans = [_span(row, name, line) for line, row in rows if (row["start"] + row["label"]).strip()]
+    labelled = None if first.get("note") and not spans else spans
+    return Annotation("".join(texts), labelled, where, first.get("id") or None)
 
 
 def write(records: Iterable[Record], target: Target) -> None:

@@ -43,14 +43,16 @@ class Shape(NamedTuple):
 
 def detect(shape: Shape, value: dict[str, Any]) -> bool:
     """Returns whether the object has a record with a span in this shape."""
-    if shape.needs and shape.needs not in value:
+    if (shape.needs and shape.needs not in value) or {list, dict}.isdisjoint(map(type, value.values())):
         return False
     for _, record in itertools.islice(_records(shape, [("", value)]), _MAX_SAMPLE):
         try:
             adapted = shape.adapt(record)
             spans = next(filter(None, _span_lists(shape, adapted)), None)
-            if spans and _text(shape, adapted) is not None and _span(shape, spans[0]):
-                return True
+            if spans and (text := _text(shape, adapted)) is not None:
+                end = as_offset(_span(shape, spans[0]).end)
+                if shape.unit != "word" or end <= len(text):
+                    return True
         except (LookupError, TypeError, ValueError, AttributeError):
             continue
     return False
@@ -208,7 +210,8 @@ def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
     def fit(shift: int, has_text: bool) -> int:
         return sum(score_fit(each.text, changed(each.spans, shift, has_text), "codepoint") for each in sample)
 
-    has_text = 2 * max(fit(0, True), fit(1, True)) > 3 * count
+    stores_text = all(span.stored is not None for each in sample for span in each.spans or ())
+    has_text = stores_text and 4 * max(fit(0, True), fit(1, True)) > 3 * count  # A span that agrees scores 3.
     shift = int(fit(1, has_text) > fit(0, has_text))
     if shift:
         log.info(f"{source.path}: read each span's end as inclusive, as more spans fit that way.")

@@ -60,7 +60,7 @@ _ANY_KEYS: dict[str, Any] = {
     "|stop|span.1|span.end|offset.1|offsets.1|char_span.1|position.1",
     "label": "label|type|entity_type|entity_group|entity_label|tag|category|labels|class|Type|slot|slot_name"
     "|tag_name|label_name|entity",
-    "stored": "text|name|word|mention|surface|entity_text|Text|value|entity",
+    "stored": "text|name|word|mention|surface|entity_text|Text|entity",
 }
 
 _SPACY = Shape("spacy", "spaCy", spans="ents", takes_lists=True)

@@ -12,7 +12,7 @@ from tfner.corpus.records import Entity, Offsets, Record
 from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source, Target, kept_columns
 from tfner.formats.containers.cells import as_json
-from tfner.formats.unknown import EXAMPLE
+from tfner.formats.unknown import EXAMPLE, has_own_entities
 
 KEYS = ("id", "text", "entities", "error", "tokens")
 _FOREIGN_KEYS = ("label", "labels", "spans", "annotations", "ner_tags", "tags", "Entities")
@@ -20,11 +20,8 @@ _encode = json.JSONEncoder(ensure_ascii=False, default=as_json).encode
 
 
 def detect(value: dict[str, Any]) -> bool:
-    entities = value.get("entities")
-    first = entities[0] if isinstance(entities, list) and entities else None
-    has_entity = isinstance(first, dict) and {"start", "label"} <= first.keys()
-    is_own_table = not entities and {"entities", "error"} <= value.keys()  # A row has every column, even if it is null.
-    return isinstance(value.get("text"), str) and (has_entity or is_own_table)
+    is_own_row = "error" in value and value.get("entities", True) in (None, [])  # A table has every column in each row.
+    return has_own_entities(value) or (is_own_row and isinstance(value.get("text"), str))
 
 
 def read(source: Source) -> Iterator[Record]:

@@ -42,11 +42,14 @@ def _article(lines: _Lines, where: str) -> Annotation:
             )
         elif cells[1].strip().isdecimal():
             spans.append(RawSpan(cells[1], cells[2], cells[4], cells[3], line=number))  # type: ignore[arg-type]
-    text = " ".join(passages).rstrip()
-    return Annotation(text, [_without_quotes(span, text) for span in spans], where, name)
+    texts = [" ".join(passages).rstrip(), " ".join(map(str.rstrip, passages)).rstrip()]  # An editor may add spaces.
+    annotation = Annotation(texts[0], spans, where, name)
+    checked = annotation.spans or []
+    text = max(texts, key=lambda text: sum(text[span.start : span.end] == span.stored for span in checked))
+    return Annotation(text, [_with_quotes(span, text) for span in checked], where, name)
 
 
-def _without_quotes(span: RawSpan, text: str) -> RawSpan:
-    """PubTator stores a quote mark in a mention as a space, so such a mention's stored text cannot be checked."""
-    found = text[int(span.start) : int(span.end)] if '"' in text and str(span.end).isdecimal() else ""
-    return span._replace(stored=found) if '"' in found and found.replace('"', " ") == span.stored else span
+def _with_quotes(span: RawSpan, text: str) -> RawSpan:
+    """Restores the quote marks in a mention's stored text, where PubTator has spaces."""
+    found = text[span.start : span.end]
+    return span._replace(stored=found) if found.replace('"', " ") == span.stored else span

@@ -82,8 +82,10 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
         return type(value)(_with_strings(item, change) for item in value)
     if isinstance(value, dict):
         return {key: _with_strings(item, change) for key, item in value.items()}
-    change("" if isinstance(value, str) else as_text(value))
-    return change(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return change(value)
+    change("")  # So that its column is named as passed through.
+    return value
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.records import Record
 from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source
+from tfner.formats.containers.json_files import list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _SIGNATURE = "#FORMAT=WebAnno TSV 3"
@@ -29,7 +30,7 @@ class _Sentence(NamedTuple):
 
 
 def detect_folder(path: Path) -> bool:
-    return path.is_dir() and any(_is_webanno(file) for file in files_in(path, ".tsv")[:1])
+    return path.is_dir() and not list_json_files(path) and any(_is_webanno(file) for file in files_in(path, ".tsv")[:1])
 
 
 def _is_webanno(file: Path) -> bool:
@@ -56,7 +57,7 @@ def _sentences(file: Path, encoding: str) -> Iterator[tuple[str, _Sentence]]:
                 yield where, sentence
                 sentence = _Sentence([], [], columns)
             where = where if sentence.lines else f"{file}:{number}"
-            sentence.lines.append(line.removeprefix("#Text="))
+            sentence.lines.append(line.removeprefix("#Text=").rstrip("\t"))
         elif _SIGNATURE in line[: len(_SIGNATURE) + 1]:  # Files may have been pasted together.
             columns, width = {}, _FIRST_LAYER
             sentence = sentence if sentence.rows else _Sentence([], [], columns)
