@@ -35,6 +35,7 @@ def texts(path, content=None, **options):
         ("a.tsv", 'id\ttext\n1\t"Hi\n2\t6"\n', {}, [("1", '"Hi'), ("2", '6"')]),
         ("a.log", "O Pedro saiu\nA Maria veio\n", {}, [(None, "O Pedro saiu"), (None, "A Maria veio")]),
         ("a.log", "play some jazz\nE-mail Bo now\n", {}, [(None, "play some jazz"), (None, "E-mail Bo now")]),
+        ("a.log", "id,text\n1,Bo left\n", {}, [(None, "id,text"), (None, "1,Bo left")]),
         ("a.txt", "", {}, []),
     ],
 )

@@ -46,10 +46,18 @@ def detect_content(source: Source) -> Format:
             ".json, .jsonl, .parquet, .spacy, .xml, Rasa and WebAnno. "
             "Name a labelled file, or add --format=document if each file is one typed example."
         )
+    in_lines = next(format for format in FORMATS.values() if _shows(source, format))
     with contextlib.suppress(UserError):  # A column file can start like a table, and then break the rules of CSV.
         if source.has_csv_rows and (format := _object_format(source, _MAX_CSV_ROWS)):
             return format
-    return next(format for format in FORMATS.values() if _shows(source, format))
+        if source.has_csv_rows and _has_sentences(source) and not in_lines.is_certain(source):
+            return FORMATS["jsonl"]  # Its labels, if it has any, are in a column that no format reads.
+    return in_lines
+
+
+def _has_sentences(source: Source) -> bool:
+    texts = [row.get("text") for _, row in itertools.islice(source.objects(), _MAX_CSV_ROWS)]
+    return 2 * sum(isinstance(text, str) and " " in text.strip() for text in texts) > len(texts)
 
 
 def table_format(source: Source) -> Format | None:

@@ -100,11 +100,12 @@ def test_one_bad_record_is_left_out_and_listed(tmp_path, command, good, bad):
         (jsonl(*({"text": "a", "entities": x} for x in ([], [], [{"text": "a", "type": "X"}]))), "under 'entities'"),
         (jsonl({"tokens": ["Mira"], "gold": ["B-PER"]}), "under 'gold'"),
         (jsonl({"text": "please phone Mira", "entities": [{"start": 2, "end": 3, "type": "PER"}]}), "count words"),
+        ("text,marks\nask Mira,\"[(4, 8, 'PER')]\"", "data:2: .* under 'marks'"),
         (b"\x80\x04\x95\x10", "a Python pickle"),
         (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
         (zipped({"word/document.xml": ""}), "a Word document"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_an_unknown_file_is_named_for_what_it_is(read, content, message):
     with pytest.raises(UserError, match=message):

@@ -13,7 +13,14 @@ from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
 from tfner.formats.containers import arrow_files, workbooks
-from tfner.formats.containers.json_files import Objects, is_zip, list_json_files, objects_at, read_objects
+from tfner.formats.containers.json_files import (
+    JSON_SUFFIXES,
+    Objects,
+    is_zip,
+    list_json_files,
+    objects_at,
+    read_objects,
+)
 from tfner.formats.detection import detect_format, table_format
 from tfner.formats.options import TextOptions
 from tfner.formats.reading import read_records
@@ -82,11 +89,16 @@ def format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = F
         return _table_format(source, options)
     if suffix in _PROSE or (suffix == ".txt" and not may_be_labelled):
         return "text"
+    is_jsonl = suffix in JSON_SUFFIXES and not is_zip(path) and "".join(source.start[:1]).startswith('{"')
+    if is_jsonl and _has_text(next(source.objects())[1], options.text_field):  # This spares a search for labels.
+        return "jsonl"
     format = detect_format(path, options)
     if format.detect_object:  # Each object gives a text, unless a tool nests or repeats them.
         if suffix == ".txt":
             return "text"
         first = next(source.objects(), ("", {}))[1]
+        if source.has_csv_rows and suffix not in TABLE_SUFFIXES:
+            return "text" if format.takes_unknown_objects else format.name
         if source.has_csv_rows:
             return "csv" if _has_text(first, "text") or options.text_field != TextOptions().text_field else format.name
         return "jsonl" if _has_text(first, options.text_field) and not is_zip(path) else format.name
