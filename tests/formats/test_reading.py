@@ -77,7 +77,7 @@ def test_json_of_another_shape_gives_records_or_a_message(read, name):
             refused.append(other)
         else:
             assert all(r.text[e.start : e.end] == e.text != "" for r in records for e in r.entities or ())
-    assert [other for other in replaced(first) if not isinstance(other, dict) and other not in refused] == [None]
+    assert [other for other in replaced(first) if not isinstance(other, dict) and other not in refused] == []
     assert any(isinstance(other, dict) for other in refused)
 
 

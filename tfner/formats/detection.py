@@ -50,7 +50,7 @@ def detect_content(source: Source) -> Format:
     with contextlib.suppress(UserError):  # A column file can start like a table, and then break the rules of CSV.
         if source.has_csv_rows and (format := _object_format(source, _MAX_CSV_ROWS)):
             return format
-        if source.has_csv_rows and _has_sentences(source) and not in_lines.is_certain(source):
+        if source.has_csv_rows and _has_sentences(source) and not (in_lines.fallback or in_lines.is_certain(source)):
             return FORMATS["jsonl"]  # Its labels, if it has any, are in a column that no format reads.
     return in_lines
 
