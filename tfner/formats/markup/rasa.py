@@ -102,8 +102,8 @@ def _in_yaml(text: str, file: Path) -> _Examples:
             for item in examples if isinstance(examples, list) else ():
                 example = item.get("text") if isinstance(item, dict) else item
                 if not isinstance(example, Text):
-                    line = block["intent"].line if isinstance(block["intent"], Text) else 1
-                    raise UserError(f"{file}:{line}: an example of this intent is not text. Write examples: |")
+                    number = block["intent"].line if isinstance(block["intent"], Text) else 1
+                    raise UserError(f"{file}:{number}: an example of this intent is not text. Write examples: |")
                 yield f"{file}:{example.line}", example.strip(" \r\n")
 
 

@@ -57,7 +57,8 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
         group = where if is_full or name is None else repr(name)  # JSON-MIN has an object for each annotation.
         return [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
 
-    return to_records(flattened(parse_each(((task[0], task[1:]) for task in tasks), parse)), source)
+    parsed = parse_each(((task[0], task[1:]) for task in tasks), parse)
+    return to_records(flattened(parsed), source)
 
 
 def for_predictions(source: Source, gold: Path) -> str:
