@@ -4,6 +4,7 @@ from .corpus.highlight import show as show
 from .corpus.records import Entity as Entity
 from .corpus.records import Record as Record
 from .formats.reading import read as read
+from .formats.tables.data_frame import to_frame as to_frame
 from .scoring.f1 import score as score
 from .serving.client import Client as Client
 from .serving.client import ServerError as ServerError

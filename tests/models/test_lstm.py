@@ -32,10 +32,11 @@ def test_the_fused_lstm_equals_keras_in_outputs_and_gradients():
         np.testing.assert_allclose(fused, portable, atol=1e-5)
 
 
-def test_tagging_equals_keras_on_rows_of_any_length():
+@pytest.mark.parametrize("lengths", [[1, 7, 0, 4, 7], [5]])
+def test_tagging_equals_keras_on_rows_of_any_length(lengths):
     lstm, table = BidirectionalLstm(5, 8, seed=0), tf.random.stateless_normal([6, 5], [0, 0])
-    ids, lengths = tf.random.stateless_uniform([5, 7], [0, 1], 0, 6, tf.int32), tf.constant([1, 7, 0, 4, 7])
+    ids, lengths = tf.random.stateless_uniform([len(lengths), 7], [0, 1], 0, 6, tf.int32), tf.constant(lengths)
     lstm.fused = False
     ours, theirs = lstm.look_up(table, ids, lengths), lstm(tf.gather(table, ids), lengths)
-    is_word = tf.sequence_mask(lengths)
+    is_word = tf.sequence_mask(lengths, 7)
     np.testing.assert_allclose(ours[is_word], theirs[is_word], atol=1e-5)

@@ -17,6 +17,7 @@ from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
 from tfner.recipes.probing.logistic_regression import fit_probe
 from tfner.recipes.probing.priors import Prior
+from tfner.training.objectives import Supervised
 
 TEST = travel(100, seed=1)
 
@@ -144,12 +145,23 @@ def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_s
     assert tagger.evaluate(records).precision > 0.75 > 0.6 > tagger.training["cross_validation"]["precision"]
 
 
-def test_the_saved_model_of_a_run_with_a_fold_learns_from_all_records(encoder, tmp_path, monkeypatch):
-    sizes = []
-    for module in (few_shot, finetune):
-        monkeypatch.setattr(module, "fine_tune", lambda *arguments: sizes.append(len(arguments[3].records)))
-    tagger = tfner.train(travel(100), model_dir=tmp_path, encoder=encoder, epochs=1)
-    assert sizes == [80, 100] and tagger.training["cross_validation"]["support"] < 40
+def test_a_fold_is_measured_before_the_model_sees_it_and_is_then_learned(encoder, tmp_path, monkeypatch):
+    seen, unseen_when_measured = set(), []
+    inputs, calibrate = Supervised.inputs, few_shot.calibrate
+
+    def note_batch(objective, rows):
+        seen.update(row.words[0] for row in rows)  # Each record starts with its own number.
+        return inputs(objective, rows)
+
+    def note_fold(held_out, *others):
+        unseen_when_measured.append(len({record.text.split()[0] for record in held_out} - seen))
+        return calibrate(held_out, *others)
+
+    monkeypatch.setattr(Supervised, "inputs", note_batch)
+    monkeypatch.setattr(few_shot, "calibrate", note_fold)
+    records = list({record.text.split()[0]: record for record in travel(150)}.values())[:100]
+    tagger = tfner.train(records, model_dir=tmp_path, encoder=encoder, epochs=3)
+    assert (unseen_when_measured, len(seen), len(tagger.training["history"])) == ([20], 100, 3)
 
 
 def test_a_student_is_kept_only_if_it_stays_near_its_teacher(encoder, tmp_path, capsys):

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfner
@@ -12,7 +13,7 @@ from tests.encoders import make_encoder
 from tests.helpers import travel
 from tests.networks import settings_for
 from tests.serving.standin import ask_merged
-from tfner import Record, Tagger
+from tfner import Entity, Record, Tagger
 from tfner.corpus.words import CHARACTER_PATTERN
 from tfner.models.encoders.transformer import TransformerEncoder
 from tfner.models.network import Network
@@ -66,6 +67,7 @@ def export(request, tmp_path_factory):
     )
     rules = RULES if request.param == "bilstm" else None
     tagger, path = tfner.load(source, rules=rules), tmp_path_factory.mktemp("export")
+    tagger.network.encoder.prepare_export()
     tagger.temperature, tagger.outside_bias = 1.7, -3.0
     with served(tagger, path) as session:
         yield tagger, session, path
@@ -167,3 +169,23 @@ def test_the_other_tokenizers_and_decoders(tmp_path, family, decoder, scheme, xl
 
 def test_the_list_of_ops_has_none_that_is_random_or_needs_python_or_a_gpu():
     assert [op for op in SERVER_OPS if any(part in op for part in ("Random", "PyFunc", "Cudnn", "Xla"))] == []
+
+
+def test_an_int8_export_stores_int8_and_says_how_it_agrees_with_float32(transformer_dir, tmp_path, capsys):
+    version = tfner.export(transformer_dir, export_dir=tmp_path, precision="int8", check=SENTENCES[:50])
+    sides = (tfner.load(transformer_dir, precision=name).tag(SENTENCES[:50]) for name in ("float32", "int8"))
+    exact, rounded = ({(i, e.start, e.end, e.label) for i, row in enumerate(side) for e in row} for side in sides)
+    assert f"On 50 texts, int8 finds {len(exact & rounded)} of the {len(exact)} entities" in capsys.readouterr().err
+    stored = tf.train.load_checkpoint(str(version / "variables/variables")).get_variable_to_dtype_map()
+    assert Counter(stored.values())[tf.int8] == 5  # The pieces, and the four kernels of the one layer.
+    assert ops_and_compiled(version)[0] <= SERVER_OPS
+
+
+def test_a_rounded_export_may_differ_only_in_doubtful_entities():
+    def tagged(*scores):
+        return [Record("a b", tuple(Entity(2 * i, 2 * i + 1, "a", "X", score) for i, score in enumerate(scores)))]
+
+    check_equal(tagged(0.9, 0.5), tagged(0.85), is_rounded=True)
+    for ours, theirs, is_rounded in (((0.9, 0.5), (0.9,), False), ((0.9, 0.7), (0.9,), True), ((0.9,), (0.7,), True)):
+        with pytest.raises(tfner.UserError, match="differs from the model"):
+            check_equal(tagged(*ours), tagged(*theirs), is_rounded=is_rounded)

@@ -1,7 +1,7 @@
 """The recipe for some hundred sentences: start from a probe, then fine-tune briefly with swapped mentions.
 
-There are too few records to keep a dev set out of the saved model. So one fold is held out of the first epochs only. The
-model is then measured and calibrated on it, and the last epochs learn from all records.
+There are too few records to keep a dev set out of the saved model. So one fold is held out of the first epochs only.
+The model is then measured and calibrated on it, and the last epochs learn from all records.
 """
 
 import dataclasses

@@ -45,7 +45,7 @@ def fine_tune(
     soft_labelled: Sequence[Example] = (),
     after_epoch: Callable[[int], None] | None = None,
 ) -> LoopResult:
-    """Trains a tagger with a linear head on the examples, or on each epoch's own, and on any soft labels of a teacher."""
+    """Trains a tagger with a linear head on the examples, or on each epoch's own, and on a teacher's soft labels."""
     from tfner.training.loop import planned_epochs, run_epochs
     from tfner.training.objectives import Objective, SelfTraining, Supervised
 

@@ -66,7 +66,7 @@ class FrozenArithmetic(Arithmetic):
         return affine(inputs, kernel, bias, activation)
 
     def _read(self, name: str, *roles: str) -> list[tf.Tensor]:
-        """Makes constants of the vectors. Each variable is passed through every loop around it, which is slow to trace."""
+        """Makes constants of the vectors. A variable passes through every loop around it, which costs time."""
         weights = [self.weights[f"{name}/{role}"].value for role in roles]
         with tf.init_scope():
             values = [weight.numpy() if len(weight.shape) == 1 else weight for weight in weights]
