@@ -113,6 +113,8 @@ class TransformerEncoder(Encoder):
         if self.architecture.cases:
             hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
         hidden = dropout(self._norm("norm", hidden, seed), self.rates.dropout, seeds[-2])
+        if "projection/kernel" in self._weights:  # A small ELECTRA's embeddings are narrower than its layers.
+            hidden = hidden @ self._weights["projection/kernel"].value + self._weights["projection/bias"].value
         states = []
         for index in range(layers):
             layer = functools.partial(self._layer, f"layer_{index}", features.places, mask, dtype, seeds[index])
