@@ -24,6 +24,7 @@ _MARKS = "\u0300-\u036f\u200d\u20d0-\u20ff\u3099\u309a\ufe00-\ufe0f\U0001f3fb-\U
 
 _PARTICLES = "은는이가을를에의와과도로으만께한부까처보입씨님랑였예인"  # What a Korean particle starts with.
 _PREFIXES = "وفبلكובלמהשכ"  # The Arabic and Hebrew letters that can be a conjunction, a preposition or an article.
+_ABBREVIATIONS = "[A-Z\xc0-\xd6\xd8-\xde\u0410-\u042f]|Co|Corp|Inc|Ltd|Bros|St|Mt|Jr|Sr|Dr|Mr|Mrs|Ms"  # Initials too.
 _LETTER = f"[^{SPACE}{_ALONE}]"
 HYPHENATION = r"-\r?\n[ \t]*"  # Before a lower-case letter, this is within a word.
 
@@ -42,11 +43,19 @@ def _pattern(word: str) -> str:
     return "|".join(alternatives)
 
 
-WORD_PATTERN = _pattern(f"{_LETTER}+(?:{HYPHENATION}[a-z\xdf-\xf6\xf8-\xff\u03ac-\u03ce\u0430-\u045f]{_LETTER}*)*")
+_WORD = f"{_LETTER}+(?:{HYPHENATION}[a-z\xdf-\xf6\xf8-\xff\u03ac-\u03ce\u0430-\u045f]{_LETTER}*)*"
+WORD_PATTERN = _pattern(_WORD)
+# The tokens of CoNLL and of most corpora like it. A model from elsewhere has learned no tag for their later parts.
+COMPOUND_PATTERN = _pattern(f"(?:{_ABBREVIATIONS})\\.|(?:O['’])?{_WORD}(?:-{_WORD})*")
 # Nothing but a dictionary tells an affix from a part of a stem, so this cuts at every one that could be an affix.
 AFFIX_PATTERN = _pattern(f"[{_PREFIXES}][\u064b-\u0652]*|{_LETTER}[^{SPACE}{_ALONE}{_PARTICLES}]*")
 CHARACTER_PATTERN = f"[^{SPACE}]"
-PATTERNS = {"words": WORD_PATTERN, "affixes": AFFIX_PATTERN, "characters": CHARACTER_PATTERN}  # By their saved names.
+PATTERNS = {  # By their saved names.
+    "words": WORD_PATTERN,
+    "compounds": COMPOUND_PATTERN,
+    "affixes": AFFIX_PATTERN,
+    "characters": CHARACTER_PATTERN,
+}
 
 
 def split_words(text: str, pattern: str = WORD_PATTERN) -> tuple[Offsets, ...]:
@@ -82,6 +91,11 @@ def pattern_for(records: Sequence[Record]) -> str:
         return CHARACTER_PATTERN
     has_affixes = any(_touches_affix(record.text, entity) for record in records for entity in record.entities or ())
     return AFFIX_PATTERN if has_affixes else WORD_PATTERN
+
+
+def pattern_for_rules(pattern: str) -> str:
+    """Returns the pattern by which a model's terms and repeated names are found. They match within a compound too."""
+    return WORD_PATTERN if pattern == COMPOUND_PATTERN else pattern
 
 
 def _touches_affix(text: str, entity: Entity) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfner.core.messages import counted, log
+from tfner.corpus.words import pattern_for_rules
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
 from tfner.rules.definitions import Rule, checked_rule
 
@@ -96,6 +97,6 @@ def _hash_terms(terms: Sequence[str], salt: str, word_pattern: str) -> tuple[np.
     from tfner.text.documents.phrases import Phrases, phrase_keys
     from tfner.text.documents.words import text_reader
 
-    phrases = Phrases.of(text_reader(word_pattern)(np.array(terms, object), np.False_))
+    phrases = Phrases.of(text_reader(pattern_for_rules(word_pattern))(np.array(terms, object), np.False_))
     sizes = np.bincount(phrases.texts, minlength=len(terms)).astype(np.int32)
     return phrase_keys(phrases.spelled(sizes.cumsum(dtype=np.int32) - sizes, sizes), salt).numpy(), sizes

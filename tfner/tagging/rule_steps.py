@@ -1,11 +1,11 @@
 """The steps of the tagging graph that follow the model: its rules, and redaction."""
 
-import functools
 from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tfner.redaction.graph import extra_biases, redact
+from tfner.corpus.words import pattern_for_rules
+from tfner.redaction.graph import Redacted, extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
 from tfner.text.batches import ROW_SPECS, traced
@@ -22,12 +22,13 @@ class RuleSteps:
 
     def __init__(self, types: Sequence[str], rules: RuleSet, word_pattern: str) -> None:
         self.labels = list(dict.fromkeys([*types, *rules.labels, *(pattern.label for pattern in BUILTINS.values())]))
-        self._rules, self._read = rules, text_reader(word_pattern)
+        self._rules, self._read = rules, text_reader(pattern_for_rules(word_pattern))
+        self._splits_finer = pattern_for_rules(word_pattern) != word_pattern
         self._on_texts = traced(self._apply_to_texts, _STRINGS, WORD_SPECS, ENTITY_SPECS)
         self._on_tokens = traced(self._apply_to_tokens, WORD_SPECS, ENTITY_SPECS)
         signature = (_STRINGS, WORD_SPECS, ENTITY_SPECS, _STRINGS, _STRINGS)
         self.extra_biases = traced(extra_biases, _STRINGS, tf.TensorSpec([]), tf.TensorSpec([]))
-        self.redact = traced(functools.partial(redact, self.labels, rules), *signature)
+        self.redact = traced(self._redact, *signature)
 
     def apply(self, texts: tf.Tensor | None, words: Words, entities: Entities) -> Entities:
         """Adds the rules' entities to the model's, and drops any that they overlap. `texts` is None for tokens."""
@@ -35,8 +36,14 @@ class RuleSteps:
             return entities
         return self._on_tokens(words, entities) if texts is None else self._on_texts(texts, words, entities)
 
+    def _own_words(self, texts: tf.Tensor, words: Words) -> Words:
+        return self._read(texts, tf.constant(True)) if self._splits_finer else words
+
+    def _redact(self, texts: tf.Tensor, words: Words, entities: Entities, *choices: tf.Tensor) -> Redacted:
+        return redact(self.labels, self._rules, texts, self._own_words(texts, words), entities, *choices)
+
     def _apply_to_texts(self, texts: tf.Tensor, words: Words, entities: Entities) -> Entities:
-        return _override(entities, self._rules.find(texts, Phrases.of(words), self.labels))
+        return _override(entities, self._rules.find(texts, Phrases.of(self._own_words(texts, words)), self.labels))
 
     def _apply_to_tokens(self, words: Words, entities: Entities) -> Entities:
         """Matches in the tokens joined by spaces, and widens each match to whole tokens."""
