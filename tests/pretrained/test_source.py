@@ -36,7 +36,7 @@ def cut(name):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (configure(model_type="deberta-v2"), "architecture 'deberta-v2'.*runs only bert, roberta, xlm-roberta"),
+        (configure(model_type="deberta-v2"), "architecture 'deberta-v2'.*runs only bert, camembert, distilbert, "),
         (configure(model_type="mine", auto_map={"AutoConfig": "code.Config"}), "architecture 'mine'"),
         (configure(position_embedding_type="relative_key"), "relative_key positions"),
         (configure(hidden_act="silu"), "activation is 'silu'"),
@@ -205,7 +205,7 @@ def test_a_tokenizer_that_is_unclear_or_cannot_run_is_refused_as_that(tmp_path):
 def test_a_revision_is_asked_of_the_hub(encoder, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "tfner.pretrained.hub.download", lambda name, _, revision: asked.append((name, revision)) or encoder
+        "tfner.pretrained.hub.download", lambda name, _, revision, flag: asked.append((name, revision)) or encoder
     )
     assert open_pretrained("some/tiny@refs/pr/1").name == "some/tiny@refs/pr/1"
     assert asked == [("some/tiny", "refs/pr/1"), ("some/tiny", encoder.name)]

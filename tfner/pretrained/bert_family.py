@@ -34,15 +34,19 @@ class Architecture:
             raise ValueError(f"its activation is {self.activation!r}")
         if self.positions < _MIN_POSITIONS or self.heads < 1 or self.size % self.heads:
             raise ValueError(f"it has {self.positions} positions and {self.heads} heads")
-        if self.layers > len(weights) or {name: array.shape for name, array in weights.items()} != self._shapes():
+        found = {name: array.shape for name, array in weights.items()}
+        if self.layers > len(weights) or found != self._shapes(found.get("projection/kernel")):
             raise ValueError("the weights do not fit the encoder's sizes")
 
-    def _shapes(self) -> dict[str, tuple[int, ...]]:
-        size, inner = self.size, self.inner_size
+    def _shapes(self, projection: tuple[int, ...] | None) -> dict[str, tuple[int, ...]]:
+        """A small ELECTRA has narrower embeddings, and a `projection` that widens them after their norm."""
+        size, inner, width = self.size, self.inner_size, projection[0] if projection else self.size
         kernels = {"attention": (size, 3 * size), "output": (size, size), "up": (size, inner), "down": (inner, size)}
-        shapes: dict[str, tuple[int, ...]] = {"pieces": (self.pieces, size), "positions": (self.positions, size)}
-        shapes |= {"cases": (self.cases, size)} if self.cases else {}
-        norms = ["norm"]
+        shapes: dict[str, tuple[int, ...]] = {"pieces": (self.pieces, width), "positions": (self.positions, width)}
+        shapes |= {"norm/scale": (width,), "norm/bias": (width,)}
+        shapes |= {"cases": (self.cases, width)} if self.cases else {}
+        shapes |= {"projection/kernel": (width, size), "projection/bias": (size,)} if projection else {}
+        norms = []
         for layer in (f"layer_{index}" for index in range(self.layers)):
             norms += [f"{layer}/attention_norm", f"{layer}/norm"]
             for part, shape in kernels.items():
@@ -52,11 +56,32 @@ class Architecture:
 
 class Family(NamedTuple):
     weight_prefix: str  # What a checkpoint with a task head puts before the names of the encoder's weights.
-    positions_follow_padding: bool  # Whether position ids start after the padding id, and not at 0.
+    positions_follow_padding: bool = False  # Whether position ids start after the padding id, and not at 0.
+    has_segments: bool = True  # Whether it has embeddings for the token types.
+    config_names: Mapping[str, str] = {}  # Its names for the settings that BERT's configuration names otherwise.
+    weight_names: Mapping[str, str] = {}  # Parts of its weights' names, each with what BERT has in that place.
 
 
 FAMILIES = {  # By the `model_type` in config.json.
-    "bert": Family("bert", positions_follow_padding=False),
+    "bert": Family("bert"),
+    "camembert": Family("roberta", positions_follow_padding=True),
+    "distilbert": Family(
+        "distilbert",
+        has_segments=False,
+        config_names={"intermediate_size": "hidden_dim", "hidden_act": "activation"},
+        weight_names={
+            "transformer.layer": "encoder.layer",
+            "q_lin": "self.query",
+            "k_lin": "self.key",
+            "v_lin": "self.value",
+            "out_lin": "output.dense",
+            "sa_layer_norm": "attention.output.LayerNorm",
+            "ffn.lin1": "intermediate.dense",
+            "ffn.lin2": "output.dense",
+            "output_layer_norm": "output.LayerNorm",
+        },
+    ),
+    "electra": Family("electra"),
     "roberta": Family("roberta", positions_follow_padding=True),
     "xlm-roberta": Family("roberta", positions_follow_padding=True),
 }
@@ -67,15 +92,17 @@ _NORMS = {"attention_norm": "attention.output.LayerNorm", "norm": "output.LayerN
 
 def architecture_of(config: Any) -> Architecture:
     """Returns the sizes in a transformers configuration."""
+    names = FAMILIES[config.model_type].config_names
+    inner_size, activation = (getattr(config, names.get(name, name)) for name in ("intermediate_size", "hidden_act"))
     return Architecture(
         pieces=config.vocab_size,
         positions=config.max_position_embeddings - _first_position(config),
         size=config.hidden_size,
-        inner_size=config.intermediate_size,
+        inner_size=inner_size,
         layers=config.num_hidden_layers,
         heads=config.num_attention_heads,
-        activation=config.hidden_act,
-        epsilon=config.layer_norm_eps,
+        activation=activation,
+        epsilon=getattr(config, "layer_norm_eps", 1e-12),  # DistilBERT has no such setting.
     )
 
 
@@ -87,13 +114,13 @@ def weight_files(folder: Path) -> list[Path]:
     return [folder / Path(name).name for name in sorted(set(shards))]
 
 
-def read_weights(folder: Path, config: Any) -> dict[str, np.ndarray]:
-    """Returns the encoder's weights in float32, without any task head. Kernels are [inputs, outputs]."""
+def read_weights(folder: Path, config: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Returns the encoder's weights in float32, with kernels as [inputs, outputs], and the files' other arrays."""
     import ml_dtypes  # noqa: F401  (Teaches NumPy the bfloat16 of some checkpoints, and takes a second to load.)
 
-    prefixes = "|".join(family.weight_prefix for family in FAMILIES.values())
+    family = FAMILIES[config.model_type]
     found = {
-        re.sub(rf"^({prefixes})\.", "", name).replace(".gamma", ".weight").replace(".beta", ".bias"): array
+        _as_in_bert(name, family): array
         for file in weight_files(folder)
         for name, array in safetensors.numpy.load_file(file).items()
     }
@@ -101,16 +128,20 @@ def read_weights(folder: Path, config: Any) -> dict[str, np.ndarray]:
     def take(name: str) -> np.ndarray:
         if name not in found:
             raise ValueError(f"its weights lack {name}")
-        return np.ascontiguousarray(found.pop(name).T if name.startswith("encoder.") else found.pop(name), np.float32)
+        array = found.pop(name)
+        return np.ascontiguousarray(array if name.startswith("embeddings.") else array.T, np.float32)
 
     # Every text is segment 0, so that segment's embedding is added to the position embeddings once, here.
-    positions = take("embeddings.position_embeddings.weight")[_first_position(config) :]
+    segment = take("embeddings.token_type_embeddings.weight")[0] if family.has_segments else 0
     weights = {
         "pieces": take("embeddings.word_embeddings.weight"),
-        "positions": positions + take("embeddings.token_type_embeddings.weight")[0],
+        "positions": take("embeddings.position_embeddings.weight")[_first_position(config) :] + segment,
         "norm/scale": take("embeddings.LayerNorm.weight"),
         "norm/bias": take("embeddings.LayerNorm.bias"),
     }
+    if "embeddings_project.weight" in found:
+        weights["projection/kernel"] = take("embeddings_project.weight")
+        weights["projection/bias"] = take("embeddings_project.bias")
     for index in range(config.num_hidden_layers):
         ours, theirs = f"layer_{index}", f"encoder.layer.{index}"
         for role, name in (("kernel", "weight"), ("bias", "bias")):
@@ -119,7 +150,15 @@ def read_weights(folder: Path, config: Any) -> dict[str, np.ndarray]:
             weights |= {f"{ours}/{part}/{role}": take(f"{theirs}.{path}.{name}") for part, path in _DENSE.items()}
         for role, name in (("scale", "weight"), ("bias", "bias")):
             weights |= {f"{ours}/{part}/{role}": take(f"{theirs}.{path}.{name}") for part, path in _NORMS.items()}
-    return weights
+    return weights, found
+
+
+def _as_in_bert(name: str, family: Family) -> str:
+    """Returns the name that a weight has in a BERT without a task head."""
+    prefixes = "|".join(each.weight_prefix for each in FAMILIES.values())
+    for theirs, berts in {".gamma": ".weight", ".beta": ".bias", **family.weight_names}.items():
+        name = name.replace(theirs, berts)
+    return re.sub(rf"^({prefixes})\.", "", name)
 
 
 def _first_position(config: Any) -> int:

@@ -5,8 +5,16 @@ from typing import Any
 
 from tfner.core.messages import UserError, quoted
 
+_ADVICE = {  # By the flag that names the model: what to give it, and what else to say if the network fails.
+    "--encoder": (
+        "Give default, small, multilingual, bilstm, a name such as FacebookAI/roberta-base, or a folder.",
+        " bilstm needs no download.",
+    ),
+    "--source": ("Give a name such as dslim/bert-base-NER, or a folder.", ""),
+}
 
-def download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+
+def download(name: str, patterns: list[str], revision: str | None = None, flag: str = "--encoder") -> Path:
     """Fetches the model's files that match `patterns`. Returns their cache folder, whose name is the revision."""
     import huggingface_hub
     import tqdm.auto
@@ -19,24 +27,24 @@ def download(name: str, patterns: list[str], revision: str | None = None) -> Pat
             super().__init__(*arguments, **keywords | {"disable": None, "delay": 1})
 
     huggingface_hub.logging.set_verbosity_error()
-    advice = "Give default, small, multilingual, bilstm, a name such as FacebookAI/roberta-base, or a folder."
+    advice, if_offline = _ADVICE[flag]
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, revision=revision, tqdm_class=Bar))
     except errors.HFValidationError:
-        raise UserError(f"--encoder: {quoted(name)} is not a folder, nor the name of a hub model. {advice}") from None
+        raise UserError(f"{flag}: {quoted(name)} is not a folder, nor the name of a hub model. {advice}") from None
     except errors.RevisionNotFoundError:
-        raise UserError(f"--encoder: {quoted(name)} has no revision {quoted(revision)} on the hub.") from None
+        raise UserError(f"{flag}: {quoted(name)} has no revision {quoted(revision)} on the hub.") from None
     except errors.GatedRepoError:
-        raise UserError(f"--encoder: {quoted(name)} is gated. Ask for access on the hub, and set HF_TOKEN.") from None
+        raise UserError(f"{flag}: {quoted(name)} is gated. Ask for access on the hub, and set HF_TOKEN.") from None
     except Exception as error:  # The hub's client also lets the errors of its transports through.
         responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
         if any(response is not None and response.status_code in (401, 403, 404) for response in responses):
             raise UserError(
-                f"--encoder: {quoted(name)} is not a folder, and the hub offers no such model"
+                f"{flag}: {quoted(name)} is not a folder, and the hub offers no such model"
                 f"{f' at revision {quoted(revision)}' if revision else ''}. {advice} A private model needs HF_TOKEN."
             ) from None
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise UserError(
-            f"--encoder: {quoted(name)} is not fully cached, and could not be downloaded ({cause}). Check the "
-            "network and run the command again, or name a folder that holds the model. bilstm needs no download."
+            f"{flag}: {quoted(name)} is not fully cached, and could not be downloaded ({cause}). Check the "
+            f"network and run the command again, or name a folder that holds the model.{if_offline}"
         ) from None

@@ -1,10 +1,7 @@
 """Opens the transformer that `--encoder` names: on the hub, in a Hugging Face folder, or in one of tfner's."""
 
-import contextlib
 import dataclasses
-import json
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,17 +10,14 @@ import numpy as np
 from tfner.core import model_folder
 from tfner.core.files import checksum, expand_home, json_checksum
 from tfner.core.messages import UserError, listed, log, quoted
-from tfner.pretrained import adapter, bert_family, hub
+from tfner.pretrained import adapter, hugging_face
 from tfner.pretrained.bert_family import Architecture
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file
-from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
 from tfner.pretrained.type_names import SavedNamesHead
 
 DEFAULT_ENCODER = "default"
 ROBERTA = PACKAGED[DEFAULT_ENCODER].name
 _CASES = 4  # As `word_cases` tells apart.
-_TOKENIZER_FILES = ["token*.json", "special_tokens_map.json", "added_tokens.json"]
-_VOCABULARY_FILES = ["vocab.*", "merges.txt", "sentencepiece*"]
 
 
 class Pretrained(NamedTuple):
@@ -57,22 +51,9 @@ def open_pretrained(name: str) -> Pretrained:
     if name in PACKAGED:
         log.warning(f"--encoder: the folder {name} is used, and not the packaged encoder. Rename it to use that.")
     path = expand_home(name)
-    if path.is_file():
-        raise UserError(f"--encoder: {path} is a file. Name the folder that holds the model.")
     if model_folder.holds_model(path) or (path / model_folder.UNFINISHED).is_dir():
         return _from_model_folder(path)
-    if path.is_dir():
-        with _explaining_errors(path, "Copy the whole model again, with its config.json, tokenizer and safetensors."):
-            _check_architecture(path, name)
-            return _from_hugging_face(path, f"{path.resolve().name}/")
-
-    repository, _, revision = name.partition("@")
-    path = hub.download(repository, ["config.json"], revision or None)
-    with _explaining_errors(name, _download_advice(path)):
-        _check_architecture(path, name)
-        weight_files = [bert_family.SINGLE_FILE, bert_family.INDEX, "model-*.safetensors"]
-        hub.download(repository, [*_TOKENIZER_FILES, *_VOCABULARY_FILES, *weight_files], path.name)
-        return _from_hugging_face(path, name)
+    return from_checkpoint(hugging_face.open_checkpoint(name, "--encoder"))
 
 
 def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture, dict[str, np.ndarray]]:
@@ -85,12 +66,7 @@ def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture
 
 def open_base(base: Base) -> Pretrained:
     """Opens an exact revision of a model on the hub, and verifies its files."""
-    path = hub.download(base.name, list(base.checksums), base.revision)
-    with _explaining_errors(base.name, _download_advice(path)):
-        for name, expected in base.checksums.items():
-            if checksum(path / name, len(expected)) != expected:
-                raise ValueError(f"{name} does not match its checksum")
-        return _from_hugging_face(path, base.name, base.checksums[bert_family.SINGLE_FILE][:16])
+    return from_checkpoint(hugging_face.open_pinned(base))
 
 
 def open_name_encoder(name: str) -> Pretrained:
@@ -108,9 +84,13 @@ def reading_any_case(source: Pretrained) -> Pretrained:
     is_uncased = vocabulary["settings"].get("lowercase") or "Lowercase" in vocabulary.get("normalisers", ())
     if source.architecture.cases or not is_uncased:
         return source
-    cases = np.zeros((_CASES, source.architecture.size), np.float32)
+
+    def read_weights() -> dict[str, np.ndarray]:
+        weights = source.read_weights()
+        return weights | {"cases": np.zeros((_CASES, weights["pieces"].shape[1]), np.float32)}
+
     architecture = dataclasses.replace(source.architecture, cases=_CASES)
-    return source._replace(architecture=architecture, read_weights=lambda: source.read_weights() | {"cases": cases})
+    return source._replace(architecture=architecture, read_weights=read_weights)
 
 
 def _open_packaged(name: str) -> Pretrained:
@@ -128,10 +108,6 @@ def packaged_names_head(name: str) -> SavedNamesHead | None:
     if name not in PACKAGED:
         return None
     return SavedNamesHead.among(adapter.read_rounded(adapter_file(name)), NAME_ENCODER.name)
-
-
-def _download_advice(path: Path) -> str:
-    return f"If the download broke off, delete {path.parent.parent} and run the command again."
 
 
 def _from_model_folder(path: Path) -> Pretrained:
@@ -156,51 +132,8 @@ def _from_model_folder(path: Path) -> Pretrained:
     )
 
 
-def _check_architecture(path: Path, name: str) -> None:
-    config = json.loads((path / "config.json").read_bytes())
-    kind, positions = config.get("model_type"), config.get("position_embedding_type", "absolute")
-    detail = " as a decoder" if config.get("is_decoder") else f" with {positions} positions" * (positions != "absolute")
-    if kind not in bert_family.FAMILIES or detail:
-        raise UserError(
-            f"--encoder: {quoted(name)} has the architecture {quoted(kind)}{detail}. tfner runs only "
-            f"{listed(bert_family.FAMILIES)}. Name a model such as {ROBERTA}."
-        )
-
-
-def _from_hugging_face(path: Path, name: str, digest: str | None = None) -> Pretrained:
-    """Opens a Hugging Face folder. Its weights are checked, unless the caller has verified their `digest`."""
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would warn that PyTorch is missing.
-    import transformers
-
-    files = bert_family.weight_files(path)
-    if files == [path / bert_family.SINGLE_FILE] and not files[0].is_file():
-        raise UserError(
-            f"--encoder: {name} has no {bert_family.SINGLE_FILE}. tfner reads no pickled weights, such as "
-            "pytorch_model.bin, as they can run code. Load the model in transformers, call save_pretrained, "
-            "and name that folder. On the hub, a revision may have them converted: write NAME@refs/pr/1 or the like."
-        )
-    if missing := [file.name for file in files if not file.is_file()]:
-        raise ValueError(f"it has no {missing[0]}")
-    config = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
-    advice = "tfner runs the usual tokenizers of RoBERTa, XLM-R and BERT. Fix its files, or choose another encoder."
-    with _explaining_errors(f"the tokenizer of {name}", advice):
-        tokenizer = open_tokenizer(path)
-        vocabulary = describe_tokenizer(tokenizer)
-    architecture, pieces = bert_family.architecture_of(config), tokenizer.get_vocab_size(with_added_tokens=False)
-    if pieces > architecture.pieces:
-        raise ValueError(f"its tokenizer has {pieces:,} pieces, and its weights {architecture.pieces:,}")
-    if digest is None:
-        architecture.check(bert_family.read_weights(path, config))
-        digest = "".join(map(checksum, files))
-    return Pretrained(name, architecture, vocabulary, lambda: bert_family.read_weights(path, config), digest)
-
-
-@contextlib.contextmanager
-def _explaining_errors(name: object, advice: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # The tokenizers library raises plain `Exception` for a broken file.
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise UserError(f"--encoder: cannot load {name} ({cause}). {advice}") from None
+def from_checkpoint(checkpoint: hugging_face.Checkpoint) -> Pretrained:
+    """Returns the encoder in a Hugging Face model."""
+    return Pretrained(
+        checkpoint.name, checkpoint.architecture, checkpoint.vocabulary, checkpoint.read_weights, checkpoint.checksum
+    )

@@ -55,7 +55,7 @@ def open_tokenizer(path: Path) -> "tokenizers.Tokenizer":
     return tokenizer
 
 
-def describe_tokenizer(tokenizer: "tokenizers.Tokenizer") -> dict[str, Any]:
+def describe_tokenizer(tokenizer: "tokenizers.Tokenizer", flag: str) -> dict[str, Any]:
     """Returns the tokenizer's kind, settings and special ids. Raises `ValueError` if graph ops cannot reproduce it."""
     file = json.loads(tokenizer.to_str())
     model, token_ids = file["model"], _special_ids(tokenizer, file["model"])
@@ -76,7 +76,7 @@ def describe_tokenizer(tokenizer: "tokenizers.Tokenizer") -> dict[str, Any]:
     else:
         raise ValueError(f"it is {' + '.join([*normalisers, *steps, model['type']])}, which tfner cannot run")
     if added := [token for token in file["added_tokens"] if not token["special"]]:
-        log.warning(f"--encoder: the tokenizer has {counted(len(added), 'added token')}, which tfner splits as text.")
+        log.warning(f"{flag}: the tokenizer has {counted(len(added), 'added token')}, which tfner splits as text.")
     return {"kind": kind, "settings": settings, **token_ids} | ({"normalisers": normalisers} if normalisers else {})
 
 
@@ -136,7 +136,9 @@ def _sentence_pieces(model: dict[str, Any], steps: dict[str, Any], special: set[
     from transformers.utils.sentencepiece_model_pb2_new import ModelProto  # type: ignore[attr-defined]
 
     proto, kinds = ModelProto(), ModelProto.SentencePiece
+    ids = {piece: index for index, (piece, _) in enumerate(model["vocab"])}
     for index, (piece, score) in enumerate(model["vocab"]):
+        piece = piece if ids[piece] == index else f"<unused {index}>"  # SentencePiece refuses a piece's second entry.
         kind = kinds.UNKNOWN if index == model["unk_id"] else kinds.CONTROL if index in special else kinds.NORMAL
         proto.pieces.add(piece=piece, score=round(score / _SCORE_STEP) * _SCORE_STEP, type=kind)
     characters = steps.get("Precompiled", {}).get("precompiled_charsmap")
