@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import tfner
-from tests.encoders import FAST, make_encoder
+from tests.encoders import FAST, add_classifier, fit_columns, make_encoder
 from tests.helpers import TINY, travel, use_two_devices, write
 from tfner.cli.main import run
 from tfner.core.messages import log_to_stderr
@@ -62,6 +62,13 @@ def transformer_dir(tmp_path_factory, encoder):
     path = tmp_path_factory.mktemp("fine-tuned") / "model"
     tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, recipe="finetune", **FAST)
     return path
+
+
+@pytest.fixture(scope="session")
+def classifier(tmp_path_factory, encoder):
+    """That encoder with a fitted head, as a Hugging Face model for token classification. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("classifier")
+    return add_classifier(encoder, folder / "fine-tuned", fit_columns(encoder, folder / "probe"))
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from tfner.core.settings import Options, Settings, fields_of, option
 from tfner.corpus.records import Record
 from tfner.models.encoders.kinds import DropoutOptions, EncoderSource
 from tfner.models.options import ModelOptions, PrecisionOptions
+from tfner.pretrained.classifier import Classifier
 from tfner.pretrained.source import Pretrained
 from tfner.pretrained.type_names import SavedNamesHead
 from tfner.recipes.calibration import Calibration
@@ -40,6 +41,7 @@ class TrainingData(NamedTuple):
     descriptions: Mapping[str, Sequence[str]] = {}  # What --types says of each label that it lists.
     names_head: SavedNamesHead | None = None  # What reads the names, if the encoder has one.
     teaching_encoder: Pretrained | None = None  # The teacher of pre-training.
+    classifier: Classifier | None = None  # The model that is imported.
 
     def open_other_model(self) -> Tagger:
         assert self.other_model

@@ -18,6 +18,7 @@ from tfner.recipes.finetune import FineTuning
 from tfner.recipes.pretraining import EpisodicPretraining, LinearPretraining, PretrainingWithNames
 from tfner.recipes.probing.extension import Extension
 from tfner.recipes.probing.from_names import FromNames
+from tfner.recipes.probing.importing import Importing
 from tfner.recipes.probing.probe import Probe
 from tfner.recipes.prototypes import Adaptation, EpisodicTraining
 from tfner.recipes.pseudo_labels import PseudoLabelling
@@ -104,8 +105,10 @@ _BY_SIZE = (Probe(), FewShotFineTuning(), FineTuning())  # The more words are la
 _TRAINING = (Extension(), FromNames(), EpisodicTraining(), SelfTraining(), *map(PseudoLabelling, _BY_SIZE), *_BY_SIZE)
 _PRETRAINED = [kind for kind in ENCODERS.values() if kind.is_pretrained]
 _STUDENT = {name: value for name, value in vars(ModelOptions("bilstm")).items() if name != "encoder"}
+_IMPORTED = vars(ModelOptions()) | {"head_layers": 1, "recipe": "auto", "start_penalty": 0.0}
 
 TRAIN = Command("train", _TRAINING, list(ENCODERS.values()))
 PRETRAIN = Command("pretrain", (PretrainingWithNames(), EpisodicPretraining(), LinearPretraining()), _PRETRAINED)
 ADAPT = Command("adapt", (Adaptation(),), _PRETRAINED, fixed={"head": "prototype"})
 DISTILL = Command("distill", (Distillation(),), list(ENCODERS.values()), fixed=_STUDENT)
+IMPORT = Command("import", (Importing(),), _PRETRAINED, fixed=_IMPORTED)
