@@ -24,8 +24,9 @@ SMALL = {name: value for name, value in TINY.items() if name != "encoder"}
 
 
 @pytest.fixture
-def example_files(tmp_path, monkeypatch, encoder):
+def example_files(tmp_path, monkeypatch, encoder, classifier):
     monkeypatch.chdir(tmp_path)
+    Path("fine-tuned").symlink_to(classifier)
     Path("examples.txt").write_text("[Mira](PER) visits [Oslo](LOC).\nwe met [Tomas](PER) in [Lyon](LOC).\n")
     Path("texts.txt").write_text("".join(record.text + "\n" for record in travel(400, seed=2)))
     for seed, name in enumerate(["corpus", "train", "dev"]):

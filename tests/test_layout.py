@@ -16,7 +16,7 @@ PACKAGE = Path(tfner.__file__).parent
 ROWS = [
     {"__init__", "__main__"},
     {"cli"},
-    {"comparison"},
+    {"comparison", "beam"},
     {"workflows", "serving"},
     {"recipes"},
     {"training"},
@@ -90,6 +90,7 @@ def test_help_is_short_and_helpfull_is_complete(command, name):
         ("pretrain --train=data.jsonl,missing --model_dir=model", 1),
         ("adapt --support=data.jsonl --model_dir=model --decoder=crf", 1),
         ("distill --teacher=missing --unlabeled=data.jsonl --model_dir=model", 1),
+        ("import --source=. --model_dir=model", 1),
         ("tag --model_dir=missing", 1),
         (f"redact --model_dir={ROOT}/tests/stored/model-v1 --input=data.jsonl --text_field=body", 1),
         ("compare --train=data.jsonl --dev=data.jsonl --runs_dir=runs --vary=decoder=best,crf", 1),

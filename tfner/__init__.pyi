@@ -12,6 +12,7 @@ from .tagging.tagger import Tagger as Tagger
 from .tagging.tagger import load as load
 from .workflows.adapt import adapt as adapt
 from .workflows.distill import distill as distill
+from .workflows.import_model import import_model as import_model
 from .workflows.inspect import inspect as inspect
 from .workflows.pretrain import pretrain as pretrain
 from .workflows.suggest import suggest as suggest

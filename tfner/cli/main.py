@@ -13,7 +13,7 @@ from tfner.cli import flags, streams
 from tfner.core.messages import UserError, error_message, escape_controls, log_to_stderr, quoted
 
 COMMANDS = {  # The package that holds each command's module.
-    **dict.fromkeys(("demo", "train", "pretrain", "adapt", "distill", "compare"), "learn"),
+    **dict.fromkeys(("demo", "train", "import", "pretrain", "adapt", "distill", "compare"), "learn"),
     **dict.fromkeys(("tag", "redact", "evaluate", "export"), "use"),
     **dict.fromkeys(("inspect", "convert", "sample", "suggest"), "data"),
 }

@@ -1,0 +1,30 @@
+"""Make a tagger of a fine-tuned Hugging Face model.
+
+usage: tfner import --source=HUB_NAME[@REVISION]|FOLDER --model_dir=D [--dev=F] [--test=F] [--rules=F]
+
+The source is a BERT, DistilBERT, ELECTRA, RoBERTa, CamemBERT or XLM-R for token classification, with its labels in any
+scheme. Nothing is trained. Prints the scores on --test, or else on --dev.
+"""
+
+from typing import Any
+
+from tfner.cli.flags import MODEL_OUTPUT, Flag, command_flags, option_flags
+from tfner.cli.printing import print_results
+from tfner.formats.options import ReadOptions
+from tfner.recipes.plan import IMPORT
+from tfner.recipes.probing.importing import SourceOptions
+from tfner.workflows.import_model import import_model
+
+FLAGS = [
+    Flag("source", "The model to import: a name on the Hugging Face hub, or a folder.", str, required=True),
+    Flag("dev", "Labelled data that the model has not learned from, to calibrate its scores.", takes_urls=True),
+    Flag("test", "Labelled data to score once, at the end.", takes_urls=True),
+    Flag("rules", "Terms and patterns to save with the model, as JSONL or CSV.", takes_urls=True),
+    *MODEL_OUTPUT,
+    *command_flags(IMPORT),
+    *option_flags(SourceOptions, ReadOptions),
+]
+
+
+def run(**given: Any) -> None:
+    print_results(import_model(**given).training)
