@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 import tfner
-from tests.encoders import add_classifier, fit_columns, make_encoder
+from tests.encoders import add_classifier, make_encoder
 from tests.helpers import found, marked, snapshot, travel, write
 from tests.networks import end_to_end
 from tests.pretrained.test_source import configure
@@ -95,12 +95,15 @@ def test_it_is_extended(imported, tmp_path):
     assert extended.word_pattern == tagger.word_pattern and extended.rules.labels == ("FIRM",)
 
 
-def test_a_model_that_starts_entities_with_i_is_recognised(encoder, tmp_path):
-    columns = fit_columns(encoder, tmp_path / "probe", "io")
-    columns["B-LOC"] = columns["I-LOC"] - 12 * np.eye(33)[-1]
-    columns["B-PER"] = columns["I-PER"] - 12 * np.eye(33)[-1]
+@pytest.mark.parametrize(("rare", "scheme"), [("B-PER", "io"), ("I-PER", "bio")])
+def test_the_tag_that_starts_entities_tells_iob1_from_bio(encoder, tmp_path, rare, scheme):
+    columns = random_columns()
+    columns[rare][-1] -= 30
     tagger = tfner.import_model(add_classifier(encoder, tmp_path / "source", columns), model_dir=tmp_path / "model")
-    assert tagger.network.tags.scheme == "io" and tagger.evaluate(TEST).f1 > 0.9
+    assert tagger.network.tags.scheme == scheme
+    np.testing.assert_allclose(
+        tagger.network.head.bias.numpy()[[0, -1]], [columns["O"][-1], columns["I-PER"][-1]], 1e-6
+    )
 
 
 def test_a_missing_tag_is_never_given_unless_it_alone_starts_its_type(encoder, tmp_path):
