@@ -12,7 +12,7 @@ from tfner.corpus.words import COMPOUND_PATTERN, PATTERNS, WORD_PATTERN, pattern
 from tfner.formats.options import ReadOptions
 from tfner.formats.reading import Data
 from tfner.pretrained.classifier import open_classifier
-from tfner.recipes.base import Request, TrainingData
+from tfner.recipes.base import RecipeOptions, Request, TrainingData
 from tfner.recipes.plan import IMPORT
 from tfner.recipes.probing.importing import SourceOptions, with_scheme
 from tfner.rules.definitions import RuleSource, read_rules
@@ -53,7 +53,7 @@ def import_model(
     given, (reading, options) = IMPORT.check(settings, ReadOptions, SourceOptions)
     if not os.fspath(source):
         raise UserError("--source is empty. Give a name on the hub, or a folder.")
-    if "target_recall" in given and dev is None:
+    if RecipeOptions.pick(given).target_recall is not None and dev is None:
         raise UserError("--target_recall needs held-out records. Give --dev.")
     with open_run(model_dir, given, overwrite=overwrite) as run:
         added_rules = read_rules(run.local(rules))

@@ -9,7 +9,7 @@ from tfner.core.settings import Options, option
 from tfner.corpus.words import PATTERNS
 from tfner.models.options import ModelOptions
 from tfner.pretrained.classifier import Classifier
-from tfner.recipes.base import FitResult, Job, Recipe, RecipeOptions
+from tfner.recipes.base import FitResult, Job, Recipe, RecipeOptions, Request
 from tfner.recipes.probing.logistic_regression import assign_head
 from tfner.recipes.probing.priors import logits_of
 
@@ -38,6 +38,11 @@ class SourceOptions(Options):
 
 class Importing(Recipe):
     name, options = "import", (RecipeOptions,)
+
+    def resolve(self, request: Request) -> tuple[dict[str, object], set[str]]:
+        """Of its group of settings, only --target_recall applies to a head that is not trained."""
+        settings, used = super().resolve(request)
+        return settings, used - {"recipe", "start_penalty"}
 
     def fit(self, job: Job) -> FitResult:
         tagger, classifier = job.new_tagger(), job.data.classifier
