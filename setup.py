@@ -44,7 +44,9 @@ setup(
         "xlsxwriter>=3.2",
     ],
     extras_require={
+        "beam": ["apache-beam>=2.79,<3"],
         "dev": [
+            "apache-beam>=2.79,<3",
             "faker>=30",
             "hypothesis>=6.100",
             "mypy>=2.5,<2.6",

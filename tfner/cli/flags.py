@@ -98,7 +98,7 @@ def as_path(name: str, value: str) -> Path:
     if value == "":
         raise UserError(f"--{name} is empty. Give it a path.")
     if is_url(value):
-        raise UserError(f"--{name} is {quoted(value)}, but only train, pretrain, adapt and distill take URLs.")
+        raise UserError(f"--{name} is {quoted(value)}, but only train, import, pretrain, adapt and distill take URLs.")
     return expand_home(value)
 
 

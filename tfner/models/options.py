@@ -14,7 +14,7 @@ class ModelOptions(Options):
 
     encoder: str = option(
         DEFAULT_ENCODER,
-        f"One of {_NAMES}; or a RoBERTa, XLM-R or BERT, as a folder or HUB_NAME[@REVISION].",
+        f"One of {_NAMES}; or a BERT, RoBERTa or one of their kin, as a folder or HUB_NAME[@REVISION].",
         is_path=True,
     )
     head: str = option("linear", "What turns a word's vector into tag scores.", choices=("linear", "prototype"))

@@ -129,6 +129,8 @@ class TransformerEncoder(Encoder):
         if self.architecture.cases:
             hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
         hidden = dropout(arithmetic.norm("norm", hidden), self.rates.dropout, seeds[-2])
+        if "projection/kernel" in self._weights:  # A small ELECTRA's embeddings are narrower than its layers.
+            hidden = hidden @ self._weights["projection/kernel"].value + self._weights["projection/bias"].value
 
         firsts, states = features.firsts[:, :, None], []
         if seed is None:
