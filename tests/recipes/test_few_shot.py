@@ -12,7 +12,7 @@ from tests.encoders import make_encoder
 from tests.helpers import marked, travel, write
 from tfner import Entity, Record, UserError, chain
 from tfner.corpus.splits import folds
-from tfner.recipes import few_shot, finetune, pseudo_labels
+from tfner.recipes import few_shot, pseudo_labels
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
 from tfner.recipes.probing.logistic_regression import fit_probe

@@ -10,15 +10,13 @@ import pyarrow.parquet
 from apache_beam.io.filesystems import FileSystems
 
 from tfner.core.files import suffix_of
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError
 from tfner.corpus.records import Record
 from tfner.formats.containers.json_files import JSON_SUFFIXES
 from tfner.formats.offsets.jsonl import to_json
 from tfner.formats.options import FieldOptions
-from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted
-
-_TEXT, _NUMBER = pyarrow.string(), pyarrow.int64()
-_ENTITY = pyarrow.struct({"start": _NUMBER, "end": _NUMBER, "text": _TEXT, "label": _TEXT, "score": pyarrow.float64()})
+from tfner.formats.tables.arrow_records import record_types, to_row
+from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, record_of
 
 
 class JsonLines:
@@ -42,7 +40,7 @@ class JsonLines:
 
     def _records(self, line: bytes) -> list[Record]:
         if (value := _parse(line)) is not None:
-            return [_record(value, self._fields)]
+            return [record_of(value, self._fields)]
         error = "The line is not a JSON object in UTF-8."
         return [Record(line.decode(errors="backslashreplace"), error=error)] if line.strip() else []
 
@@ -63,14 +61,17 @@ class Parquet:
 
     def read(self, pipeline: beam.Pipeline, pattern: str) -> beam.PCollection:
         rows = pipeline | beam.io.ReadFromParquet(pattern, columns=self._columns)
-        return rows | "To records" >> beam.Map(_record, self._fields)
+        return rows | "To records" >> beam.Map(record_of, self._fields)
 
     def write(self, records: beam.PCollection, prefix: str, field: str) -> None:
         """`field` is the last column: entities, or error."""
-        last = {"entities": pyarrow.list_(_ENTITY), "error": _TEXT}[field]
-        schema = pyarrow.schema(self._id | {"text": _TEXT, field: last})
+        schema = pyarrow.schema(self._id | {name: record_types()[name] for name in ("text", field)})
         sink = beam.io.WriteToParquet(prefix, schema, codec="snappy", file_name_suffix=".parquet")
-        records | f"Format {field}" >> beam.Map(_row) | f"Write {field}" >> sink
+        (
+            records
+            | f"Format {field}" >> beam.Map(lambda record: dict.fromkeys(schema.names) | to_row(record))
+            | f"Write {field}" >> sink
+        )
 
 
 def kind_of(file: str) -> type[JsonLines | Parquet]:
@@ -87,16 +88,3 @@ def _parse(line: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
-
-
-def _record(row: dict[str, Any], fields: FieldOptions) -> Record:
-    text, identifier = row.get(fields.text_field), row.get(fields.id_field or "id")
-    if isinstance(text, str):
-        return Record(text, id=identifier)
-    found = quoted(text) if fields.text_field in row else "missing"
-    return Record("", id=identifier, error=f"{quoted(fields.text_field)} is {found}, not text.")
-
-
-def _row(record: Record) -> dict[str, Any]:
-    entities = [(e.start, e.end, e.text, e.label, round(e.score or 0, 6)) for e in record.entities or ()]
-    return {"id": record.id, "text": record.text, "entities": entities, "error": record.error}

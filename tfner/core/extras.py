@@ -11,4 +11,4 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
-        raise UserError(f"{purpose} needs {module}. Install it with: pip install 'tfner[{extra}]'") from None
+        raise UserError(f"{purpose} needs {module}. Run `pip install '.[{extra}]'` in your clone of tfner.") from None

@@ -50,7 +50,7 @@ def quantise_dense(layer: str, kernel: np.ndarray, bias: np.ndarray, inputs: np.
 
 def float_weights(weights: Arrays) -> dict[str, np.ndarray]:
     """Returns the weights that a float32 model has too. Raises `ValueError` if the others do not fit them."""
-    added = {"pieces/limits": (len(weights["pieces"]), 1)}
+    added: dict[str, tuple[int, ...]] = {"pieces/limits": (len(weights["pieces"]), 1)}
     for layer in (name.removesuffix("/kernel") for name in weights if name.startswith("layer_") and "kernel" in name):
         inputs, outputs = weights[f"{layer}/kernel"].shape
         added[f"{layer}/limits"] = (outputs,)

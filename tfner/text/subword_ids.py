@@ -39,11 +39,14 @@ class SubwordFeaturizer:
     `saved` has the `kind` of splitter, its `settings`, the ids of the `start`, `end` and `unknown` pieces, and any
     `normalisers` that come first. If it has `lowers_capitals`, a row that is all in capitals is read in lower case.
     `positions` is the most pieces that the encoder reads at once. Without `marks_case`, every word's case is 0.
+    An encoder that `is_deep` gets cores of twice the size, and so reads less context. A shallow one loses F1 on those.
     """
 
     max_call_size = 1024  # Any larger, and the activations no longer fit in a CPU's cache.
 
-    def __init__(self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False) -> None:
+    def __init__(
+        self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False, is_deep: bool = False
+    ) -> None:
         self.saved, self._marks_case = saved, marks_case
         self._split = SPLITTERS[saved["kind"]](**saved["settings"])
         self._normalisers = [NORMALISERS[name] for name in saved.get("normalisers", ())]
@@ -51,6 +54,9 @@ class SubwordFeaturizer:
         self._max_pieces = positions - 2
         # A window must hold a core, two contexts, and a last word that is as long as a core.
         self._context = min(CONTEXT, self._max_pieces // (2 * CORE_TO_CONTEXT + 2))
+        self._core = CORE_TO_CONTEXT * self._context
+        if is_deep and 3 * self._core + 2 * self._context <= self._max_pieces:
+            self._core *= 2
         self._traced_split = traced(self._split_words, ROW_SPECS[0])
 
     def split(self, words: tf.Tensor) -> tf.RaggedTensor:
@@ -85,11 +91,11 @@ class SubwordFeaturizer:
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
         """Plans the windows. If every text has too few bytes to be cut, an estimate spares splitting it twice."""
-        max_unsplit_size, sizes = (CORE_TO_CONTEXT + 2) * self._context, tf.strings.length(words) + 1
+        max_unsplit_size, sizes = self._core + 2 * self._context, tf.strings.length(words) + 1
         totals = tf.gather(tf.pad(tf.cumsum(sizes), [[1, 0]]), tf.pad(tf.cumsum(lengths), [[1, 0]]))
         is_short = tf.reduce_all(totals[1:] - totals[:-1] <= max_unsplit_size)
         sizes = tf.cond(is_short, lambda: 1 + sizes // _BYTES_A_PIECE, lambda: self.split(words).row_lengths())
-        return plan_windows(sizes, lengths, self._context, max_unsplit_size)
+        return plan_windows(sizes, lengths, self._context, max_unsplit_size, self._core)
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> SubwordFeatures:
         """Returns the batch's features. A row that is too long for the encoder is read in several windows."""

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfner.text.strings import indices_of
 
 CONTEXT = 32  # The size of the context on each side of a core.
-CORE_TO_CONTEXT = 4  # A core is this many times as large as the context.
+CORE_TO_CONTEXT = 4  # A core is usually this many times as large as the context.
 
 
 class Windows(NamedTuple):
@@ -30,15 +30,18 @@ class Windows(NamedTuple):
         return tf.stack([positions.value_rowids(), positions.values], axis=1)
 
 
-def plan_windows(sizes: tf.Tensor, lengths: tf.Tensor, context: int, max_unsplit_size: int = 0) -> Windows:
+def plan_windows(
+    sizes: tf.Tensor, lengths: tf.Tensor, context: int, max_unsplit_size: int = 0, core: int = 0
+) -> Windows:
     """Cuts texts into windows. A word goes by its first piece, so a window may run over by part of its last word.
 
     `sizes` is int32[words], each from 1 to the size of a core, and `lengths` is int32[texts], counted in words.
     A window has `context` on each side, and a text of up to `max_unsplit_size` gets only one.
     """
+    core = core or CORE_TO_CONTEXT * context
     offsets = tf.concat([[0], tf.cumsum(sizes)], axis=0)  # Where each word starts, and the last ends.
     text_starts, text_ends = (tf.gather(offsets, tf.cumsum(lengths, exclusive=before)) for before in (True, False))
-    strides = tf.where(text_ends - text_starts <= max_unsplit_size, max(max_unsplit_size, 1), CORE_TO_CONTEXT * context)
+    strides = tf.where(text_ends - text_starts <= max_unsplit_size, max(max_unsplit_size, 1), core)
     cores = tf.ragged.range(text_starts, text_ends, strides)
     low, high, stride = (tf.gather(part, cores.value_rowids()) for part in (text_starts, text_ends, strides))
     edges = tf.clip_by_value(

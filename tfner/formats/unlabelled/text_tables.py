@@ -84,3 +84,14 @@ def check_fields(present: list[str], where: str, wanted: Fields, *, fold: bool =
             raise (NotTextError if flag == "--text_field" and not count else UserError)(
                 f"{where}: expected one field {quoted(field)}, and found {found}. Name the right one with {flag}."
             )
+
+
+def record_of(
+    row: dict[str, Any], fields: FieldOptions, where: str = "", extra: dict[str, Any] | None = None
+) -> Record:
+    """Returns an object's text and id, or an error if it has no text."""
+    text, identifier = row.get(fields.text_field), row.get(fields.id_field or "id")
+    if isinstance(text, str):
+        return Record(text, id=identifier, where=where, extra=extra)
+    error = f"{quoted(fields.text_field)} is {quoted(text) if fields.text_field in row else 'missing'}, not text."
+    return Record("", id=identifier, error=error, where=where, extra=extra)

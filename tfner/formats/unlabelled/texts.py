@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.core.files import NotTextError, check_exists, read_lines, suffix_of, walk
-from tfner.core.messages import UserError, log, quoted, warn_ignored
+from tfner.core.messages import UserError, log, warn_ignored
 from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
@@ -26,7 +26,7 @@ from tfner.formats.options import TextOptions
 from tfner.formats.reading import read_records
 from tfner.formats.registry import FORMATS
 from tfner.formats.tokens import parallel
-from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, other_fields, read_text_table
+from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, other_fields, read_text_table, record_of
 from tfner.formats.unlabelled.typed_tables import read_arrow_texts, read_sheet_texts
 
 _PROSE = (".md", ".markdown", ".rst", ".eml", ".html", ".htm")  # These are plain text, whatever they start with.
@@ -180,11 +180,5 @@ def _from_jsonl(objects: Objects, options: TextOptions) -> Iterator[Record]:
     for index, (where, value) in enumerate(objects):
         if index == 0:
             check_fields(list(value), where, fields_wanted(options))
-        text, identifier = value.get(options.text_field), value.get(options.id_field or "id")
         extra = other_fields(value, options.text_field, options.id_field or "id", options)
-        if isinstance(text, str):
-            yield Record(text, id=identifier, where=where, extra=extra)
-        else:
-            found = quoted(text) if options.text_field in value else "missing"
-            error = f"{quoted(options.text_field)} is {found}, not text."
-            yield Record("", id=identifier, error=error, where=where, extra=extra)
+        yield record_of(value, options, where, extra)

@@ -39,7 +39,8 @@ class Int8Arithmetic(FrozenArithmetic):
         kernel, limits, bias = self._read(name, "kernel", "limits", "bias")
         if scales_each_piece(name):
             scales = LIMIT / tf.maximum(tf.reduce_max(inputs, axis=1, keepdims=True), _LOWEST_ACTIVATION)
-            product = self._product(inputs * scales + (ZERO + 0.5), kernel, limits, *self._read(name, "offsets"), None)
+            (offsets,) = self._read(name, "offsets")
+            product = self._product(inputs * scales + (ZERO + 0.5), kernel, limits, offsets, None)
             return tf.nn.bias_add(product * (1 / scales), bias)
         shifts, scales = self._read(name, "input_shifts", "input_scales")
         scaled = tf.raw_ops.ClipByValue(

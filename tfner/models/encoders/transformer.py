@@ -26,6 +26,7 @@ from tfner.pretrained.source import Pretrained, read_saved_transformer
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
 _MAX_PIECES_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
+_DEEP_LAYERS = 12
 _LOST_WARNING, _LOST_ERROR = 0.1, 0.5  # Shares of a text's letters that the vocabulary cannot represent.
 
 
@@ -46,7 +47,12 @@ class TransformerEncoder(Encoder):
         super().__init__()
         self.source_name, self.architecture = settings["encoder"], architecture
         self.options, self.rates = TransformerOptions.pick(settings), DropoutOptions.pick(settings)
-        self.featurizer = SubwordFeaturizer(vocabulary, architecture.positions, marks_case=architecture.cases > 0)
+        self.featurizer = SubwordFeaturizer(
+            vocabulary,
+            architecture.positions,
+            marks_case=architecture.cases > 0,
+            is_deep=architecture.layers >= _DEEP_LAYERS,
+        )
         self._output_layers = range(architecture.layers)[::-2][: self.options.head_layers]
         self.size = architecture.size * len(self._output_layers)
         self._recomputes = False
