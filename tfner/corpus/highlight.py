@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tfner.core.messages import escape_controls
 from tfner.corpus.records import Entity, Record
 
-_HUES = (205, 35, 140, 290, 0, 175, 60, 245, 325, 95)
+HUES = (205, 35, 140, 290, 0, 175, 60, 245, 325, 95)
 _ANSI_COLOURS = (34, 33, 32, 35, 31, 36)
 _MAX_TEXTS_SHOWN = 200  # In a notebook's cell.
 
@@ -28,7 +28,7 @@ class Marker:
         self._numbers: dict[str, int] = {}
 
     def hue(self, label: str) -> int:
-        return _HUES[self._number(label) % len(_HUES)]
+        return HUES[self._number(label) % len(HUES)]
 
     def for_terminal(self, text: str, entities: Iterable[Entity], *, in_colour: bool) -> str:
         """Returns the text with entities as in [Mira](PER 0.98), or in colour. Escapes control characters."""
