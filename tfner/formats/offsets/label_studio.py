@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
-from tfner.corpus.records import Record
+from tfner.corpus.records import Entity, Record
 from tfner.formats.base import Source, Target
 from tfner.formats.offsets.to_records import Annotation, RawSpan, expecting, to_records
 
@@ -78,12 +78,7 @@ def write(records: Iterable[Record], target: Target) -> None:
         name = json.loads(json.dumps(record.id), parse_int=_exportable)
         task: dict[str, Any] = {"data": {"text": record.text} | ({} if name is None else {"id": name})}
         if record.entities is not None:
-            result = [
-                {"id": f"r{index}", "type": "labels", "from_name": from_name, "to_name": to_name}
-                | {"value": {"start": e.start, "end": e.end, "text": e.text, "labels": [e.label]}}
-                | ({} if e.score is None else {"score": round(e.score, 6)})
-                for index, e in enumerate(record.entities)
-            ]
+            result = [as_result(entity, f"r{i}", from_name, to_name) for i, entity in enumerate(record.entities)]
             task["predictions"] = [{"model_version": "tfner", "result": result}]
         file.write(f"{opening}\n{json.dumps(task)}")
         opening = ","
@@ -91,6 +86,13 @@ def write(records: Iterable[Record], target: Target) -> None:
     if left_out:
         texts = counted(len(left_out), "malformed text")
         log.warning(f"Left out {texts}, which Label Studio cannot export again, first {left_out[0]}.")
+
+
+def as_result(entity: Entity, name: str, from_name: str, to_name: str) -> dict[str, Any]:
+    """Returns an entity as one result of a prediction, whose other results must have other names."""
+    value = {"start": entity.start, "end": entity.end, "text": entity.text, "labels": [entity.label]}
+    score = {} if entity.score is None else {"score": round(entity.score, 6)}
+    return {"id": name, "type": "labels", "from_name": from_name, "to_name": to_name, "value": value, **score}
 
 
 def _exportable(digits: str) -> int | str:
