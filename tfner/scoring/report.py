@@ -1,13 +1,9 @@
 """Renders the evaluation report: one HTML page that needs no other file and no network."""
 
-import base64
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import jinja2
 
 from tfner.core.messages import escape_controls
 from tfner.corpus.highlight import Marker, segments
@@ -15,28 +11,21 @@ from tfner.corpus.records import Entity, Record
 from tfner.corpus.splits import duplicate_groups
 from tfner.scoring.errors import KINDS, Match, count_kinds
 from tfner.scoring.f1 import Evaluation
+from tfner.scoring.pages import PAGE_FOLDER, render_page
 from tfner.scoring.uncertainty import by_threshold, intervals
 
-_PAGE = Path(__file__).with_name("page")
 _MAX_CONFUSION_TYPES = 40
 
 
 def render_report(evaluation: Evaluation, title: str) -> str:
-    """Returns the page. Users' text reaches it only through Jinja's escaping, or as JSON that is shown as text."""
+    """Returns the page."""
     scores, matches = evaluation.scores, evaluation.matches
     types, marker = sorted(scores.types, key=lambda name: (-scores.types[name].support, name)), Marker()
     groups = [[match for index in group for match in matches[index]] for group in duplicate_groups(evaluation.gold)]
     all_matches = [match for text_matches in matches for match in text_matches]
-    script = (_PAGE / "report.js").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: escape_controls(value) if type(value) is str else value,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     type_ids = {name: number for number, name in enumerate(types)}
-    return environment.get_template("report.html").render(
+    return render_page(
+        PAGE_FOLDER / "report.html",
         title=title,
         scores=scores,
         rows=zip([*types, None], [*map(scores.types.get, types), scores], intervals(groups, types), strict=True),
@@ -48,8 +37,6 @@ def render_report(evaluation: Evaluation, title: str) -> str:
             "types": [[escape_controls(name), marker.hue(name)] for name in types],
             "texts": [_text_row(*pair, type_ids) for pair in zip(evaluation.gold, matches, strict=True)],
         },
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 

@@ -1,7 +1,5 @@
-"use strict";
 // Shows one page of the texts that pass the filters. Users' text is only ever set as text, never as HTML.
 const PAGE_SIZE = 50;
-const element = (id) => document.getElementById(id);
 const { types, texts } = JSON.parse(element("data").textContent);
 const plainTexts = texts.map(([, gold]) => gold.map((part) => (Array.isArray(part) ? part[0] : part)).join("").toLowerCase());
 let chosen = [];
@@ -27,11 +25,7 @@ function choose() {
 
 function marked(entity, passes) {
   const [text, type, kind, , score] = entity;
-  const mark = document.createElement("mark");
-  const label = document.createElement("b");
-  label.textContent = types[type][0];
-  mark.append(text, label);
-  mark.style.setProperty("--hue", types[type][1]);
+  const mark = markEntity(text, ...types[type]);
   mark.title = kind.replace("_", " ") + (score === null ? "" : `, score ${score}`);
   mark.classList.toggle("error", kind !== "right");
   mark.classList.toggle("other", !passes(entity));
