@@ -17,6 +17,7 @@ ROWS = [
     {"__init__", "__main__"},
     {"cli"},
     {"comparison"},
+    {"server"},
     {"workflows", "serving"},
     {"recipes"},
     {"training"},

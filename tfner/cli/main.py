@@ -14,7 +14,7 @@ from tfner.core.messages import UserError, error_message, escape_controls, log_t
 
 COMMANDS = {  # The package that holds each command's module.
     **dict.fromkeys(("demo", "train", "pretrain", "adapt", "distill", "compare"), "learn"),
-    **dict.fromkeys(("tag", "redact", "evaluate", "export"), "use"),
+    **dict.fromkeys(("tag", "redact", "evaluate", "export", "serve"), "use"),
     **dict.fromkeys(("inspect", "convert", "sample", "suggest"), "data"),
 }
 

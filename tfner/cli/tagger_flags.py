@@ -1,5 +1,6 @@
 """The flags that name a tagger: a model folder or a server."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,12 +14,13 @@ from tfner.models.options import PrecisionOptions
 from tfner.rules.definitions import read_rules
 from tfner.serving.client import Client, ClientOptions
 from tfner.serving.deployment import URL
+from tfner.serving.protocol import TOKEN_VARIABLE
 from tfner.tagging.base import BaseTagger
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
 
 SOURCES = [
     Flag("model_dir", "The folder that `tfner train` made."),
-    Flag("server", f"The URL of a served model, such as {URL}.", str),
+    Flag("server", f"The URL of a served model, such as {URL}. Any {TOKEN_VARIABLE} is sent to it.", str),
 ]
 RULES = Flag("rules", "Terms and patterns to apply besides the model's own, as JSONL or CSV.")
 SETTINGS = [RULES, *option_flags(PrecisionOptions, ClientOptions)]
@@ -46,7 +48,7 @@ def prepare(given: Settings) -> Callable[[], BaseTagger]:
     """Checks what can be checked without TensorFlow, and returns a function that opens the tagger, once."""
     if "server" not in given:
         return prepare_model(given)
-    client = Client(given["server"], **vars(ClientOptions.pick(given)))
+    client = Client(given["server"], token=os.environ.get(TOKEN_VARIABLE), **vars(ClientOptions.pick(given)))
     return lambda: client
 
 

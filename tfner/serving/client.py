@@ -15,7 +15,7 @@ from tfner.core.messages import UserError, counted, printable, quoted
 from tfner.core.settings import Options, from_keywords, option
 from tfner.corpus.records import Record
 from tfner.serving.deployment import URL
-from tfner.serving.protocol import MAX_BATCH_SIZE, REDACT, Outputs, Request, ServedTagger
+from tfner.serving.protocol import MAX_BATCH_SIZE, REDACT, TOKEN_VARIABLE, Outputs, Request, ServedTagger, check_token
 
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
 _RETRY_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
@@ -23,6 +23,7 @@ _FIRST_PAUSE, _MAX_PAUSE = 0.5, 8.0
 _REDACTION_ADVICE = (
     "`tfner tag --server` shows its message. If that works, export the model again, so that it can redact"
 )
+_TOKEN_ADVICE = f"it needs its token. Set {TOKEN_VARIABLE} to that, or in Python give it as `token`"
 
 
 class ServerError(UserError):
@@ -42,21 +43,25 @@ class Client(ServedTagger):
 
     Args:
         server: The model's URL. It ends in /v1/models/NAME, optionally followed by /versions/N or /labels/L.
+        token: Is sent with each request as a bearer token, for a `tfner serve` or a proxy that asks for one.
         **settings: `timeout`, `retries` and `batch_size`.
 
     >>> client = Client("http://127.0.0.1:8501/v1/models/tfner", timeout=10)
     >>> entities = client.tag(["Mira visits Oslo."])[0]  # doctest: +SKIP
     """
 
-    def __init__(self, server: str, **settings: Any) -> None:
-        (self._options,) = from_keywords(settings, ClientOptions)
+    def __init__(self, server: str, *, token: str | None = None, **settings: Any) -> None:
+        (self._options,) = from_keywords(settings, ClientOptions, also=["token"])
         super().__init__(self._options.batch_size)
         if "@" in server:
             raise UserError("--server holds a user name or a password, which tfner does not send. Leave it out.")
         match = _MODEL_URL.fullmatch(server.removesuffix(":predict"))
         if not match:
             raise UserError(f"--server is {quoted(server)}. Give a model's URL, such as {URL}.")
-        self._url = match[1]
+        self._url, self._headers = match[1], {"Content-Type": "application/json"}
+        if token:
+            check_token(token)
+            self._headers["Authorization"] = f"Bearer {token}"
 
     def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
         may_quote = request["signature_name"] != REDACT  # A reply may repeat the texts, which redaction never shows.
@@ -91,7 +96,8 @@ class Client(ServedTagger):
                 break
             if status == 200:
                 return reply
-            problem = f"answered with status {status}: {_error_message(reply) if may_quote else _REDACTION_ADVICE}"
+            reason = _TOKEN_ADVICE if status == 401 else _error_message(reply) if may_quote else _REDACTION_ADVICE
+            problem = f"answered with status {status}: {reason}"
             if status not in _RETRY_STATUSES:
                 break
         tries = f" It was tried {counted(attempt + 1, 'time')}." if attempt else ""
@@ -104,6 +110,7 @@ class Client(ServedTagger):
             "POST",
             f"{self._url}:predict",
             body=body,
+            headers=self._headers,
             timeout=urllib3.Timeout(total=self._options.timeout),
             redirect=False,
             preload_content=False,
@@ -121,7 +128,7 @@ class Client(ServedTagger):
 @functools.cache
 def _connection_pool(process_id: int) -> urllib3.PoolManager:
     """Returns one pool for each process. A fork that shared its parent's sockets could read the parent's responses."""
-    return urllib3.PoolManager(maxsize=16, retries=False, headers={"Content-Type": "application/json"})
+    return urllib3.PoolManager(maxsize=16, retries=False)
 
 
 def _error_message(reply: bytes) -> str:

@@ -70,7 +70,7 @@ model_config_list {{
 
 def next_version(export_dir: Path) -> int:
     """Returns the next unused number. A deleted one is never reused, as a label or a job may still refer to it."""
-    return max([*_version_numbers(export_dir), *_version_numbers(export_dir / _USED_VERSIONS)], default=0) + 1
+    return max([*version_numbers(export_dir), *version_numbers(export_dir / _USED_VERSIONS)], default=0) + 1
 
 
 def check_allows_xla(export_dir: Path) -> None:
@@ -85,9 +85,9 @@ def check_allows_xla(export_dir: Path) -> None:
 
 def write_missing(export_dir: Path, *, xla: bool) -> None:
     """Records the version numbers in use, and writes the server's files. One that exists is never overwritten."""
-    versions = _version_numbers(export_dir)
+    versions = version_numbers(export_dir)
     (export_dir / _USED_VERSIONS).mkdir(exist_ok=True)
-    for version in set(versions).difference(_version_numbers(export_dir / _USED_VERSIONS)):
+    for version in set(versions).difference(version_numbers(export_dir / _USED_VERSIONS)):
         (export_dir / _USED_VERSIONS / str(version)).touch()
     descriptions = export_dir.glob(f"[0-9]*/{DESCRIPTION}")  # The server loads the earlier versions too.
     xla = xla or any(json.loads(file.read_bytes())["xla"] for file in descriptions)
@@ -107,7 +107,8 @@ def instructions(export_dir: Path) -> str:
     text = SENTENCES[0]
     return (
         f"{_versions_notice(export_dir)}"
-        "Start the server (x86-64 only). One that is already running loads the new version by itself:\n"
+        "Serve it here, or with TF Serving (x86-64 only). A running server loads the new version by itself:\n"
+        f"  tfner serve --export_dir={shlex.quote(str(export_dir))}\n"
         f"  docker compose --file={shlex.quote(str(export_dir / COMPOSE))} up --detach\n"
         "Query it:\n"
         f"  echo {shlex.quote(text)} | tfner tag --server={URL}\n"
@@ -122,7 +123,7 @@ def _versions_notice(export_dir: Path) -> str:
             f"{export_dir / COMPOSE} does not name {MODELS}, so its server keeps only the newest version and has no "
             f"labels. For /versions/N and /labels/L, add {flags} to its command, and start it again.\n"
         )
-    count = len(_version_numbers(export_dir))
+    count = len(version_numbers(export_dir))
     return (
         f"{export_dir} holds {counted(count, 'version')}, and each that is served takes memory. "
         "To retire one, delete its folder.\n"
@@ -134,5 +135,5 @@ def _has_flag(compose: Path, pattern: str) -> bool:
     return re.search(rf"(?m)^[^#\n]*{pattern}".encode(), compose.read_bytes()) is not None
 
 
-def _version_numbers(folder: Path) -> list[int]:
+def version_numbers(folder: Path) -> list[int]:
     return [int(path.name) for path in folder.glob("*") if path.name.isdecimal()]

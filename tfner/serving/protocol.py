@@ -1,5 +1,6 @@
 """Converts records to an exported model's requests, and its outputs to entities, for any transport."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -12,11 +13,21 @@ TEXT, TOKENS, REDACT = "serving_default", "tokens", "redact"  # The names of the
 REFUSED, BAD_CHOICE = -1, -2  # The count of a text that the model refuses, and of one with an unknown style or type.
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MAX_BATCH_SIZE = 256  # Texts in a request, as the batching configuration allows.
-_MAX_REQUEST_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
+BATCH_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
 
 Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
 Outputs = dict[str, list]
 _REFUSAL = "The served model refused the text."
+TOKEN_VARIABLE = "TFNER_TOKEN"  # Commands read the token from the environment, as other users can see a flag.
+
+
+def check_token(token: str) -> None:
+    """Refuses a token that a header cannot hold, or that is short enough to guess. The message never shows it."""
+    if not re.fullmatch(r"[!-~]{16,1000}", token):
+        raise UserError(
+            f"A token ({TOKEN_VARIABLE}) must have from 16 to 1,000 ASCII characters, and no space. "
+            "`openssl rand -hex 16` makes one."
+        )
 
 
 class ServedTagger(BaseTagger):
@@ -51,7 +62,7 @@ class ServedTagger(BaseTagger):
             indices = [i for i, each in enumerate(records) if not each.error and (each.tokens is None) == is_raw]
             batch: list[int] = []
             for index in sorted(indices, key=lambda index: len(records[index].text)):
-                is_full = (len(batch) + 1) * len(records[index].text) > _MAX_REQUEST_CHARACTERS
+                is_full = (len(batch) + 1) * len(records[index].text) > BATCH_CHARACTERS
                 if batch and (is_full or len(batch) == self._batch_size):
                     yield batch
                     batch = []

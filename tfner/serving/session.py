@@ -1,9 +1,11 @@
-"""Runs an export as TF Serving does: in a session, after its warm-up requests. It is a script, and imports no tfner.
+"""Runs an export as TF Serving does: in a session, after its warm-up requests.
+
+`tfner serve` imports it. It is also a script that imports no tfner, so that it can check an export anywhere:
 
     python session.py EXPORT_DIR/VERSION
 
-It reads one JSON request a line, with `signature_name` and `inputs`, and answers each with `outputs` or an `error`.
-A lone surrogate in a string stands for a byte that is not UTF-8.
+The script reads one JSON request a line, with `signature_name` and `inputs`, and answers each with `outputs` or an
+`error`. A lone surrogate in a string stands for a byte that is not UTF-8.
 """
 
 import json
@@ -17,24 +19,31 @@ import tensorflow_text  # noqa: F401  (Registers the text ops, which the server 
 from tensorflow_serving.apis import prediction_log_pb2
 
 
-def main(path: Path) -> None:
-    session = tf.compat.v1.Session(graph=tf.Graph())
-    with session.graph.as_default():
-        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(path)).signature_def
+class Session:
+    """One version of an export, loaded on the CPU and warmed up. Threads may share it."""
 
-    def run(name: str, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
-        signature = dict(signatures)[name]
+    def __init__(self, path: Path) -> None:
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=tf.compat.v1.ConfigProto(device_count={"GPU": 0}))
+        with self._session.graph.as_default():
+            self.signatures = dict(tf.compat.v1.saved_model.load(self._session, ["serve"], str(path)).signature_def)
+        for data in tf.data.TFRecordDataset(str(path / "assets.extra" / "tf_serving_warmup_requests")):
+            warmup = prediction_log_pb2.PredictionLog.FromString(data.numpy()).predict_log.request
+            inputs = {key: tf.make_ndarray(value) for key, value in warmup.inputs.items()}
+            self.run(warmup.model_spec.signature_name, inputs)
+
+    def run(self, name: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Runs the signature of this name. Strings go in and come out as arrays of `bytes` objects."""
+        signature = self.signatures[name]
         feeds = {tensor.name: inputs[key] for key, tensor in signature.inputs.items()}
-        return session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds)
+        return self._session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds)
 
-    for data in tf.data.TFRecordDataset(str(path / "assets.extra" / "tf_serving_warmup_requests")):
-        warmup = prediction_log_pb2.PredictionLog.FromString(data.numpy()).predict_log.request
-        run(warmup.model_spec.signature_name, {key: tf.make_ndarray(value) for key, value in warmup.inputs.items()})
 
+def main(path: Path) -> None:
+    session = Session(path)
     for line in sys.stdin:
         request = json.loads(line)
         try:
-            outputs = run(request["signature_name"], _as_bytes(request["inputs"]))
+            outputs = session.run(request["signature_name"], _as_bytes(request["inputs"]))
             answer: dict[str, Any] = {"outputs": {key: value.tolist() for key, value in outputs.items()}}
         except (tf.errors.OpError, LookupError, ValueError) as error:
             answer = {"error": f"{type(error).__name__}: {error}"}

@@ -1,0 +1,59 @@
+"""Serve a model over HTTP: TF Serving's REST API, a page to try it on, and a Label Studio backend.
+
+usage: tfner serve (--model_dir=D [--rules=F] | --export_dir=E) [--host=127.0.0.1] [--port=8501]
+
+It needs no Docker, and takes up new versions in --export_dir by itself. If the variable TFNER_TOKEN is set, callers
+must send that token, and a --host other than loopback needs it. Ctrl-C or SIGTERM ends the server once the requests
+under way are answered.
+"""
+
+import contextlib
+import logging
+import os
+from typing import Any
+
+from tfner.cli import tagger_flags
+from tfner.cli.flags import Flag, option_flags
+from tfner.core.messages import log
+from tfner.core.settings import Options, option
+from tfner.serving.protocol import TOKEN_VARIABLE
+
+
+class AddressOptions(Options):
+    """Where to listen."""
+
+    host: str = option("127.0.0.1", f"The address to listen on. Any but loopback needs {TOKEN_VARIABLE}.")
+    port: int = option(8501, "The port to listen on, or 0 for any that is free.", least=0, most=65535)
+
+
+FLAGS = [
+    Flag("model_dir", "The folder that `tfner train` made. It is exported to a temporary folder first."),
+    Flag("export_dir", "The folder that `tfner export` made."),
+    tagger_flags.RULES,
+    *option_flags(AddressOptions),
+]
+
+
+def run(**given: Any) -> None:
+    from tfner.server.access import is_loopback
+    from tfner.server.app import Server, listen
+    from tfner.server.temporary import temporary_export
+    from tfner.server.versions import Versions
+
+    tagger_flags.check_one_of(given, "model_dir", "export_dir")
+    address, token = AddressOptions.pick(given), os.environ.get(TOKEN_VARIABLE)
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)  # It calls the session loader deprecated.
+    with listen(address.host, address.port, token) as listener, contextlib.ExitStack() as stack:
+        export_dir = given.get("export_dir") or stack.enter_context(
+            temporary_export(given["model_dir"], given.get("rules"))
+        )
+        versions = Versions(export_dir)
+        host, port = listener.getsockname()[:2]
+        if not is_loopback(host):
+            log.warning("Texts and the token cross the network unencrypted, unless a proxy in front adds TLS.")
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        print(f"The page, and the backend for Label Studio: {url}")
+        print(f"The model, for --server and curl: {url}/v1/models/{versions.served.name}")
+        print(f"{f'Callers must send the token in {TOKEN_VARIABLE}. ' * bool(token)}Ctrl-C ends it.", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished.
+            Server(versions, token).run([listener])

@@ -1,0 +1,114 @@
+"""Merges the requests that arrive while the model is busy, and runs them outside the event loop."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+from starlette.exceptions import HTTPException
+
+from tfner.server.tensors import Arrays
+from tfner.server.versions import Version
+from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE
+
+MAX_PADDED_BYTES = 16 << 20  # A request's texts times its longest. Every row of the answer is padded to the widest.
+
+
+class _Job(NamedTuple):
+    version: Version
+    signature: str
+    inputs: Arrays
+    rows: int
+    size: int  # About the bytes of its strings.
+    answer: "asyncio.Future[Arrays]"
+
+
+class Batcher:
+    """Runs requests in two queues, so that a long text does not keep the sentences waiting until it is done."""
+
+    def __init__(self) -> None:
+        self._short, self._long = _Queue(), _Queue()
+
+    async def run(self, version: Version, signature: str, inputs: Arrays) -> Arrays:
+        """Returns the outputs that the request would get alone."""
+        sizes = _row_sizes(inputs)
+        if len(sizes) > 1 and len(sizes) * max(sizes) > MAX_PADDED_BYTES:
+            raise HTTPException(
+                413,
+                f"The number of texts times the bytes of the longest is over {MAX_PADDED_BYTES:,}. "
+                "Send long texts in requests of their own.",
+            )
+        job = _Job(version, signature, inputs, len(sizes), sum(sizes), asyncio.get_running_loop().create_future())
+        (self._long if job.size > BATCH_CHARACTERS else self._short).add(job)
+        return await job.answer
+
+
+class _Queue:
+    """Runs one batch at a time in a thread. It never waits for more requests, so a lone one starts at once."""
+
+    def __init__(self) -> None:
+        self._waiting: list[_Job] = []
+        self._thread = ThreadPoolExecutor(1)
+        self._task: asyncio.Task | None = None
+
+    def add(self, job: _Job) -> None:
+        self._waiting.append(job)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._work())
+
+    async def _work(self) -> None:
+        while self._waiting:
+            batch = self._take_batch()
+            results = await asyncio.get_running_loop().run_in_executor(self._thread, _run, batch)
+            for job, result in zip(batch, results, strict=True):
+                if job.answer.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    job.answer.set_exception(result)
+                else:
+                    job.answer.set_result(result)
+
+    def _take_batch(self) -> list[_Job]:
+        """Takes the oldest job, and as many as fit of the others for the same version and signature."""
+        first, *others = self._waiting
+        batch, rows, size, self._waiting = [first], first.rows, first.size, []
+        for job in others:
+            fits = rows + job.rows <= MAX_BATCH_SIZE and size + job.size <= BATCH_CHARACTERS
+            if fits and job.version is first.version and job.signature == first.signature:
+                batch.append(job)
+                rows, size = rows + job.rows, size + job.size
+            else:
+                self._waiting.append(job)
+        return batch
+
+
+def _row_sizes(inputs: Arrays) -> list[int]:
+    """Returns the bytes of the strings in each row. Every string counts one more, as an empty token is a word too."""
+    tables = [array.reshape(len(array), -1).tolist() for array in inputs.values() if array.dtype == object]
+    return [sum(len(string) + 1 for row in rows for string in row) for rows in zip(*tables, strict=True)]
+
+
+def _run(batch: list[_Job]) -> list[Arrays | Exception]:
+    """Returns each job's outputs or error. A batch that fails is run job by job, so that no job gets another's."""
+    first = batch[0]
+    try:
+        inputs = {name: _joined([job.inputs[name] for job in batch]) for name in first.inputs}
+        outputs = first.version.session.run(first.signature, inputs)
+    except Exception as error:
+        return [error] if len(batch) == 1 else [_run([job])[0] for job in batch]
+    results: list[Arrays | Exception] = []
+    counts, start = outputs["count"].tolist(), 0
+    for job in batch:
+        rows = slice(start, start + job.rows)
+        own = slice(max(0, *counts[rows]))  # The merged width would tell a caller about the others' texts.
+        results.append({name: array[rows, own] if array.ndim == 2 else array[rows] for name, array in outputs.items()})
+        start += job.rows
+    return results
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    """Joins the jobs' values of one input. Rows of tokens are padded with empty ones."""
+    if arrays[0].ndim == 2:
+        width = max(array.shape[1] for array in arrays)
+        arrays = [np.hstack([array, np.full((len(array), width - array.shape[1]), b"", object)]) for array in arrays]
+    return np.concatenate(arrays)
