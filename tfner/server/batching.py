@@ -22,6 +22,10 @@ class _Job(NamedTuple):
     size: int  # About the bytes of its strings.
     answer: "asyncio.Future[Arrays]"
 
+    @property
+    def is_long(self) -> bool:
+        return self.size > BATCH_CHARACTERS
+
 
 class Batcher:
     """Runs requests in two queues, so that a long text does not keep the sentences waiting until it is done."""
@@ -39,7 +43,7 @@ class Batcher:
                 "Send long texts in requests of their own.",
             )
         job = _Job(version, signature, inputs, len(sizes), sum(sizes), asyncio.get_running_loop().create_future())
-        (self._long if job.size > BATCH_CHARACTERS else self._short).add(job)
+        (self._long if job.is_long else self._short).add(job)
         return await job.answer
 
 
@@ -93,7 +97,7 @@ def _run(batch: list[_Job]) -> list[Arrays | Exception]:
     first = batch[0]
     try:
         inputs = {name: _joined([job.inputs[name] for job in batch]) for name in first.inputs}
-        outputs = first.version.session.run(first.signature, inputs)
+        outputs = first.version.session.run(first.signature, inputs, is_long=first.is_long)
     except Exception as error:
         return [error] if len(batch) == 1 else [_run([job])[0] for job in batch]
     results: list[Arrays | Exception] = []

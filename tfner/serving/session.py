@@ -23,7 +23,9 @@ class Session:
     """One version of an export, loaded on the CPU and warmed up. Threads may share it."""
 
     def __init__(self, path: Path) -> None:
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=tf.compat.v1.ConfigProto(device_count={"GPU": 0}))
+        pools = [{"global_name": "tfner"}, {"global_name": "tfner-long"}]
+        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, session_inter_op_thread_pool=pools)
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             self.signatures = dict(tf.compat.v1.saved_model.load(self._session, ["serve"], str(path)).signature_def)
         for data in tf.data.TFRecordDataset(str(path / "assets.extra" / "tf_serving_warmup_requests")):
@@ -31,11 +33,15 @@ class Session:
             inputs = {key: tf.make_ndarray(value) for key, value in warmup.inputs.items()}
             self.run(warmup.model_spec.signature_name, inputs)
 
-    def run(self, name: str, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """Runs the signature of this name. Strings go in and come out as arrays of `bytes` objects."""
+    def run(self, name: str, inputs: dict[str, np.ndarray], *, is_long: bool = False) -> dict[str, np.ndarray]:
+        """Runs the signature of this name. Strings go in and come out as arrays of `bytes` objects.
+
+        A run that `is_long` uses other threads than the rest, which it would otherwise hold up for many seconds.
+        """
         signature = self.signatures[name]
         feeds = {tensor.name: inputs[key] for key, tensor in signature.inputs.items()}
-        return self._session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds)
+        options = tf.compat.v1.RunOptions(inter_op_thread_pool=int(is_long))
+        return self._session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds, options)
 
 
 def main(path: Path) -> None:
