@@ -57,7 +57,7 @@ class Server(uvicorn.Server):
         routes = [*rest_api.routes(versions, batcher), *label_studio.routes(versions, batcher), Route("/", self._page)]
         config = uvicorn.Config(
             Gate(Router(routes, redirect_slashes=False), token),
-            http="httptools",
+            http="h11",  # The faster httptools has no limit on the size of headers.
             ws="none",
             lifespan="off",
             headers=_HEADERS,

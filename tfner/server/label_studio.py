@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -42,7 +43,7 @@ def routes(versions: Versions, batcher: Batcher) -> list[Route]:
 
     def model_version(version: Version, texts: Sequence[Text]) -> str:
         """Label Studio shows this beside a prediction, and asks for a new prediction when it changes."""
-        lacking = name_lacking(version.types, texts)
+        lacking = textwrap.shorten(name_lacking(version.types, texts), 100, placeholder=" ...")
         return f"tfner {version.number} ({version.fingerprint})" + f", without {lacking}" * bool(lacking)
 
     async def health(request: Request) -> Response:

@@ -23,7 +23,7 @@ def bad_request(message: str) -> HTTPException:
 def parse_object(body: bytes) -> dict[str, Any]:
     """Parses a body. Bytes in a string that are not UTF-8 are kept, so that the model refuses that text alone."""
     try:
-        value = json.loads(body.decode(errors="surrogateescape"))
+        value = json.loads(body.decode("utf-8-sig", errors="surrogateescape"))
     except (ValueError, RecursionError) as error:
         raise bad_request(f"JSON Parse error: {error}") from None
     if not isinstance(value, dict):
@@ -60,7 +60,9 @@ def _columns(request: dict[str, Any], names: list[str]) -> dict[str, Any]:
         rows = request["instances"]
         if not isinstance(rows, list):
             raise bad_request("Expecting 'instances' to be an list/array")
-        if len(names) == 1 and not (rows and _is_named(rows[0])):
+        if not rows:
+            raise bad_request("No values in 'instances' array")
+        if len(names) == 1 and not _is_named(rows[0]):
             return {names[0]: rows}
         if not all(_is_named(row) and row.keys() == set(names) for row in rows):
             raise bad_request(f"Each of 'instances' must be an object, whose keys must be equal to: {listed(names)}")

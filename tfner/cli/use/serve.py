@@ -10,6 +10,7 @@ under way are answered.
 import contextlib
 import logging
 import os
+import socket
 from typing import Any
 
 from tfner.cli import tagger_flags
@@ -35,7 +36,7 @@ FLAGS = [
 
 
 def run(**given: Any) -> None:
-    from tfner.server.access import is_loopback
+    from tfner.server.access import is_loopback  # These are slow to import, and --help needs none.
     from tfner.server.app import Server, listen
     from tfner.server.temporary import temporary_export
     from tfner.server.versions import Versions
@@ -51,6 +52,7 @@ def run(**given: Any) -> None:
         host, port = listener.getsockname()[:2]
         if not is_loopback(host):
             log.warning("Texts and the token cross the network unencrypted, unless a proxy in front adds TLS.")
+        host = socket.gethostname() if host in ("0.0.0.0", "::") else host  # A browser refuses those.
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         print(f"The page, and the backend for Label Studio: {url}")
         print(f"The model, for --server and curl: {url}/v1/models/{versions.served.name}")

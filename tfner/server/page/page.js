@@ -55,7 +55,7 @@ function markedText({ count, start, end, label, score }) {
   for (let index = 0; index < count; index++) {
     if (score[index] < element("score").valueAsNumber) continue;
     const text = characters.slice(start[index], end[index]).join("");
-    const caption = `${label[index]} ${score[index].toFixed(2)}`;
+    const caption = `${label[index]}\u00a0${score[index].toFixed(2)}`;
     parts.append(characters.slice(done, start[index]).join(""), markEntity(text, caption, hue(label[index])));
     [done, shown] = [end[index], shown + 1];
   }
