@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 import tfner
 from tests.encoders import FAST, make_encoder
 from tests.helpers import TINY, travel, use_two_devices, write
+from tests.server.running import serving
 from tfner.cli.main import run
 from tfner.core.messages import log_to_stderr
 from tfner.core.process import start_tensorflow
@@ -51,6 +53,19 @@ def tagger(model_dir):
 
 
 @pytest.fixture(scope="session")
+def export_dir(model_dir, tmp_path_factory):
+    """That model's export. Tests must not change it."""
+    return tfner.export(model_dir, export_dir=tmp_path_factory.mktemp("exports") / "new" / "served").parent
+
+
+@pytest.fixture(scope="session")
+def url(export_dir):
+    """The URL of that export in `tfner serve`."""
+    with serving(export_dir) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """The folder of a tiny random RoBERTa. Tests must not change it."""
     return make_encoder(tmp_path_factory.mktemp("encoders") / "tiny")
@@ -72,6 +87,17 @@ def named_encoder(tmp_path_factory, encoder):
     corpus, wordings = write(folder / "corpus.jsonl", travel(200)), {"PER": "we met", "LOC": "the train"}
     tfner.pretrain(corpus, types=wordings, model_dir=folder / "encoder", **settings | FAST)
     return folder / "encoder"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright  # The TPU check runs other tests without it.
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import tfner
 from tests.helpers import TINY, as_flags, travel, write
-from tests.serving.standin import listening, rest_api
+from tests.server.running import serving
 from tfner.serving.deployment import URL
-from tfner.serving.verify import SessionTagger
 from tools.docs import reference
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,7 +30,7 @@ def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
 
 
 def test_the_tutorial_runs(command, monkeypatch):
-    """The stand-in takes the place of Docker, and a tiny BiLSTM that of the default encoder."""
+    """The server runs in a thread, and a tiny BiLSTM takes the place of the default encoder."""
     blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text(encoding="utf-8"), re.DOTALL)
     url, outputs = URL, {}
     with contextlib.ExitStack() as stack:
@@ -44,9 +43,8 @@ def test_the_tutorial_runs(command, monkeypatch):
                 shutil.copytree(ROOT / arguments[1], arguments[2])
             elif program == "cd":
                 monkeypatch.chdir(arguments[0])
-            elif program == "docker":
-                session = SessionTagger(Path(arguments[1].removeprefix("--file=")).with_name("1"))
-                url = stack.enter_context(listening(rest_api(stack.enter_context(contextlib.closing(session)))))
+            elif arguments[0] == "serve":
+                url = stack.enter_context(serving(Path(arguments[1].removeprefix("--export_dir="))))
             else:
                 assert program == "tfner"
                 tiny = as_flags(TINY | {"epochs": 60}) if arguments[0] == "train" else []

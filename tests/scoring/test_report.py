@@ -1,24 +1,13 @@
 """The report, in headless Chromium."""
 
 import dataclasses
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.helpers import marked, travel, write
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -1,15 +1,9 @@
-"""A loopback stand-in for TF Serving's REST API, and its merging of requests, both after its source at 2.20.0."""
+"""A loopback server that misbehaves on request, and TF Serving's merging of requests, after its source at 2.20.0."""
 
-import base64
 import contextlib
 import http.server
 import json
-import re
 import threading
-
-# model_servers/http_rest_api_util.cc
-_PREDICT = re.compile(r"/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?:predict", re.IGNORECASE)
-_MAX_BATCH_SIZE = 256  # That of our batching.config.
 
 
 @contextlib.contextmanager
@@ -35,35 +29,6 @@ def listening(answer):
             yield f"http://127.0.0.1:{server.server_port}/v1/models/tfner"
         finally:
             server.shutdown()
-
-
-def rest_api(session):
-    """Answers in util/json_tensor.cc's row and column formats, with the statuses of model_servers/http_server.cc."""
-    lock = threading.Lock()
-
-    def answer(handler, body):
-        match = _PREDICT.fullmatch(handler.path)
-        if not match:
-            return 400, {"error": f"Malformed request: POST {handler.path}"}
-        if match[1] != "tfner":
-            return 404, {"error": f"Servable not found for request: Latest({match[1]})"}
-        inputs = body["inputs"] if "inputs" in body else {"text": [_decoded(text) for text in body["instances"]]}
-        if not 0 < len(next(iter(inputs.values()))) <= _MAX_BATCH_SIZE:
-            return 400, {"error": "The request is empty, or larger than the maximum input batch size"}
-        with lock:
-            result = session.ask({"signature_name": body.get("signature_name", "serving_default"), "inputs": inputs})
-        if "error" in result or "inputs" in body:
-            return 400 if "error" in result else 200, result
-        outputs = result["outputs"]
-        return 200, {
-            "predictions": [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
-        }
-
-    return answer
-
-
-def _decoded(text):
-    return base64.b64decode(text["b64"]).decode(errors="surrogateescape") if isinstance(text, dict) else text
 
 
 def ask_merged(session, requests):

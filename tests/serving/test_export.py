@@ -21,30 +21,12 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import tfner
 from tests.helpers import marked, snapshot, travel, write
-from tests.serving.standin import listening, rest_api
+from tests.server.running import call
 from tfner import Record, UserError
 from tfner.formats.offsets.jsonl import from_json
 from tfner.serving import deployment, export, sample_texts, saved_model
 from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
-
-
-@pytest.fixture(scope="module")
-def export_dir(model_dir, tmp_path_factory):
-    """Tests must not change it."""
-    return tfner.export(model_dir, export_dir=tmp_path_factory.mktemp("exports") / "new" / "served").parent
-
-
-@pytest.fixture(scope="module")
-def session(export_dir):
-    with contextlib.closing(SessionTagger(export_dir / "1")) as session:
-        yield session
-
-
-@pytest.fixture(scope="module")
-def url(session):
-    with listening(rest_api(session)) as url:
-        yield url
 
 
 def test_a_second_export_is_the_next_version_and_keeps_the_users_files(command, model_dir, export_dir, url):
@@ -62,7 +44,8 @@ def test_a_second_export_is_the_next_version_and_keeps_the_users_files(command, 
     names = sorted(path.name for path in target.iterdir())
     assert names == [".versions", "10", "9", "batching.config", "compose.yaml", "models.config"]
 
-    start, _, curl = (shlex.split(line) for line in output.splitlines() if line.startswith("  "))
+    here, start, _, curl = (shlex.split(line) for line in output.splitlines() if line.startswith("  "))
+    assert here == ["tfner", "serve", "--export_dir=my export"]
     assert start == ["docker", "compose", "--file=my export/compose.yaml", "up", "--detach"]
     if shutil.which("curl"):
         curl = [part.replace(deployment.URL, url) for part in curl]
@@ -152,11 +135,11 @@ def test_evaluate_through_a_server_uses_the_gold_tokens(command, model_dir, url)
     assert "404: Servable not found" in command("evaluate", f"--server={url}2", "--data=gold.jsonl")[2]
 
 
-def test_the_serving_page_runs(session, url, capsys):
+def test_the_serving_page_runs(url, capsys):
     class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
         def Predict(self, request, context):
             texts = [text.decode() for text in request.inputs["text"].string_val]
-            outputs = session.ask({"signature_name": "serving_default", "inputs": {"text": texts}})["outputs"]
+            outputs = call(f"{url}:predict", {"inputs": texts})[1]["outputs"]
             assert request.model_spec.name == "tfner"
             return predict_pb2.PredictResponse(outputs={k: tf.make_tensor_proto(v) for k, v in outputs.items()})
 
