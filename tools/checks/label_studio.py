@@ -32,6 +32,7 @@ from tools.checks.round_trips import (
 from tools.common.command_line import new_parser, run_tool
 from tools.peers.launch import python_of
 
+USER = "trip@example.org"
 _CONFIG = """<View>
   <Labels name="label" toName="text"><Label value="PER"/><Label value="LOC"/><Label value="Job Title"/></Labels>
   <Text name="text" value="$text"/>
@@ -48,12 +49,12 @@ def environment_for(home: Path) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def label_studio(home: Path) -> Iterator[Api]:
+def label_studio(home: Path, password: str = "", **variables: str) -> Iterator[Api]:
     port, token = free_port(), secrets.token_hex(20)
     command = ["label-studio", "start", "--no-browser", "--internal-host=127.0.0.1", f"--port={port}"]
-    command += ["--username=trip@example.org", f"--password={secrets.token_hex()}"]
+    command += [f"--username={USER}", f"--password={password or secrets.token_hex()}"]
     command += [f"--user-token={token}", "--enable-legacy-api-token"]
-    with running(command, environment_for(home), home / "server.log"):
+    with running(command, environment_for(home) | variables, home / "server.log"):
         api = Api(port)
         api.session.headers["Authorization"] = f"Token {token}"
         wait_for(lambda: api("GET", "/health"), 600)

@@ -34,6 +34,7 @@ from tfner.pretrained.type_names import spell_out
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
 from tfner.runs.workspace import TrainingFailed
+from tfner.server.versions import load_version
 from tfner.serving.sample_texts import texts_to_check
 from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
@@ -63,6 +64,7 @@ __all__ = [  # The names that are passed on unchanged.
     "clean_spans",
     "duplicate_groups",
     "holds_model",
+    "load_version",
     "log_to_stderr",
     "name_tasks",
     "open_base",

@@ -1,9 +1,11 @@
-"""Runs the `tfner` command in a new process, and measures its time and memory."""
+"""Runs the `tfner` command in a new process, and measures its time and memory, or keeps its server running."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -20,3 +22,17 @@ def run_tfner(*arguments: str) -> Cost:
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
     return Cost(time.monotonic() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+@contextlib.contextmanager
+def serving(*flags: str, token: str = "") -> Iterator[tuple[subprocess.Popen, str]]:
+    """Runs `tfner serve` on a free port of loopback, and yields its process and its URL once it is ready."""
+    command, environment = [sys.executable, "-m", "tfner", "serve", "--port=0", *flags], {"TFNER_TOKEN": token}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+        try:
+            if not (line := process.stdout.readline()):
+                raise subprocess.CalledProcessError(process.wait(), command)
+            yield process, line.split()[-1]
+        finally:
+            process.terminate()
+            process.communicate()

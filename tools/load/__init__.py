@@ -1,0 +1,1 @@
+"""Puts `tfner serve` under load on loopback."""
