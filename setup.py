@@ -13,7 +13,7 @@ setup(
     license="MIT AND CC-BY-SA-4.0",
     python_requires=">=3.10",
     packages=find_packages(include=["tfner", "tfner.*"]),
-    package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/adapters/*", "scoring/page/*"]},
+    package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/adapters/*", "*/page/*"]},
     install_requires=[
         "absl-py>=2.1",
         "google-re2>=1.1",
@@ -32,6 +32,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.11",
         "seqeval>=1.2.2",
+        "starlette>=0.49.1",
         "tensorboard>=2.20",
         "tensorflow>=2.20,<2.23",
         "tensorflow-serving-api>=2.20",
@@ -41,6 +42,7 @@ setup(
         "transformers>=5,<6",
         "typing-extensions>=4.6",
         "urllib3>=2.3",
+        "uvicorn>=0.35",
         "xlsxwriter>=3.2",
     ],
     extras_require={

@@ -16,7 +16,7 @@ PACKAGE = Path(tfner.__file__).parent
 ROWS = [
     {"__init__", "__main__"},
     {"cli"},
-    {"comparison", "beam"},
+    {"comparison", "beam", "server"},
     {"workflows", "serving"},
     {"recipes"},
     {"training"},

@@ -63,7 +63,7 @@ def export(
             "has the export or can call the server can test whether a name is among them."
         )
     description = {"types": tagger.types, "weights": files.manifest["files"]["weights"], "xla": xla}
-    description |= {"encoder": files.encoder_name, "precision": tagger.precision}
+    description["encoder"] = files.encoder_name
     words = [*tagger.types, *files.vocabulary.get("tuned", ())[:2000], *" ".join(sample_texts.SENTENCES).split()]
     raw, tokenised = sample_texts.raw_and_tokenised(sample_texts.texts_to_check(words), tagger.word_pattern)
     tagger.network.encoder.prepare_export()
@@ -102,12 +102,14 @@ def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record
 
 
 def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool) -> None:
+    from tfner.models.precision import is_native
     from tfner.serving import saved_model
 
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)
     saved_model.write_warmup([*map(request_for, samples), redaction_request(RedactionOptions(), samples[0])], path)
-    (path / DESCRIPTION).write_text(json.dumps(description) + "\n", encoding="utf-8")
+    arithmetic = {"precision": tagger.precision, "is_native": is_native(tagger.precision)}
+    (path / DESCRIPTION).write_text(json.dumps(description | arithmetic) + "\n", encoding="utf-8")
 
 
 def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:

@@ -162,9 +162,9 @@ def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule
     check_model(files)
     start_tensorflow(kind.environment)
     from tfner.models.network import Network
-    from tfner.models.precision import warn_if_slower
+    from tfner.models.precision import warn_if_emulated
 
-    warn_if_slower(precision)
+    warn_if_emulated(precision)
     with model_folder.reporting_damage(files.path, files.flag):
         tagger = Tagger(Network.from_files(files, precision), word_pattern_of(files), manifest["multiline_types"])
         tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfner.models.arithmetic import elementwise, onednn
-from tfner.models.precision import has_bfloat16
+from tfner.models.precision import is_native
 
 Weights = Mapping[str, keras.Variable]  # By their names in a model folder.
 
@@ -52,7 +52,7 @@ class FrozenArithmetic(Arithmetic):
         kernels = [name for name in weights if name.startswith("layer_") and "kernel" in name and dtype != tf.float32]
         copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
         super().__init__({**weights, **copies}, epsilon, dtype)
-        self._packs = dtype == tf.float32 or has_bfloat16()
+        self._packs = is_native(dtype.name)
 
     def prepare_export(self) -> None:
         """Keeps float32 to the ops of any machine. An export would also hold a packed copy for each signature."""

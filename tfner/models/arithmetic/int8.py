@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfner.models.arithmetic import elementwise, onednn
 from tfner.models.arithmetic.floats import Arithmetic, FrozenArithmetic, Weights
-from tfner.models.precision import has_int8
+from tfner.models.precision import is_native
 from tfner.pretrained.quantisation import LIMIT, ZERO, quantise_dense, quantise_table, scales_each_piece
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
@@ -29,7 +29,7 @@ class Int8Arithmetic(FrozenArithmetic):
 
     def __init__(self, weights: Weights, epsilon: float) -> None:
         super().__init__(weights, epsilon)
-        self._has_hardware = has_int8()
+        self._has_hardware = is_native("int8")
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
         limits = tf.gather(self.weights["pieces/limits"].value, ids)

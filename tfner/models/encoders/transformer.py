@@ -130,7 +130,8 @@ class TransformerEncoder(Encoder):
     def _encode(self, arithmetic: Arithmetic, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
         layers = self.architecture.layers
         seeds = [None] * (layers + 2) if seed is None else tf.unstack(tf.random.split(seed, layers + 2))
-        attention = Attention.plan(features.places, features.window_ids, self.architecture.heads)
+        window_ids = features.window_ids if seed is not None else _rounded_up(features.window_ids)
+        attention = Attention.plan(features.places, window_ids, self.architecture.heads)
         hidden = arithmetic.embed(features.ids) + tf.gather(self._weights["positions"].value, features.positions)
         if self.architecture.cases:
             hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
@@ -178,7 +179,7 @@ class TransformerEncoder(Encoder):
         return add_and_norm("norm", hidden, arithmetic.dense(f"{name}/down", inner), seeds[2])
 
 
-def _rounded_up(indices: tf.Tensor) -> tf.Tensor:
-    """Pads with zeros to one of a few sizes, because oneDNN generates code for each number of rows."""
-    count = tf.size(indices)
-    return tf.pad(indices, [[0, -count % tf.where(count <= 128, 8, 32)]])
+def _rounded_up(values: tf.Tensor) -> tf.Tensor:
+    """Pads the last axis with zeros to one of a few sizes, because oneDNN generates and keeps code for each shape."""
+    size = tf.shape(values)[-1]
+    return tf.pad(values, [[0, 0]] * (values.shape.rank - 1) + [[0, -size % tf.where(size <= 128, 8, 32)]])
