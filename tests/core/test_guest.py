@@ -12,7 +12,9 @@ from tests.helpers import ROOT
 from tfner.models.encoders.kinds import ENCODERS
 
 OUR_VARIABLES = {"TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS", "TF_FORCE_GPU_ALLOW_GROWTH", "KERAS_BACKEND"}
-OUR_VARIABLES |= {name for kind in ENCODERS.values() for name in (*kind.environment, *kind.tagging_environment)}
+OUR_VARIABLES |= {
+    name for kind in ENCODERS.values() for name in (*kind.training_environment, *kind.tagging_environment)
+}
 HOST = """
 import ctypes, json, logging, os, sys
 
@@ -67,7 +69,7 @@ def test_loading_and_tagging_print_nothing(host):
 
 def test_the_process_is_tuned_by_default(host):
     report, _ = host
-    assert report["variables"].items() >= ENCODERS["default"].environment.items()
+    assert report["variables"]["TF_CPP_MIN_LOG_LEVEL"] == "3"
     assert report["calls_mallopt"] == (platform.libc_ver()[0] == "glibc")
 
 

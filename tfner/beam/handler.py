@@ -62,7 +62,7 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
     def load_model(self) -> Tagger:
         files = self._read_model(only_manifest=False)
         kind = encoder_kind(files.encoder_name)
-        start_tensorflow({**kind.environment, **kind.tagging_environment})
+        start_tensorflow(kind.tagging_environment)
         return open_tagger(files, self._precision, self._rules)
 
     def run_inference(

@@ -59,7 +59,7 @@ def prepare_model(given: Settings) -> Callable[[], Tagger]:
     kind, rules = encoder_kind(files[0].encoder_name), read_rules(given.get("rules"))
 
     def open_once() -> Tagger:
-        start_tensorflow({**kind.environment, **kind.tagging_environment})
+        start_tensorflow(kind.tagging_environment)
         return open_tagger(files.pop(), precision, rules)  # Popping the files leaves no second copy of the weights.
 
     return open_once

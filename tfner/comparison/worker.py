@@ -37,7 +37,9 @@ def work(run: PlannedRun, runs_dir: Path, keep_model: bool) -> None:
 
 
 def _measure(run: PlannedRun, model_dir: Path, is_finished: bool) -> RunResult:
-    start_tensorflow(ModelOptions.pick(run.settings).encoder_kind.environment)  # Its import is not part of the time.
+    start_tensorflow(
+        ModelOptions.pick(run.settings).encoder_kind.training_environment
+    )  # Its import is not part of the time.
     records, test = run.data["train"], run.data.get("test")
     is_timed, start = not is_finished and not Workspace(model_dir).has_progress, time.monotonic()
     if is_finished:

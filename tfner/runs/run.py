@@ -56,7 +56,7 @@ class Run:
     def __init__(self, stack: contextlib.ExitStack, model_dir: PathLike, settings: Settings, overwrite: bool) -> None:
         self.model_dir, self._stack, self._overwrite = model_dir, stack, overwrite
         self._strategy = DeviceOptions.pick(settings).strategy
-        self.environment = ModelOptions.pick(settings).encoder_kind.environment
+        self.environment = ModelOptions.pick(settings).encoder_kind.training_environment
         self._cache = stack.enter_context(open_bucket_cache(self.environment))
         self._folder = self._cache.local_model_dir(model_dir) if is_chief(self._strategy) else Path(model_dir)
         self._workspace = Workspace(self._folder, self._cache.upload_model_dir)

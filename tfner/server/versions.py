@@ -122,7 +122,7 @@ class Versions:
 def start_tensorflow_for(encoder: str) -> None:
     """Starts TensorFlow as suits a process that only tags with this encoder, on the CPU."""
     kind = encoder_kind(encoder)
-    start_tensorflow({**kind.environment, **kind.tagging_environment, "CUDA_VISIBLE_DEVICES": "-1"})
+    start_tensorflow({**kind.tagging_environment, "CUDA_VISIBLE_DEVICES": "-1"})
 
 
 def load_version(path: Path) -> Version:

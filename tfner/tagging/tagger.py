@@ -157,10 +157,9 @@ def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | No
 
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:
     """Starts TensorFlow, and builds the tagger from the contents of its folder and any further rules."""
-    kind, manifest = encoder_kind(files.encoder_name), files.manifest
-    precision = _tagging_precision(files, precision)
+    manifest, precision = files.manifest, _tagging_precision(files, precision)
     check_model(files)
-    start_tensorflow(kind.environment)
+    start_tensorflow()
     from tfner.models.network import Network
     from tfner.models.precision import warn_if_emulated
 

@@ -42,12 +42,11 @@ class SubwordFeaturizer:
     An encoder that `is_deep` gets cores of twice the size, and so reads less context. A shallow one loses F1 on those.
     """
 
-    max_call_size = 1024  # Any larger, and the activations no longer fit in a CPU's cache.
-
     def __init__(
         self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False, is_deep: bool = False
     ) -> None:
         self.saved, self._marks_case = saved, marks_case
+        self.max_call_size = 2048 if tf.config.get_visible_devices("GPU") else 512  # It should fit in a CPU's cache.
         self._split = SPLITTERS[saved["kind"]](**saved["settings"])
         self._normalisers = [NORMALISERS[name] for name in saved.get("normalisers", ())]
         self.tables = [self._split.table]

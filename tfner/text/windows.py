@@ -71,5 +71,6 @@ def map_windows(
         return index + 1, results.write(index, tf.gather_nd(outputs, group.cores()))
 
     results = tf.TensorArray(tf.float32, groups, infer_shape=False, element_shape=[None, width])
-    results = tf.while_loop(lambda index, _: index < groups, run_group, (0, results), parallel_iterations=1)[1]
+    # Two groups at once keep the cores busy while one of them is at a step that a single thread does.
+    results = tf.while_loop(lambda index, _: index < groups, run_group, (0, results), parallel_iterations=2)[1]
     return tf.ensure_shape(results.concat(), [None, width])

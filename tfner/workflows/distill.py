@@ -64,7 +64,7 @@ def distill(
         examples = Examples(gold, word_pattern_of(files), types, files.manifest["multiline_types"])
         examples.report("--train", scheme)
 
-        run.environment = encoder_kind(files.encoder_name).environment  # The teacher is the slower of the two.
+        run.environment = encoder_kind(files.encoder_name).training_environment  # The teacher is the slower of the two.
         words = itertools.chain(examples.written_words(), Examples(texts, examples.pattern).written_words())
         data, source = TrainingData(examples, other_model=files), open_source(run, plan, words)
         job = start_job(run, plan, data, source, train=gold, dev=dev_records, unlabeled=texts)

@@ -146,7 +146,7 @@ class Untrained:
         self.settings = dict(TRAIN.plan(Request(given)).settings)
         options, word_counts = ModelOptions.pick(self.settings), word_counts or Counter()
         kind = options.encoder_kind
-        start_tensorflow(kind.environment)
+        start_tensorflow(kind.training_environment)
         from tfner.models.network import Network
 
         encoder = kind.load_class().create(kind.open_source(self.settings, word_counts), self.settings, word_counts)

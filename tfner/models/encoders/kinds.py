@@ -91,8 +91,8 @@ class EncoderKind(NamedTuple):
     scheme: str = "iobes"  # What --scheme=auto means.
     is_pretrained: bool = False  # Whether it is useful before training, as a probe, `pretrain` and `adapt` need.
     has_precisions: bool = False  # Whether it follows --precision.
-    environment: Mapping[str, str] = {}  # The environment variables with which TensorFlow runs it fastest.
-    tagging_environment: Mapping[str, str] = {}  # Further ones, for a process that does nothing but tag with it.
+    training_environment: Mapping[str, str] = {}  # The environment variables with which TensorFlow trains it fastest.
+    tagging_environment: Mapping[str, str] = {}  # The same, for a process that does nothing but tag with it.
 
     def load_class(self) -> "type[Encoder]":
         return pkgutil.resolve_name(self.class_name)
@@ -117,7 +117,7 @@ ENCODERS = {  # By the value of --encoder.
         scheme="bio",
         is_pretrained=True,
         has_precisions=True,
-        environment={"TF_NUM_INTEROP_THREADS": "1"},  # Each op uses every core, so two at once slow each other down.
+        training_environment={"TF_NUM_INTEROP_THREADS": "1"},  # Two of its large ops at once slow each other down.
     ),
     "bilstm": EncoderKind(
         "the BiLSTM",

@@ -7,7 +7,6 @@ from tfner.core.messages import UserError, listed, log
 from tfner.core.process import start_tensorflow
 from tfner.core.settings import Options, option
 from tfner.corpus.words import PATTERNS
-from tfner.models.options import ModelOptions
 from tfner.pretrained.classifier import Classifier
 from tfner.recipes.base import FitResult, Job, Recipe, RecipeOptions, Request
 from tfner.recipes.probing.logistic_regression import assign_head
@@ -70,7 +69,7 @@ def with_scheme(classifier: Classifier, scheme: str) -> Classifier:
 def share_of_starts(classifier: Classifier) -> float:
     """Returns the share of B- in the probability that the model gives to entities, over texts of a single word."""
     source, outputs = classifier.encoder, classifier.labels.outputs
-    start_tensorflow(ModelOptions().encoder_kind.environment)
+    start_tensorflow()
     import tensorflow as tf
 
     from tfner.models.encoders.transformer import TransformerEncoder
