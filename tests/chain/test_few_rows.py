@@ -34,3 +34,9 @@ def test_few_rows_give_what_the_loops_give(scheme, scale, is_exact, monkeypatch)
 def test_a_batch_that_would_need_much_memory_is_left_to_the_loops():
     shapes = [(1, 20, 17), (500, 20, 17), (1, 20, 317), (1, 8000, 81), (0, 5, 17)]
     assert [bool(few_rows.suits(tf.zeros(shape))) for shape in shapes] == [True, False, False, False, False]
+
+
+@pytest.mark.parametrize("value", [0.0, np.nan])
+def test_logits_that_say_nothing_give_no_entity(value):
+    with using_xla(False):
+        assert not chain.constrained_decode(np.full((1, 4, 9), value), [4], chain.TagSet(["A", "B"])).numpy().any()

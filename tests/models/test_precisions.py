@@ -70,6 +70,9 @@ def test_a_model_in_int8_is_stored_so_and_stays_so(transformer_dir, tmp_path, ca
     with pytest.raises(tfner.UserError, match="stored in int8, which cannot be trained"):
         tfner.train(travel(20), model_dir=tmp_path / "new", encoder=tmp_path / "int8")
     files = read_model(tmp_path / "int8")
+    files.weights["encoder/layer_0/up/limits"] = files.weights["encoder/layer_0/up/limits"].astype(np.float64)
+    with pytest.raises(tfner.UserError, match=r"damaged.*of type float64"):
+        open_tagger(files)
     del files.weights["encoder/layer_0/up/limits"]
     with pytest.raises(tfner.UserError, match=r"damaged.*scales do not fit"):
         open_tagger(files)

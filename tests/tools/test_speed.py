@@ -11,14 +11,16 @@ import numpy as np
 import tfner
 from tfner.cli.flags import parse
 from tfner.cli.main import command_module
+from tools.memory import pretraining
+from tools.memory import tagging as memory
 from tools.speed import (
     accelerator,
     chain,
     commands,
     data_commands,
-    memory,
-    pretraining,
+    interfaces,
     run_all,
+    runtimes,
     serving,
     tagging,
     training,
@@ -71,6 +73,30 @@ def test_transformer(encoder, adapted, labelled, set_constants, stand_in, monkey
     transformer.main([str(adapted[0]), labelled])
     output = capsys.readouterr().out
     assert [output.count(part) for part in ("tagging in float32", "tagging in bfloat16", " step on ")] == [3, 2, 2]
+
+
+def test_runtimes_scores_a_peer_by_its_own_logits(transformer_dir, labelled, set_constants, stand_in, capsys):
+    """The stand-in answers O for every word."""
+    tags = len(tfner.load(transformer_dir).network.tags)
+    worker = stand_in(
+        load=lambda *_: None,
+        seconds=lambda *_: 1.0,
+        logits=lambda _, rows, __: [np.eye(tags)[[0] * len(row[2])].tolist() for row in rows],
+    )
+    set_constants(runtimes, _ROUNDS=1, _PEERS={"Peer": ["only"]}, start_worker=worker)
+    runtimes.main([str(transformer_dir), labelled, "work", "--texts=6"])
+    output = capsys.readouterr().out
+    assert re.search(r"tfner, int8 +[1-9]", output) and re.search(r"Peer, only, batch 4 +0\.00", output)
+
+
+def test_interfaces(tagger, labelled, set_constants, check_flags, monkeypatch, capsys):
+    session = SimpleNamespace(tag=tagger.tag, redact=tagger.tag, close=lambda: None)
+    set_constants(interfaces, _ROUNDS=1, _LATENCY_TEXTS=1, SessionTagger=lambda _: session, run_tfner=check_flags)
+    set_constants(interfaces, first_entity_seconds=lambda *_: 1.0)
+    monkeypatch.setattr(tfner, "load", lambda *_, **__: tagger)
+    monkeypatch.setattr(tfner, "export", lambda *_, **__: None)
+    interfaces.main(["model", labelled, "--texts=3"])
+    assert capsys.readouterr().out.count("suggest") == 2
 
 
 def test_chain(set_constants, stand_in, capsys):

@@ -7,10 +7,16 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.chain.compiling import runs_plain_ops
 from tfner.chain.tags import IMPOSSIBLE, TagSet
 
 _MAX_STEP_CELLS, _MAX_CELLS = 1 << 13, 1 << 22  # Rows times tags squared, for one word and for all.
 _MIN_SAFE_TOTAL = 1e-200  # A total above this has lost nothing that matters to underflow, which starts at 1e-308.
+
+
+def may_suit(tags: TagSet) -> bool:
+    """Whether to trace this module at all. XLA needs no such help, and the constants for many tags are huge."""
+    return runs_plain_ops() and len(tags) ** 2 <= _MAX_STEP_CELLS
 
 
 def suits(logits: tf.Tensor) -> tf.Tensor:
@@ -22,11 +28,14 @@ def suits(logits: tf.Tensor) -> tf.Tensor:
 
 def best_path(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     """Returns int32[batch, time], as `constrained_decode` does."""
-    allowed = np.block([[tags.allowed_transitions, tags.allowed_last[:, None]], [tags.allowed_first, np.True_]])
-    logits = tf.maximum(logits, IMPOSSIBLE)
+    # In a tie the op takes the last tag. Reversing the tags makes that O, as it is in the loop.
+    first, last = tags.allowed_first[::-1], tags.allowed_last[::-1, None]
+    allowed = np.block([[tags.allowed_transitions[::-1, ::-1], last], [first, np.True_]])
+    logits = tf.maximum(logits[:, :, ::-1], IMPOSSIBLE)
     logits -= tf.reduce_max(logits, axis=2, keepdims=True)  # So the sums stay near zero, and exact.
     paths = tensorflow_text.viterbi_constrained_sequence(logits, lengths, allowed, use_log_space=True)
-    return paths.to_tensor(shape=tf.shape(logits)[:2])
+    paths = paths.to_tensor(-1, shape=tf.shape(logits)[:2])  # The op also gives -1 for logits that are NaN.
+    return tf.where(paths < 0, 0, len(tags) - 1 - paths)
 
 
 def posterior(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], tf.Tensor]:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfner.chain import few_rows
 from tfner.chain import forward_backward_scaled as scaled
-from tfner.chain.compiling import as_batch, as_tensor, compiled, runs_plain_ops
+from tfner.chain.compiling import as_batch, as_tensor, compiled
 from tfner.chain.crf import as_transitions
 from tfner.chain.forward_backward import constrain, crf_pass, mask_pass
 from tfner.chain.tags import TagSet
@@ -83,7 +83,7 @@ def _posterior(
         scores = before + logits
         return tf.nn.log_softmax(scores + after), before, scores - tf.reduce_max(scores, axis=2, keepdims=True)
 
-    if transitions is None and runs_plain_ops():
+    if transitions is None and few_rows.may_suit(tags):
         results, is_exact = tf.cond(
             few_rows.suits(logits), lambda: few_rows.posterior(tags, logits, lengths), lambda: ((logits,) * 3, False)
         )

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfner.chain import few_rows
-from tfner.chain.compiling import as_batch, as_tensor, at, compiled, runs_plain_ops, scan
+from tfner.chain.compiling import as_batch, as_tensor, at, compiled, scan
 from tfner.chain.tags import IMPOSSIBLE, TagSet
 
 
@@ -59,7 +59,7 @@ def _decode(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Ten
     def in_steps() -> tf.Tensor:
         return _backtrack(tags, _backpointers(tags, logits, lengths), lengths)
 
-    if runs_plain_ops():
+    if few_rows.may_suit(tags):
         return (tf.cond(few_rows.suits(logits), lambda: few_rows.best_path(tags, logits, lengths), in_steps),)
     return (in_steps(),)
 

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tfner.core.messages import log
 
-HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "a CPU with AVX-512 or AVX-VNNI, and no GPU"}
-# Without its flags, oneDNN refuses bfloat16, and may run int8 in reference code that is 1,000 times as slow.
-_CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "int8": {"avx512bw", "avx_vnni"}}
+HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "a CPU with VNNI, and no GPU"}
+# Without its flags, oneDNN refuses bfloat16, and in int8 its sums overflow or take 1,000 times as long.
+_CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "int8": {"avx512_vnni", "avx_vnni"}}
 
 
 def training_dtype(precision: str) -> tf.DType:

@@ -48,19 +48,23 @@ def quantise_dense(layer: str, kernel: np.ndarray, bias: np.ndarray, inputs: np.
     return {f"{layer}/{role}": array for role, array in {**parts, "kernel": rounded, "limits": limits[0]}.items()}
 
 
-def float_weights(weights: Arrays) -> dict[str, np.ndarray]:
-    """Returns the weights that a float32 model has too. Raises `ValueError` if the others do not fit them."""
-    added: dict[str, tuple[int, ...]] = {"pieces/limits": (len(weights["pieces"]), 1)}
-    for layer in (name.removesuffix("/kernel") for name in weights if name.startswith("layer_") and "kernel" in name):
-        inputs, outputs = weights[f"{layer}/kernel"].shape
-        added[f"{layer}/limits"] = (outputs,)
-        if scales_each_piece(layer):
-            added[f"{layer}/offsets"] = (outputs,)
-        else:
-            added |= {f"{layer}/input_shifts": (inputs,), f"{layer}/input_scales": (inputs,)}
-    if any(name not in weights or weights[name].shape != shape for name, shape in added.items()):
+def without_scales(weights: Arrays) -> dict[str, np.ndarray]:
+    """Returns the weights that a float32 model has too. Raises `ValueError` for a wrong type or a missing scale."""
+    scales: dict[str, tuple[int, ...]] = {}  # Their shapes.
+    rounded = []
+    if is_quantised(weights):
+        rounded = ["pieces", *(name for name in weights if name.startswith("layer_") and name.endswith("/kernel"))]
+        scales["pieces/limits"] = (len(weights["pieces"]), 1)
+    for name in rounded[1:]:
+        layer, (inputs, outputs) = name.removesuffix("/kernel"), weights[name].shape
+        sizes = {"offsets": outputs} if scales_each_piece(layer) else {"input_shifts": inputs, "input_scales": inputs}
+        scales |= {f"{layer}/{role}": (size,) for role, size in {**sizes, "limits": outputs}.items()}
+    if any(name not in weights or weights[name].shape != shape for name, shape in scales.items()):
         raise ValueError("the scales do not fit the int8 weights")
-    return {name: array for name, array in weights.items() if name not in added}
+    for name, array in weights.items():
+        if array.dtype != (np.int8 if name in rounded else np.float32):
+            raise ValueError(f"its weight {name} is of type {array.dtype}")
+    return {name: array for name, array in weights.items() if name not in scales}
 
 
 def _round(matrix: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from tfner.core.messages import UserError, listed, log, quoted
 from tfner.pretrained import adapter, hugging_face
 from tfner.pretrained.bert_family import Architecture
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file
-from tfner.pretrained.quantisation import float_weights, is_quantised
+from tfner.pretrained.quantisation import is_quantised, without_scales
 from tfner.pretrained.type_names import SavedNamesHead
 
 DEFAULT_ENCODER = "default"
@@ -61,7 +61,7 @@ def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture
     """Returns the sizes and the weights of the transformer in a model folder."""
     architecture, prefix = Architecture(**files.manifest["transformer"]), "encoder/"
     weights = {name.removeprefix(prefix): array for name, array in files.weights.items() if name.startswith(prefix)}
-    architecture.check(float_weights(weights) if is_quantised(weights) else weights)
+    architecture.check(without_scales(weights))
     return architecture, weights
 
 

@@ -47,10 +47,12 @@ class FewShotFineTuning(FineTuning):
             job.data.folds[0],
         )
         epochs = max(job.settings["epochs"], 2)
+        if epochs > job.settings["epochs"]:
+            log.warning("--epochs is 1, but this run needs 2 to measure the model. For only one, add --dev_share=0.")
         first_epochs = epochs - max(round(epochs * _LATE_SHARE), 1)
         log.info(
             f"The first {counted(first_epochs, 'epoch')} of {epochs} hold {counted(len(held_out), 'record')} out, "
-            "to measure and calibrate the model. It then learns from all records."
+            "on which the model is measured and calibrated at that point. It then learns from all records."
         )
 
         def measure(done: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tfner.core.messages import UserError, warn_ignored
 from tfner.core.settings import Settings, fields_of, from_keywords
 from tfner.models.encoders.kinds import ENCODERS, EncoderKind
-from tfner.models.options import ModelOptions
+from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.recipes.base import Groups, Recipe, Request, fill_in
 from tfner.recipes.distillation import Distillation
 from tfner.recipes.few_shot import FewShotFineTuning
@@ -62,7 +62,9 @@ class Command(NamedTuple):
     @property
     def groups(self) -> Groups:
         parts: list[Recipe | EncoderKind] = [*self.recipes[::-1], *self.encoders]
-        return tuple(dict.fromkeys([ModelOptions, *(group for part in parts for group in part.options)]))
+        return tuple(
+            dict.fromkeys([ModelOptions, *(group for part in parts for group in part.options), PrecisionOptions])
+        )
 
     @property
     def fields(self) -> dict[str, dataclasses.Field]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -122,11 +123,18 @@ def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
             expected = list(tagger.tag_records(records))
             redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
         try:
-            check_equal(expected, list(session.tag_records(records)), is_rounded=is_rounded)
+            tagged = list(session.tag_records(records))
+            check_equal(expected, tagged, is_rounded=is_rounded)
             served = list(session.redact_records(to_redact, style="pseudonym"))
             check_redacts_alike(to_redact, redacted, served, is_rounded=is_rounded)
         except UserError as error:
             raise UserError(f"{error} No version was added.") from None
+    entities, texts = len(entity_keys(expected) ^ entity_keys(tagged)), sum(map(operator.ne, redacted, served))
+    if entities or texts:
+        log.warning(
+            f"Rounding makes the export differ from the model in {counted(entities, 'doubtful entity', 'doubtful entities')}"
+            f" and {counted(texts, 'redacted text')}."
+        )
     found = sum(len(record.entities or ()) for record in expected)
     log.info(
         f"In a fresh process, the export tags {counted(len(records), 'text')} as the model does "

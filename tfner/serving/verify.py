@@ -17,7 +17,7 @@ from tfner.serving.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagge
 _SCORE_TOLERANCE = 1e-4
 # In int8 and bfloat16, the order of a sum can tip a rounding, which later layers magnify. So scores differ more, an
 # entity that is in doubt may come or go, and with it the redaction of a text.
-_ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.1, 0.6, 0.2
+_ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.05, 0.55, 0.05
 
 
 class SessionTagger(ServedTagger):

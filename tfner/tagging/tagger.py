@@ -38,7 +38,7 @@ class Tagger(BaseTagger):
         [('Mira', 'PER'), ('Oslo', 'LOC')]
 
     Attributes:
-        network: The Keras model.
+        network: The Keras model. A loaded transformer keeps packed copies of its weights, so do not change them.
         word_pattern: The regular expression that splits raw text into words.
         multiline_types: The types whose entities may cross a line end or a column gap, as some did in training.
         temperature: Divides the logits before they become scores. It never changes which entities are found.
@@ -179,7 +179,7 @@ def stored_precision(files: ModelFiles) -> str:
 
 
 def _tagging_precision(files: ModelFiles, given: str) -> str:
-    """Resolves `auto` to the precision that the model is stored in, so that it tags alike on every machine."""
+    """Resolves `auto` to the precision that the model is stored in, whatever the machine."""
     kind, stored = encoder_kind(files.encoder_name), stored_precision(files)
     if PrecisionOptions(given).precision in ("auto", stored):
         return stored

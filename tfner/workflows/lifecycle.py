@@ -75,7 +75,8 @@ def fit_and_save(
     result.test = tagger.evaluate(test) if test else None
     tagger.training = describe_settings(job, plan) | result.to_json()
     job.run.finish(tagger.to_files)
-    log.info(f"Saved the model{f' of epoch {result.loop.best_epoch}' if result.loop else ''} in {job.run.model_dir}.")
+    epoch, rounded = f" of epoch {result.loop.best_epoch}" if result.loop else "", tagger.precision == "int8"
+    log.info(f"Saved the model{epoch}{', rounded to int8,' * rounded} in {job.run.model_dir}.")
     return tagger
 
 

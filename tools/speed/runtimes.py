@@ -55,14 +55,14 @@ def peer_side(ask: Ask, name: str, tagger: tfner.Tagger, records: list[tfner.Rec
 
 
 def report(sides: list[Side], records: list[tfner.Record]) -> None:
-    """Prints each side's figures. A ratio is the median over the rounds, against the fastest peer that counts."""
+    """Prints each side's figures. A ratio is a median, against the fastest peer that counts in each round."""
     words, few = sum(len(record.text.split()) for record in records), range(min(_LATENCY_TEXTS, len(records)))
     many, one = np.zeros((2, _ROUNDS, len(sides)))
     for turn, (index, side) in itertools.product(range(_ROUNDS), enumerate(sides)):
         many[turn, index] = side.seconds(range(len(records)))
         one[turn, index] = statistics.median(side.seconds([text]) for text in few)
     counts = np.array([not s.name.startswith("tfner") and s.f1 >= sides[0].f1 - _MAX_F1_LOSS for s in sides])
-    best_many, best_one = (t[:, np.where(counts, np.median(t, 0), np.inf).argmin(), None] for t in (many, one))
+    best_many, best_one = (np.where(counts, times, np.inf).min(axis=1, keepdims=True) for times in (many, one))
     columns = np.median([words / many, best_many / many, 1000 * one, one / best_one], axis=1).T
     rows = [
         [side.name, f"{100 * side.f1:.2f}", *map(format, figures, (",.0f", ".2f", ".1f", ".2f"))]
@@ -85,7 +85,7 @@ def main(arguments: list[str]) -> None:
     flags = parser.parse_args(arguments)
     records = [tfner.Record(record.text, record.entities) for record in tfner.read(flags.file)]
     random.Random(flags.seed).shuffle(records)
-    records, others = records[: flags.texts], records[-_SAMPLE_TEXTS:]
+    records, others = records[: flags.texts], records[-_SAMPLE_TEXTS:]  # Static int8 is calibrated on the others.
 
     tagger = tfner.load(flags.model_dir)
     sides = [our_side("tfner, float32", tagger, records)]

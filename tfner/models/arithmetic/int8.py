@@ -25,7 +25,7 @@ _SAMPLE = (
 
 
 class Int8Arithmetic(FrozenArithmetic):
-    """Rounds a dense layer's inputs by scales that depend on no other piece, so no text affects another's result."""
+    """Rounds a dense layer's inputs by scales that depend on no other piece of the batch."""
 
     def __init__(self, weights: Weights, epsilon: float) -> None:
         super().__init__(weights, epsilon)

@@ -1,6 +1,6 @@
 """Measures the peak memory of `tfner pretrain` on a column file, and on ten copies of it.
 
-    python -m tools.speed.pretraining FILE [--head=prototype] [--encoder=E] [other flags of tfner pretrain]
+    python -m tools.memory.pretraining FILE [--head=prototype] [--encoder=E] [other flags of tfner pretrain]
 
 The default encoder is a tiny random one, so that the figure shows the corpus and not the model.
 """

@@ -1,6 +1,6 @@
 """Measures the peak memory and the time of tagging the longest text allowed, locally and through an export.
 
-    python -m tools.speed.memory WORK_DIR [--types=500,1000] [--encoder=bilstm] [--decoder=crf] [--characters=N]
+    python -m tools.memory.tagging WORK_DIR [--types=500,1000] [--encoder=bilstm] [--decoder=crf] [--characters=N]
 
 This is the worst case: there are many types, each character is a word, and a random head makes most words entities.
 """

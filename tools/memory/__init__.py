@@ -1,0 +1,1 @@
+"""Measures how memory grows with the input."""
