@@ -35,7 +35,17 @@ class Plan(NamedTuple):
     settings: Settings  # The value of every setting that the run may read. One that has no effect has its default.
     used: Settings  # Those of them that have an effect.
     ignored: Mapping[str, str]  # The settings that the user gave to no effect, each with the reason.
-    is_int8: bool = False  # Whether the trained model is rounded to int8 before it is calibrated and saved.
+
+    @property
+    def is_int8(self) -> bool:
+        """Whether the trained model is rounded to int8 before it is calibrated and saved."""
+        return self.used.get("precision") == "int8"
+
+    @property
+    def training_precision(self) -> str:
+        """The precision that the recipe learns in, which may still be "auto"."""
+        can_choose = "precision" in self.used and PrecisionOptions in self.recipe.options
+        return self.settings["precision"] if can_choose else "float32"
 
     def warn_of_ignored(self) -> None:
         for name, reason in self.ignored.items():
@@ -47,7 +57,6 @@ class Plan(NamedTuple):
         if "recipe" in values:  # Several recipes share a name.
             values |= {"recipe": self.recipe.name, "is_few": self.recipe.cross_validates}
             values["student"] = self.settings.get("student")
-        values |= {"precision": "int8"} if self.is_int8 else {}
         return Fingerprint(values, checksums, {name: field.default for name, field in self.command.fields.items()})
 
 
@@ -97,7 +106,8 @@ class Command(NamedTuple):
             if self.name == "pretrain":
                 raise UserError("--precision is 'int8', but an encoder in int8 cannot be trained. Leave the flag out.")
             others = {name: value for name, value in request.given.items() if name != "precision"}
-            return self.plan(request._replace(given=others))._replace(is_int8=True)
+            plan = self.plan(request._replace(given=others))
+            return plan._replace(used={**plan.used, "precision": "int8"})
         recipe = next(recipe for recipe in self.recipes if recipe.suits(request))
         recipe.check(request)
         settings, used = recipe.resolve(request)

@@ -131,10 +131,8 @@ def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
             raise UserError(f"{error} No version was added.") from None
     entities, texts = len(entity_keys(expected) ^ entity_keys(tagged)), sum(map(operator.ne, redacted, served))
     if entities or texts:
-        log.warning(
-            f"Rounding makes the export differ from the model in {counted(entities, 'doubtful entity', 'doubtful entities')}"
-            f" and {counted(texts, 'redacted text')}."
-        )
+        differences = f"{counted(entities, 'doubtful entity', 'doubtful entities')} and {counted(texts, 'redaction')}"
+        log.warning(f"Rounding makes the export differ from the model in {differences}.")
     found = sum(len(record.entities or ()) for record in expected)
     log.info(
         f"In a fresh process, the export tags {counted(len(records), 'text')} as the model does "

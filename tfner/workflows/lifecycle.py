@@ -46,7 +46,7 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
 
     from tfner.models.precision import training_dtype
 
-    settings = {**plan.settings, "precision": training_dtype(plan.used.get("precision", "float32")).name}
+    settings = {**plan.settings, "precision": training_dtype(plan.training_precision).name}
     model = ModelOptions.pick(settings)
     seed = f", seed {settings['seed']}" if "seed" in plan.used else ""
     log.info(
