@@ -46,7 +46,7 @@ def test_every_span_is_accounted_for(read, capsys):
         (line("😀 Mira left", (3, 7, "PER", "Mira")), "give 'ira '.*'Mira'"),
         (line("Mira", (0, 5, "PER")), "length of 4"),
         (line("Mira", (-1, 4, "PER")), "-1"),
-        (line("Mira", ("0", 4, "PER")), "whole numbers"),
+        (line("Mira", ("n/a", 4, "PER")), "whole numbers"),
         (line("Mira", (0, 4, 3)), "no type name"),
         (line(None), '"text" is None'),
         (line("\ud83d"), "surrogate"),

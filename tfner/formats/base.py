@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar
 from tfner.core.files import files_in, read_lines
 from tfner.corpus.records import Record
 from tfner.formats.containers import arrow_files, cells, json_files, workbooks
+from tfner.formats.containers.csv_tables import find_table
 from tfner.formats.containers.json_files import Objects
 
 if TYPE_CHECKING:  # The options take their choices from the table of formats, which imports this module.
@@ -51,18 +52,22 @@ class Source:
         if self.rows is None and workbooks.is_workbook(self.path):
             return workbooks.read_sheet(self.path)
         names = arrow_files.column_names(self.path) if self.rows is None else list(self.rows[0])
-        return itertools.chain([names], (map(row.get, names) for _, row in self.objects()))
+        return itertools.chain([names], (map(row.get, names) for _, row in self._typed_rows()))
+
+    def _typed_rows(self) -> Objects:
+        if self.rows is None:
+            return arrow_files.read_rows(self.path)
+        return ((f"{self.path}:{number}", row) for number, row in enumerate(self.rows, 1))
 
     def objects(self) -> Objects:
         return itertools.chain.from_iterable(self.objects_by_file())
 
     def objects_by_file(self) -> Iterable[Objects]:
-        if self.rows is not None:
-            return [((f"{self.path}:{number}", row) for number, row in enumerate(self.rows, 1))]
-        if arrow_files.holds_table(self.path):
-            return [arrow_files.read_rows(self.path)]
+        if self.rows is not None or arrow_files.holds_table(self.path):
+            return [cells.with_parsed_cells(self._typed_rows())]
         if self.is_table or self.has_csv_rows:
             table = cells.find_text_table(self.lines(keep_ends=True), self.path, may_be_narrow=self.is_table)
+            table = table or find_table(self.lines(keep_ends=True), self.path, any)  # A message will name its columns.
             return [cells.table_objects(table)] if table else []
         return json_files.objects_by_file(self.path, self.options.encoding)
 

@@ -10,6 +10,8 @@ from tfner.core.files import check_exists, suffix_of
 from tfner.core.messages import UserError
 from tfner.formats.base import Source
 from tfner.formats.containers import json_files
+from tfner.formats.containers.cells import is_text_heading
+from tfner.formats.containers.csv_tables import TABLE_SUFFIXES
 from tfner.formats.options import ReadOptions
 from tfner.formats.registry import FORMATS, Format
 from tfner.formats.unknown import span_key
@@ -50,14 +52,21 @@ def detect_content(source: Source) -> Format:
     with contextlib.suppress(UserError):  # A column file can start like a table, and then break the rules of CSV.
         if source.has_csv_rows and (format := _object_format(source, _MAX_CSV_ROWS)):
             return format
-        if source.has_csv_rows and _has_sentences(source) and not (in_lines.fallback or in_lines.is_certain(source)):
-            return FORMATS["jsonl"]  # Its labels, if it has any, are in a column that no format reads.
+        if source.has_csv_rows and _is_table_of_texts(source, in_lines):
+            return FORMATS["jsonl"]  # Its labels, if it has any, are in a form that no format reads.
     return in_lines
 
 
-def _has_sentences(source: Source) -> bool:
-    texts = [row.get("text") for _, row in itertools.islice(source.objects(), _MAX_CSV_ROWS)]
-    return 2 * sum(isinstance(text, str) and " " in text.strip() for text in texts) > len(texts)
+def _is_table_of_texts(source: Source, in_lines: Format) -> bool:
+    """Returns whether most rows have a sentence in a cell, so that reading whole lines as `in_lines` would be wrong."""
+    is_csv = suffix_of(source.path) == ".csv"
+    rows = [row for _, row in itertools.islice(source.objects(), _MAX_CSV_ROWS)]
+    texts = [
+        [cell for name, cell in row.items() if name == "text" or (is_csv and is_text_heading(name))] for row in rows
+    ]
+    sentences = sum(any(isinstance(cell, str) and " " in cell.strip() for cell in cells) for cells in texts)
+    has_marks_in_cells = in_lines.is_inline and suffix_of(source.path) in TABLE_SUFFIXES
+    return 2 * sentences > len(rows) and (has_marks_in_cells or not (in_lines.fallback or in_lines.is_certain(source)))
 
 
 def table_format(source: Source) -> Format | None:
@@ -80,12 +89,14 @@ def _holds_json(source: Source) -> bool:
         return bool(json_files.list_json_files(source.path))
     if json_files.is_zip(source.path):
         return True
-    first = source.start[0] if source.start else ""
-    if _JSON_START.match(" ".join(source.start[:3]) if first.strip() == "[" else first):
+    has_suffix = suffix_of(source.path) in json_files.JSON_SUFFIXES
+    start = [line for line in source.start if not (has_suffix and json_files.is_remark(line))]
+    first = start[0] if start else ""
+    if _JSON_START.match(" ".join(start[:3]) if first.strip() == "[" else first):
         return True
     # The suffix counts only where the first line is broken JSON, so that the error is one about JSON.
     is_markup = (format.is_inline and _shows(source, format) for format in FORMATS.values())
-    return suffix_of(source.path) in json_files.JSON_SUFFIXES and "\t" not in first and not any(is_markup)
+    return has_suffix and "\t" not in first and not any(is_markup)
 
 
 def _object_format(source: Source, most: int = _MAX_OBJECTS) -> Format | None:

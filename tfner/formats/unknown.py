@@ -14,6 +14,9 @@ EXAMPLE = '{"text": "Mira left.", "entities": [{"start": 0, "end": 4, "label": "
 _MAX_OBJECTS, _MAX_ITEMS, _MAX_DEPTH = 1000, 5, 8  # How far to look.
 _START = re.compile(r"(?i:.*(start|begin|offset|span|position|range).*|from|s|pos|loc)")
 _TYPE = re.compile(r"(?i:.*(label|type|tag|class|category|entity|ner).*)")
+_SPELLED_SPANS = re.compile(
+    r"""\[\s*(\{[^{}]{0,200}["']\w*(start|begin)\w*["']\s*:|[(\[]\s*[0-9]+,\s*[0-9]+,\s*["'])"""
+)
 _MARK = re.compile(r"\]\(\w+\)|</[A-Z_]{2,}>")
 
 
@@ -32,8 +35,12 @@ def _span_paths(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
             yield path
         for item in value[:_MAX_ITEMS]:
             yield from _span_paths(item, path) if isinstance(item, dict) else ()
-    elif isinstance(value, str) and len(value) < 10_000 and " " in value and _are_tags(value.split()):
+    elif isinstance(value, str) and _spells_labels(value):
         yield path
+
+
+def _spells_labels(text: str) -> bool:
+    return bool(_SPELLED_SPANS.match(text)) or (len(text) < 10_000 and " " in text and _are_tags(text.split()))
 
 
 def _is_span(item: Any) -> bool:

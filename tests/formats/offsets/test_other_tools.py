@@ -164,7 +164,7 @@ def test_docbin(read, monkeypatch):
     with pytest.raises(UserError, match="limit of 100 bytes"):
         read(content)
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(UserError, match=r"tfner\[spacy\]"):
+    with pytest.raises(UserError, match=r"pip install .*\[spacy\]"):
         read(content)
 
 

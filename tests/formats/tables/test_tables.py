@@ -311,3 +311,30 @@ def test_redact_writes_no_table_that_it_does_not_understand(command, model_dir, 
     pyarrow.parquet.write_table(pyarrow.table(columns), "a.parquet")
     status, _, error = command("redact", f"--model_dir={model_dir}", "--input=a.parquet", *f"--output={output}".split())
     assert status == 1 and message in error and "Mira" not in error and list(Path().iterdir()) == [Path("a.parquet")]
+
+
+def test_lists_that_are_spelled_as_strings_are_read_in_any_table(tmp_path):
+    frame = pandas.DataFrame({"text": TEXTS, "entities": list(map(str, ENTITIES))})
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert found(tfner.read(frame)) == found(tfner.read(tmp_path / "a.parquet")) == FOUND
+
+
+def test_a_frame_of_results_reads_back_without_new_negative_examples():
+    records = [Record("none", (), id=3), Record("open", None), Record("long", None, error="too long")]
+    back = tfner.read(to_frame(records))
+    assert [(each.id, each.entities) for each in back] == [("3", ()), (None, None), (None, None)]
+    with pytest.raises(UserError, match="a list of entities for each text"):
+        to_frame([Entity(0, 4, "Mira", "PER")])
+
+
+def test_nan_becomes_null_in_jsonl(tmp_path):
+    table = pyarrow.table({"text": ["Mira"], "id": [float("nan")], "vector": [[float("nan")]]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    save_records(read_texts(tmp_path / "a.parquet", TextOptions(keep_columns=True)), tmp_path / "b", WriteOptions())
+    assert json.loads((tmp_path / "b").read_text()) == {"text": "Mira", "vector": [None]}
+
+
+def test_a_sheet_without_a_known_column_is_not_called_empty(tmp_path):
+    pandas.DataFrame({"body": ["Mira left"], "who": ["Mira"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(UserError, match="'body', 'who'"):
+        tfner.read(tmp_path / "a.xlsx")

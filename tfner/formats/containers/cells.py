@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfner.formats.containers.csv_tables import Table, find_table, with_csv_quoting
+from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import Objects
 
 _ITEM = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9]{1,9}"""
@@ -30,9 +31,17 @@ def as_plain(value: Any) -> Any:
 def as_json(value: Any) -> Any:
     """Returns what stands for a value that JSON lacks, such as a date. It is the `default` of `json.dumps`."""
     if hasattr(value, "as_py"):
-        plain = value.as_py()
-        return None if isinstance(plain, float) and not math.isfinite(plain) else plain
+        return finite(value.as_py())
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def finite(value: Any) -> Any:
+    """Returns a value with None for each NaN and infinity in it, since JSON has neither."""
+    if isinstance(value, list | tuple):
+        return list(map(finite, value))
+    if isinstance(value, dict):
+        return {key: finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def as_text(value: Any) -> str:
@@ -55,11 +64,15 @@ def as_csv_lines(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
         buffer.truncate()
 
 
+def is_text_heading(name: str) -> bool:
+    return _TEXT_HEADING.fullmatch(name) is not None
+
+
 def find_text_table(lines: Iterator[str], name: object, *, may_be_narrow: bool = False) -> Table | None:
     """Returns a table with a column of texts. Two columns between tabs need no header, and are a text and its tags."""
     lines, start = itertools.tee(lines)
     table = find_table(
-        lines, name, lambda row: sum(map(bool, row)) > 1 - may_be_narrow and any(map(_TEXT_HEADING.fullmatch, row))
+        lines, name, lambda row: sum(map(bool, row)) > 1 - may_be_narrow and any(map(is_text_heading, row))
     )
     if table is None:
         first = next(start, "")
@@ -76,9 +89,16 @@ def find_text_table(lines: Iterator[str], name: object, *, may_be_narrow: bool =
 def table_objects(table: Table) -> Objects:
     """Yields each row as an object, in which a cell that spells a list or a mapping is parsed."""
     for line, cells in table.rows():
-        if any(map(str.strip, cells)):
+        if any(map(str.strip, cells)) and not is_fence("".join(cells)):
             row = {name: _parsed(cell, name in _TEXT_COLUMNS) for name, cell in zip(table.header, cells, strict=True)}
             yield f"{table.name}:{line}", row
+
+
+def with_parsed_cells(objects: Objects) -> Objects:
+    """Parses the strings that spell a list or a mapping, as in a DataFrame that was read from CSV. Texts stay."""
+    for where, row in objects:
+        spelled = (name for name, cell in row.items() if type(cell) is str and cell.startswith(("[", "{")))
+        yield where, row | {name: _parsed(row[name], False) for name in spelled if name not in (*_TEXT_COLUMNS, "id")}
 
 
 def _parsed(cell: str, is_text: bool) -> Any:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tfner.core.messages import UserError
 
+TABLE_SUFFIXES = (".csv", ".tsv")
 HEADER_LINES = 10  # A title, or Excel's "sep=;", may come above the header.
 _OPENING_QUOTE = re.compile(r'(?<![^\t\r\n])"')
 _QUOTED_CELL = re.compile(_OPENING_QUOTE.pattern + r'([^"]*(?:""[^"]*)*)"(?![^\t\r\n])')

@@ -12,11 +12,14 @@ from typing import Any
 
 from tfner.core.files import NotTextError, files_in, read_lines
 from tfner.core.messages import UserError, counted, listed, log, printable
+from tfner.formats.containers.fences import is_fence
 
 MAX_ZIP_BYTES = 500_000_000  # When unpacked.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 Objects = Iterator[tuple[str, dict[str, Any]]]  # Each object comes after its `file:line`.
 _SPACE = re.compile(r"\s*")
+_TRAILING_COMMA = re.compile(r",(?=\s*[]}])")
+_STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|' + _TRAILING_COMMA.pattern)
 _PAIR_LINE = re.compile(r"""\s*\[\s*".*[]}]\s*\]\s*""")
 _ZIPPED = {  # A member that shows what a zip is.
     "word/document.xml": "a Word document. Save it as plain text",
@@ -56,7 +59,7 @@ def objects_by_file(path: Path, encoding: str) -> Iterator[Objects]:
     """Yields each file's objects. A zip is read in memory, and `zipfile` stops at a member's declared size."""
     if not is_zip(path):
         files = list_json_files(path) if path.is_dir() else [path]
-        yield from (read_objects(read_lines(file, encoding), file, with_pairs=True) for file in files)
+        yield from (read_objects(read_lines(file, encoding), file, lenient=True) for file in files)
         return
     with reading_zip(path), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if _is_json_name(member.filename.rpartition("/")[2])]
@@ -77,7 +80,7 @@ def check_unpacked_size(path: Path, members: list[zipfile.ZipInfo]) -> None:
 
 def _in_member(path: Path, member: zipfile.Path, encoding: str) -> Objects:
     with reading_zip(path):
-        yield from read_objects(read_lines(member, encoding), f"{path}/{printable(member.at)}", with_pairs=True)
+        yield from read_objects(read_lines(member, encoding), f"{path}/{printable(member.at)}", lenient=True)
 
 
 @contextlib.contextmanager
@@ -95,14 +98,14 @@ def _is_json_name(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(JSON_SUFFIXES) and not name.startswith(".")
 
 
-def read_objects(lines: Iterable[str], name: object, *, with_pairs: bool = False) -> Objects:
+def read_objects(lines: Iterable[str], name: object, *, lenient: bool = False) -> Objects:
     """Yields the objects in `lines`. JSONL streams, while an array or an indented object is read whole.
 
-    `with_pairs` also takes what `as_object` does, and passes over null.
+    `lenient` also takes what `as_object` does, and passes over null, trailing commas and what `is_remark`.
     """
-    for where, value in _read_values(lines, name):
-        if not (with_pairs and value is None):
-            if not isinstance(value := as_object(value) if with_pairs else value, dict):
+    for where, value in _read_values(lines, name, lenient=lenient):
+        if not (lenient and value is None):
+            if not isinstance(value := as_object(value) if lenient else value, dict):
                 raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
             yield where, value
 
@@ -115,17 +118,27 @@ def as_object(value: Any) -> Any:
     return value
 
 
-def _read_values(lines: Iterable[str], name: object) -> Iterator[tuple[str, Any]]:
-    remaining, is_first = iter(lines), True
+def is_remark(line: str) -> bool:
+    """Returns whether a line is a comment or a code fence. No string of JSON spans lines, so it is never data."""
+    return line.lstrip().startswith("//") or is_fence(line)
+
+
+def _without_trailing_commas(text: str) -> str:
+    return _STRING_OR_TRAILING_COMMA.sub(r"\1", text) if _TRAILING_COMMA.search(text) else text
+
+
+def _read_values(lines: Iterable[str], name: object, *, lenient: bool) -> Iterator[tuple[str, Any]]:
+    remaining, is_first = ("" if lenient and is_remark(line) else line for line in lines), True
+    mended = _without_trailing_commas if lenient else str
     for number, line in enumerate(remaining, 1):
         if not line.strip():
             continue
         if is_first and _starts_document(line):
-            yield from _in_document("\n".join(itertools.chain([line], remaining)), name, number)
+            yield from _in_document(mended("\n".join(itertools.chain([line], remaining))), name, number)
             return
         is_first = False
         try:
-            value = json.loads(line.removeprefix("\ufeff"))  # Concatenated files each bring a byte-order mark.
+            value = json.loads(mended(line.removeprefix("\ufeff")))  # Concatenated files each bring a byte-order mark.
         except (ValueError, RecursionError) as error:
             raise _invalid(f"{name}:{number}", error, "Write one whole object a line.") from None
         yield f"{name}:{number}", value

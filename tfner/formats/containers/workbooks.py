@@ -53,7 +53,8 @@ def _read_sheet(path: Path, *_version: int) -> list[list[Any]]:
     except calamine.CalamineError as error:
         raise UserError(f"{path}: cannot read the workbook ({printable(str(error))}). Save it again.") from None
     if others:
-        log.warning(f"{path}: read the sheet {printable(sheet.name)}, and left out {listed(others)}.")
+        advice = "To read another, move it to the front."
+        log.warning(f"{path}: read the sheet {printable(sheet.name)}, and left out {listed(others)}. {advice}")
     return [[None if cell == "" else _as_typed(cell) for cell in row] for row in rows]
 
 

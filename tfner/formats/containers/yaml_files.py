@@ -60,9 +60,9 @@ def parse_yaml(text: str, name: object) -> list[Any]:
             stack[-1].size += size
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(
-            f"{name}:{line}: not valid YAML ({printable(str(error.problem))}). Check its indentation."
-        ) from None
+        nearby = "".join(text.split("\n")[max(line - 2, 0) : line])
+        advice = "Replace the no-break spaces near it" if "\xa0" in nearby else "Check its indentation"
+        raise UserError(f"{name}:{line}: not valid YAML ({printable(str(error.problem))}). {advice}.") from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise UserError(f"{name}:{line}: YAML may not hold the character U+{error.character:04X}. Remove it.") from None

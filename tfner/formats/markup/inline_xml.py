@@ -18,7 +18,10 @@ from tfner.formats.markup import typed
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _TAG = re.compile(r"<START(?::([^<>\s]+))?> ?| ?<END>|<(/?)([^\W\d][\w.:-]*)(\s[^<>]*?)?(/?)>|<[?!][^<>]*>")
-_TYPE = re.compile(r"""\s(?:type|label|category|categ)\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s"']+))""", re.IGNORECASE)
+_VALUE = r"""\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s"']+))"""
+_TYPE = re.compile(rf"\s(?:type|label|category|categ){_VALUE}", re.IGNORECASE)
+_GENERIC = re.compile(r"span|mark|ne|ent|entity", re.IGNORECASE)  # These names are no types, so more attributes count.
+_GENERIC_TYPE = re.compile(rf"\s(?:class|kind|tag|entity|data-entity){_VALUE}", re.IGNORECASE)
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _LAYOUT = re.compile(  # Elements that are never an entity: those of HTML, and those that corpora have around texts.
     r"a|b|i|u|em|strong|code|su[bp]|small|font|br|li|[ou]l|t[rdh]|table|h[1-6]|head|html|script|style|button"
@@ -60,6 +63,9 @@ def read(source: Source) -> list[Record]:
     types |= _whole_line_types([line for _, line in lines])
     if others := {element.name for _, line in lines for element in _candidates(line)} - types:
         log.info(f"{source.path}: took {quoted(sorted(others))} for layout, as none ever stands amid other text.")
+    untyped = {each.name for _, line in lines for each in line.elements if each.name in types and not each.label}
+    if generic := sorted(filter(_GENERIC.fullmatch, untyped)):
+        log.warning(f'{source.path}: read the name of <{generic[0]}> as a type. To give another, add type="PER" to it.')
     texts = ((where, line) for where, line in lines if line.text.strip())
     return to_records(parse_each(texts, lambda line, where: _annotation(line, where, types)), source)
 
@@ -77,7 +83,7 @@ def _parse(line: str) -> _Line:
                 text += tag[0]
                 unpaired.append(name)
                 continue
-            found = _TYPE.search(tag[4] or "")
+            found = _TYPE.search(tag[4] or "") or (_GENERIC.fullmatch(name) and _GENERIC_TYPE.search(tag[4] or ""))
             label = found[found.lastindex or 0] if found else None if tag[3] else tag[1] or UNTYPED
             opened.append(_Element(name, label, len(text), 0))
         elif opened and opened[-1].name.casefold() == name.casefold():

@@ -12,14 +12,16 @@ from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.highlight import segments
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import expecting, parse_each
+from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source, Target
+from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import announce_files, list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 YAML_SUFFIXES = (".yml", ".yaml")
 _NLU_KEY = re.compile(r"""^ *["']?nlu["']? *:\s*(#.*)?$""", re.MULTILINE)
-_HEADING = re.compile(r"\s*##\s*(intent|synonym|regex|lookup)\s*:", re.IGNORECASE)
+_HEADING = re.compile(r"\s*##+\s*(intent|synonym|regex|lookup)\s*:", re.IGNORECASE)
+_OTHER_BLOCKS = ("synonym", "regex", "lookup")
 _ITEM = re.compile(r"\s*[-*+]\s*(.*)", re.DOTALL)
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _MARK = re.compile(  # [Oslo](city), [Oslo](city:value), [Oslo]{"entity": "city"}, or a list of such objects.
@@ -72,19 +74,22 @@ def read(source: Source) -> list[Record]:
 
 
 def _examples(file: Path, encoding: str) -> _Examples:
-    text = "\n".join(read_lines(file, encoding))
+    text = "\n".join("" if is_fence(line) else line for line in read_lines(file, encoding))
     is_yaml = suffix_of(file) in YAML_SUFFIXES or _NLU_KEY.search(text)
     return _in_yaml(text, file) if is_yaml else _in_markdown(text, file)
 
 
 def _in_markdown(text: str, file: Path) -> _Examples:
-    is_intent = False
+    kind = None
     for number, line in enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1):
         if line.lstrip().startswith("##"):
             heading = _HEADING.match(line)
-            is_intent = heading is not None and heading[1].lower() == "intent"
-        elif is_intent:
+            kind = heading and heading[1].lower()
+        elif kind == "intent":
             yield from _list_item(line, f"{file}:{number}")
+        elif kind != "regex" and _ITEM.match(line) and _MARK.search(line):
+            message = f'left out {quoted(line.strip())}, as it is not under a heading such as "## intent:greet".'
+            problems.report("skipped", f"{file}:{number}", message)
 
 
 def _in_yaml(text: str, file: Path) -> _Examples:
@@ -94,6 +99,10 @@ def _in_yaml(text: str, file: Path) -> _Examples:
         blocks = document.get("nlu") if isinstance(document, dict) else None
         for block in blocks if isinstance(blocks, list) else ():
             examples = block.get("examples") if isinstance(block, dict) and "intent" in block else None
+            if examples is None and isinstance(block, dict) and block.keys().isdisjoint(_OTHER_BLOCKS):
+                line = min((key.line for key in block), default=1)
+                message = f'left out a block with the keys {quoted(list(block))}. It needs "intent" and "examples".'
+                problems.report("skipped", f"{file}:{line}", message)
             if isinstance(examples, Text):
                 if not examples.keeps_lines and " - " in examples:
                     raise UserError(f"{file}:{examples.line}: these examples run into one line. Write examples: |")
@@ -117,15 +126,18 @@ def _list_item(line: str, where: str) -> _Examples:
 def _annotation(example: str, where: str) -> Annotation:
     """An entity's role, group and value are no part of its type."""
     text, spans, done = "", [], 0
+    is_broken = bool(_BROKEN_MARK.search(_MARK.sub("\0", example)))
     for mark in _MARK.finditer(example):
         text += example[done : mark.start()]
-        with expecting("Rasa", where):
+        try:
             described = json.loads(mark[3]) if mark[3] else {"entity": mark[2]}
             for each in described if isinstance(described, list) else [described]:
                 spans.append(RawSpan(len(text), len(text) + len(mark[1]), each["entity"]))
+        except (ValueError, LookupError, TypeError, RecursionError):
+            is_broken = True
         text, done = text + mark[1], mark.end()
     text += example[done:]
-    if _BROKEN_MARK.search(_MARK.sub("\0", example)):
+    if is_broken:
         raise UserError(
             f'{where}: {quoted(example)} has a broken mark. Write [Oslo](city) or [Oslo]{{"entity": "city"}}.'
         )

@@ -1,5 +1,6 @@
 """tfner's table for spreadsheets, as CSV or a workbook, with a row for each entity. The rows read back in any order."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -13,29 +14,51 @@ from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source, Target, kept_columns
 from tfner.formats.containers import workbooks
 from tfner.formats.containers.cells import as_plain, as_text
-from tfner.formats.containers.csv_tables import find_table, require_table
-from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
+from tfner.formats.containers.csv_tables import Table, find_table, require_table
+from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, to_records
 
 COLUMNS = ("record", "id", "start", "end", "entity", "label", "score", "note", "text")
 _MAX_REPEATED_LENGTH = 1000  # A longer text is written only in its record's first row.
 _LOOKAHEAD = 10_000  # The records whose kept columns make up the header.
+_MAX_SAMPLE = 200  # Rows to look at, to detect the format.
 _FORMULA = re.compile(r"[\s\x00-\x1f]*[=+@＝＋＠－'-]|[\t\r]")
 
 
 def detect(source: Source) -> bool:
-    return find_table(source.lines(keep_ends=True), source.path, _is_header) is not None
+    """Without the column `record`, most spans must lie within their text, which in a table of words they do not."""
+    table = _find(source)
+    if table is None or "record" in table.header:
+        return table is not None
+    with contextlib.suppress(UserError):
+        rows = (dict(zip(table.header, cells, strict=True)) for _, cells in itertools.islice(table.rows(), _MAX_SAMPLE))
+        spans = [(as_offset(row["start"]), as_offset(row["end"]), len(row["text"])) for row in rows if row["start"]]
+        return 2 * sum(0 <= start < end <= size and end - start < size for start, end, size in spans) > len(spans)
+    return False
+
+
+def is_certain(source: Source) -> bool:
+    """Returns whether the rows number their records, since a table of subtitles can have the other columns."""
+    return (table := _find(source)) is not None and "record" in table.header
+
+
+def _find(source: Source) -> Table | None:
+    return find_table(source.lines(keep_ends=True), source.path, _is_header)
 
 
 def _is_header(header: list[str]) -> bool:
-    return {"record", "start", "end", "label", "text"} <= set(header)
+    return {"start", "end", "label", "text"} <= set(header)
 
 
 def read(source: Source) -> list[Record]:
-    table = require_table(source.lines(keep_ends=True), source.path, _is_header, "record, start, end, label and text")
+    """Without the column `record`, the rows with the same text are one record."""
+    table = require_table(source.lines(keep_ends=True), source.path, _is_header, "start, end, label and text")
+    numbers: dict[str, str] = {}
     groups: dict[int, list[tuple[int, dict[str, str]]]] = {}
     for line, cells in table.rows():
         if any(map(str.strip, cells)):
             row = dict(zip(table.header, cells if source.is_table else map(_unescaped, cells), strict=True))
+            if "record" not in row:
+                row["record"] = numbers.setdefault(row["text"], str(len(numbers)))
             with expecting("tfner", f"{table.name}:{line}"):
                 groups.setdefault(int(row["record"].strip().removesuffix(".0")), []).append((line, row))
     records = ((f"{table.name}:{rows[0][0]}", rows) for _, rows in sorted(groups.items()))
@@ -47,7 +70,8 @@ def _annotation(rows: list[tuple[int, dict[str, str]]], where: str, name: object
     if len(texts) > 1:
         raise UserError(f"{where}: the rows of record {first['record']} differ in their text. Make them the same.")
     spans = [_span(row, name, line) for line, row in rows if (row["start"] + row["label"]).strip()]
-    labelled = None if first.get("note") and not spans else spans
+    note = first.get("note", first.get("error"))  # The second is the column's name in `to_frame`.
+    labelled = None if note and not spans else spans
     return Annotation("".join(texts), labelled, where, first.get("id") or None)
 
 

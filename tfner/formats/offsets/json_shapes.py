@@ -59,10 +59,10 @@ def detect(shape: Shape, value: dict[str, Any]) -> bool:
 
 
 def read(shape: Shape, source: Source) -> list[Record]:
-    return read_objects(shape, source.objects(), source)
+    return read_shaped(shape, source.objects(), source)
 
 
-def read_objects(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]], source: Source) -> list[Record]:
+def read_shaped(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]], source: Source) -> list[Record]:
     annotations = flattened(parse_each(_records(shape, objects), functools.partial(_annotations, shape)))
     marked = [each for each in annotations if isinstance(each, Annotation) and each.spans]
     if shape.unit == "word":
@@ -143,6 +143,8 @@ def _span(shape: Shape, span: Any) -> RawSpan:
     if isinstance(span, list) and not shape.takes_lists:
         raise TypeError
     if isinstance(span, list):
+        if all(isinstance(item, str) and item.isdecimal() for item in span[:2]):
+            span = [*map(int, span[:2]), *span[2:]]
         start, end = [item for item in span if as_offset(item) >= 0 and not isinstance(item, str)][:2]
         names = [item for item in span if isinstance(item, str)]
         label, stored = names[0 if len(names) == 1 or not isinstance(span[0], str) else 1], None
@@ -218,7 +220,7 @@ def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
     if not has_text and fit(shift, False) < 2 * count and source.options.format == "auto":
         raise UserError(
             f"{sample[0].where}: most spans would cut a word if their offsets counted characters. If they do, add "
-            "--format=spans. If they count words, give each record its list of tokens, and add --format=word_spans."
+            "--format=spans. If they count words, add --format=word_spans, which needs each record's list of tokens."
         )
     for each in annotations if shift or not has_text else ():
         each.spans = changed(each.spans, shift, has_text)

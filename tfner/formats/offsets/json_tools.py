@@ -1,11 +1,12 @@
 """The table of JSON formats that differ only in their keys and in how they count. `json_shapes` reads each row."""
 
+from collections.abc import Collection
 from typing import Any
 
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
 from tfner.formats.containers.python_files import read_pairs
-from tfner.formats.offsets.json_shapes import Shape, read_objects
+from tfner.formats.offsets.json_shapes import Shape, read_shaped
 
 
 def _dataturks(record: dict[str, Any]) -> dict[str, Any]:
@@ -48,12 +49,27 @@ def _argilla_status(record: dict[str, Any]) -> str:
     return "it was discarded" if str(record.get("status")).casefold() == "discarded" else ""
 
 
+def _span_by_span(record: dict[str, Any]) -> dict[str, Any]:
+    """`datasets` stores a list of spans as a mapping of lists, such as {"start": [0, 17], "end": [4, 21], ...}."""
+    return record | {
+        key: [dict(zip(value, span, strict=True)) for span in zip(*value.values(), strict=True)]
+        for key, value in record.items()
+        if isinstance(value, dict) and len(value) > 2 and _are_columns(value.values())
+    }
+
+
+def _are_columns(values: Collection[Any]) -> bool:
+    return all(isinstance(each, list) for each in values) and len(set(map(len, values))) == 1
+
+
 _ANY_KEYS: dict[str, Any] = {
     "records": "data|examples|records|sentences|utterances|documents|annotations|items|dataset",
     "takes_lists": True,
+    "adapt": _span_by_span,
     "end_is": "unknown",
     "spans": "entities|ents|spans|annotations|annotation|labels|label|ner|mentions|entity_list|entity_mentions|slots"
-    "|named_entities|privacy_mask|pii_spans|Entities",
+    "|named_entities|privacy_mask|pii_spans|Entities|spans.sc"
+    "|entities.entities|annotation.entities|annotations.entities|labels.entities|label.entities",
     "start": "start|begin|start_offset|start_idx|start_index|start_char|start_pos|start_position|char_start|startOffset"
     "|startIndex|BeginOffset|span.0|span.start|offset.0|offsets.0|char_span.0|position.0",
     "end": "end|end_offset|end_idx|end_index|end_char|end_pos|end_position|char_end|endOffset|endIndex|EndOffset"
@@ -99,4 +115,4 @@ HOME_MADE = (  # These take the usual names of keys, so detection tries them aft
 
 def read_python(source: Source) -> list[Record]:
     """Reads spaCy's pairs from a list in Python's syntax."""
-    return read_objects(_SPACY, read_pairs(source.lines(), source.path), source)
+    return read_shaped(_SPACY, read_pairs(source.lines(), source.path), source)

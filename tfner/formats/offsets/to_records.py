@@ -151,10 +151,13 @@ def score_fit(text: str, spans: Iterable[RawSpan], unit: str) -> int:
             if span.stored is not None:
                 score += 3 * _agrees(found, span.stored)
             elif found.strip():
-                pairs = (text[edge - 1 : edge + 1] for edge in (start, end) if 0 < edge < len(text))
-                cuts_a_word = any(pair.isalnum() and len(split_words(pair)) == 1 for pair in pairs)
-                score += 1 if cuts_a_word else 2 + (found == found.strip())
+                score += 1 if cuts_a_word(text, start, end) else 2 + (found == found.strip())
     return score
+
+
+def cuts_a_word(text: str, start: int, end: int) -> bool:
+    pairs = (text[edge - 1 : edge + 1] for edge in (start, end) if 0 < edge < len(text))
+    return any(pair.isalnum() and len(split_words(pair)) == 1 for pair in pairs)
 
 
 def _agrees(found: str, stored: str) -> bool:

@@ -8,8 +8,8 @@ from tfner.core.files import is_gzip_name, suffix_of
 from tfner.core.messages import UserError
 from tfner.core.outputs import check_output
 from tfner.formats.containers import arrow_files
+from tfner.formats.containers.csv_tables import TABLE_SUFFIXES
 from tfner.formats.containers.json_files import JSON_SUFFIXES
-from tfner.formats.unlabelled.texts import TABLE_SUFFIXES
 
 _KIND_OF_SUFFIX = dict.fromkeys(TABLE_SUFFIXES, "csv") | dict.fromkeys(JSON_SUFFIXES, "jsonl")
 _BINARY_SUFFIXES = (*arrow_files.SUFFIXES, ".xlsx")

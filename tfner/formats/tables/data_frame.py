@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfner.core.extras import import_extra
+from tfner.core.messages import UserError, quoted
 from tfner.corpus.highlight import Tagged
 from tfner.corpus.records import Entity, Record
 
@@ -14,7 +15,8 @@ _TYPES = {"record": "int64", "start": "Int64", "end": "Int64", "score": "float64
 def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
     """Returns a DataFrame with a row for each entity, from records or from the result of `Tagger.tag`.
 
-    `record` is the text's position, from 0. A text without entities has one row, with no label.
+    `record` is the text's position, from 0. A text without entities has one row, with no label, and its
+    `error` says if it was refused or is unlabelled.
 
     >>> frame = to_frame([Record("Mira left", (Entity(0, 4, "Mira", "PER"),))])
     >>> frame[["record", "entity", "label"]].values.tolist()
@@ -24,10 +26,15 @@ def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
     rows = []
     items: Iterable[Any] = results
     for number, item in enumerate(items):
+        if isinstance(item, str | Entity):
+            raise UserError(f"to_frame got {quoted(item)}. Give records, or a list of entities for each text.")
         record = item if isinstance(item, Record) else Record("", tuple(item))
         text = record.text if record is item else results.text_of(item) if isinstance(results, Tagged) else None
         spans: list[tuple] = [
             (each.start, each.end, each.text, each.label, each.score) for each in record.entities or ()
         ]
-        rows += [(number, record.id, *span, record.error, text) for span in spans or [(None,) * 5]]
-    return pandas.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(_TYPES).infer_objects()
+        error = record.error or ("unlabelled" if record.entities is None else None)
+        rows += [(number, record.id, *span, error, text) for span in spans or [(None,) * 5]]
+    frame = pandas.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(_TYPES)
+    inferred = frame.infer_objects()
+    return inferred.assign(id=frame["id"]) if frame["id"].hasnans else inferred  # A missing id would make 3 into 3.0.

@@ -1,5 +1,6 @@
 """WebAnno TSV 3, which INCEpTION exports too: each sentence's text, and then a row for each of its tokens."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,12 +12,15 @@ from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.records import Record
 from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source
+from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _SIGNATURE = "#FORMAT=WebAnno TSV 3"
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]*)\|?(.*)")
 _VALUE = re.compile(r"((?:\\.|[^\\|[])+)(?:\[([0-9]+)\])?")  # Values are stacked with bars, and a number joins tokens.
+_QUOTED_ROW = re.compile(r'"[0-9.-]+"\t')
+_OFFSETS = re.compile(r" *([0-9]+)-[0-9]+ *")
 _ESCAPE = re.compile(r"\\([][\\|_;*tnrf]|->)")
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 _NAMED_ENTITY = "NamedEntity.value"
@@ -38,7 +42,7 @@ def _is_webanno(file: Path) -> bool:
 
 
 def detect(source: Source) -> bool:
-    return any(_SIGNATURE in line for line in source.start[:1])
+    return any(_SIGNATURE in line for line in source.start[:2])
 
 
 def read(source: Source) -> list[Record]:
@@ -67,9 +71,10 @@ def _sentences(file: Path, encoding: str) -> Iterator[tuple[str, _Sentence]]:
                 if layer[1] == "SP" and not is_syntax and not re.match(r"ROLE_|.*\.|identifier$", feature):
                     columns[f"{layer[2].rpartition('.')[2]}.{feature}"] = width
                 width += 1
-        elif line.strip() and not line.startswith("#"):
+        elif line.strip() and not line.startswith("#") and not is_fence(line):
             where = where or f"{file}:{number}"
-            sentence.rows.append((number, line.split("\t")))
+            is_quoted = _QUOTED_ROW.match(line)  # A spreadsheet has saved it.
+            sentence.rows.append((number, next(csv.reader([line], delimiter="\t")) if is_quoted else line.split("\t")))
     if sentence.rows:
         yield where, sentence
 
@@ -102,7 +107,9 @@ def _annotation(sentence: _Sentence, where: str, feature: str) -> Annotation:
     whole_start = whole_end = origin = 0
     with expecting("WebAnno", where):
         for number, row in sentence.rows:
-            token, offset = _unescaped(row[2]), int(row[1].partition("-")[0])
+            if len(row) < _FIRST_LAYER or not (offsets := _OFFSETS.fullmatch(row[1])):
+                raise UserError(f"{where}: line {number} does not start with a token's number, offsets and text.")
+            token, offset = _unescaped(row[2]), int(offsets[1])
             is_part = "." in row[0]  # The row 1-2.1 is a part of the token 1-2.
             start = text.find(token, whole_start + max(offset - origin, 0) if is_part else whole_end)
             if start < 0:

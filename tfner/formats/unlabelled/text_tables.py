@@ -26,10 +26,9 @@ def read_text_table(path: Path | None, options: TextOptions) -> Iterator[Record]
     text_name, id_name = table.names[table.header.index(text_field)], id_column(table.names, options)
     for line, row in table.rows(min_cells=table.header.index(text_field) + 1):
         if any(map(str.strip, row)) or len(row) == 1:
-            cells = dict(zip(table.header, row, strict=True))
-            identifier = cells.get((options.id_field or "id").casefold())
-            extra = other_fields(dict(zip(table.names, row, strict=True)), text_name, id_name, options)
-            yield Record(cells[text_field], id=identifier, where=f"{table.name}:{line}", extra=extra)
+            cells = dict(zip(table.names, row, strict=True))
+            extra = other_fields(cells, text_name, id_name, options)
+            yield Record(cells[text_name], id=cells.get(id_name), where=f"{table.name}:{line}", extra=extra)
 
 
 def other_fields(row: dict[str, Any], text_name: str, id_name: str, options: TextOptions) -> dict[str, Any] | None:

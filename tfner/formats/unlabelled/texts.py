@@ -13,6 +13,7 @@ from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
 from tfner.formats.containers import arrow_files, workbooks
+from tfner.formats.containers.csv_tables import TABLE_SUFFIXES
 from tfner.formats.containers.json_files import (
     JSON_SUFFIXES,
     Objects,
@@ -30,7 +31,6 @@ from tfner.formats.unlabelled.text_tables import check_fields, fields_wanted, ot
 from tfner.formats.unlabelled.typed_tables import read_arrow_texts, read_sheet_texts
 
 _PROSE = (".md", ".markdown", ".rst", ".eml", ".html", ".htm")  # These are plain text, whatever they start with.
-TABLE_SUFFIXES = (".csv", ".tsv")
 _TYPED_TABLES = {"arrow": read_arrow_texts, "workbook": read_sheet_texts}
 
 
@@ -100,7 +100,8 @@ def format_of(path: Path | None, options: TextOptions, may_be_labelled: bool = F
         if source.has_csv_rows and suffix not in TABLE_SUFFIXES:
             return "text" if format.takes_unknown_objects else format.name
         if source.has_csv_rows:
-            return "csv" if _has_text(first, "text") or options.text_field != TextOptions().text_field else format.name
+            has_column = _has_text(first, "text") or options.text_field != TextOptions().text_field
+            return "csv" if has_column or format.takes_unknown_objects else format.name
         return "jsonl" if _has_text(first, options.text_field) and not is_zip(path) else format.name
     keeps_markup = format.is_inline and (not may_be_labelled or suffix in TABLE_SUFFIXES)
     if not keeps_markup and format.is_certain(source):

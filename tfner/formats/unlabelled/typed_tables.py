@@ -7,7 +7,7 @@ from typing import Any
 from tfner.core.messages import counted, log, quoted
 from tfner.corpus.records import Record
 from tfner.formats.containers import arrow_files, workbooks
-from tfner.formats.containers.cells import as_json, as_plain, as_text
+from tfner.formats.containers.cells import as_json, as_plain, as_text, finite
 from tfner.formats.containers.csv_tables import HEADER_LINES, column_names
 from tfner.formats.options import TextOptions
 from tfner.formats.unlabelled.text_tables import Fields, check_fields, fields_wanted, id_column, other_fields
@@ -66,4 +66,4 @@ def find_columns(names: Sequence[str], where: str, wanted: Fields, *, may_quote:
 def _as_id(value: Any) -> Any:
     """Returns an id that every writer can write, so a date or a decimal becomes text."""
     value = as_plain(value)
-    return value if isinstance(value, str | int | float | None) else as_json(value)
+    return finite(value) if isinstance(value, str | int | float | None) else as_json(value)
