@@ -79,6 +79,7 @@ def test_what_may_be_misread_is_named(tmp_path, caplog, name, content, message):
         ("a.py", f"DATA = [{PAIR}, 3]", "not a pair"),
         ("a.yml", RASA.replace(": go", ":\xa0go"), "no-break spaces"),
         ("a.tsv", f"{WEBANNO}A title\n{ROWS}", "line 5 does not start"),
+        ("a.tsv", WEBANNO + ROWS.replace("\t", ";"), "have no tabs"),
     ],
 )
 def test_a_refusal_names_its_cause(tmp_path, name, content, message):

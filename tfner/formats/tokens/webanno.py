@@ -48,6 +48,8 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> list[Record]:
     files = source.files(".tsv")
     sentences = [item for file in files for item in _sentences(file, source.options.encoding)]
+    if sentences and all(len(row) == 1 for _, sentence in sentences for _, row in sentence.rows):
+        raise UserError(f"{sentences[0][0]}: the rows of this text's tokens have no tabs. Save the file with tabs.")
     feature = _choose_feature([sentence for _, sentence in sentences], source)
     return to_records(parse_each(sentences, lambda sentence, where: _annotation(sentence, where, feature)), source)
 
