@@ -18,10 +18,12 @@ def on_terminal(command, monkeypatch):
         with os.fdopen(writer, "w", encoding="utf-8") as terminal, monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", terminal)
             command(*arguments)
-            terminal.flush()
-            output = os.read(reader, 10_000).decode()
+            print("\0", end="", file=terminal, flush=True)
+            output = b""
+            while not output.endswith(b"\0"):  # A terminal hands its output over in parts.
+                output += os.read(reader, 10_000)
         os.close(reader)
-        return output
+        return output[:-1].decode()
 
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setenv("TERM", "xterm")

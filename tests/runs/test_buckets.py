@@ -46,7 +46,7 @@ def test_mistakes_name_the_url_and_change_nothing(tmp_path, command):
         with pytest.raises(UserError, match=message):
             tfner.train(train, model_dir=model_dir)
     assert (
-        "only train, pretrain, adapt and distill take URLs"
+        "only train, import, pretrain, adapt and distill take URLs"
         in command("export", "--model_dir=m", f"--export_dir={url}/e")[2]
     )
     assert snapshot(tmp_path) == before

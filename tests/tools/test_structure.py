@@ -37,7 +37,7 @@ def test_one_module_imports_tfners_internals_and_none_imports_the_tests():
 
 
 def test_the_workers_need_no_tfner():
-    shared = {"tools.peers.launch", "tools.common.timing"}
+    shared = {"tools.peers.launch", "tools.peers.onnx_graph", "tools.common.timing"}
     for module in shared | {module for module in MODULES if module.endswith("_worker")}:
         assert {name for name in imports(module) if name.startswith(("tfner", "tools"))} <= shared
 

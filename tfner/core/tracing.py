@@ -10,8 +10,6 @@ from tensorflow.python.eager import context
 
 from tfner.core.process import garbage_collection_paused
 
-_OPTIMISERS = ("pruning", "function", "common_subgraph_elimination", "constfold", "arithmetic", "remap", "dependency")
-
 
 def traced(function: Callable, *signature: Any) -> Callable:
     """Like `tf.function` with a fixed signature, but without its warning of retracing once there are several models."""
@@ -52,6 +50,6 @@ def _optimising_briefly() -> Iterator[None]:
 def _brief_options(executor_type: str | None, usual: bytes) -> context.FunctionCallOptions:
     config = tf.compat.v1.ConfigProto.FromString(usual)
     rewriting = config.graph_options.rewrite_options
-    rewriting.meta_optimizer_iterations = rewriting.ONE
-    rewriting.optimizers.extend(_OPTIMISERS)
+    rewriting.meta_optimizer_iterations, rewriting.memory_optimization = rewriting.ONE, rewriting.NO_MEM_OPT
+    rewriting.layout_optimizer, rewriting.disable_tfg_optimizer = rewriting.OFF, True
     return context.FunctionCallOptions(executor_type, config)

@@ -2,7 +2,7 @@
 
 `tfner serve` imports it. It is also a script that imports no tfner, so that it can check an export anywhere:
 
-    python session.py EXPORT_DIR/VERSION
+    python session.py EXPORT_DIR/VERSION [--thorough]
 
 The script reads one JSON request a line, with `signature_name` and `inputs`, and answers each with `outputs` or an
 `error`. A lone surrogate in a string stands for a byte that is not UTF-8.
@@ -16,15 +16,28 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (Registers the text ops, which the server links.)
+from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow_serving.apis import prediction_log_pb2
+
+_BRIEF = rewriter_config_pb2.RewriterConfig(
+    meta_optimizer_iterations="ONE",
+    memory_optimization="NO_MEM_OPT",
+    layout_optimizer="OFF",
+    disable_tfg_optimizer=True,
+)
 
 
 class Session:
-    """One version of an export, loaded on the CPU and warmed up. Threads may share it."""
+    """One version of an export, loaded on the CPU and warmed up. Threads may share it.
 
-    def __init__(self, path: Path) -> None:
+    One that `is_thorough` runs every pass of the graph optimiser twice, as TF Serving does. That doubles the wait.
+    """
+
+    def __init__(self, path: Path, *, is_thorough: bool = False) -> None:
         pools = [{"global_name": "tfner"}, {"global_name": "tfner-long"}]
         config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, session_inter_op_thread_pool=pools)
+        if not is_thorough:
+            config.graph_options.rewrite_options.MergeFrom(_BRIEF)
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             self.signatures = dict(tf.compat.v1.saved_model.load(self._session, ["serve"], str(path)).signature_def)
@@ -44,8 +57,8 @@ class Session:
         return self._session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds, options)
 
 
-def main(path: Path) -> None:
-    session = Session(path)
+def main(path: str, *flags: str) -> None:
+    session = Session(Path(path), is_thorough="--thorough" in flags)
     for line in sys.stdin:
         request = json.loads(line)
         try:
@@ -66,4 +79,4 @@ def _as_bytes(value: Any) -> Any:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

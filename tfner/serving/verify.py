@@ -23,11 +23,11 @@ _ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.05, 0.55, 0.05
 class SessionTagger(ServedTagger):
     """Tags with an export that runs in a `session.py` subprocess, which starts at once. Close it after use."""
 
-    def __init__(self, path: Path, python: str = sys.executable) -> None:
+    def __init__(self, path: Path, python: str = sys.executable, *flags: str) -> None:
         super().__init__(MAX_BATCH_SIZE)
         self._log = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._process: Any = subprocess.Popen(
-            [python, Path(__file__).with_name("session.py"), path],
+            [python, Path(__file__).with_name("session.py"), path, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

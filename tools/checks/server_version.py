@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tfner
 from tools.common.command_line import new_parser, run_tool
-from tools.common.internals import SessionTagger, check_equal, texts_to_check
+from tools.common.internals import SessionTagger, check_equal, check_redacts_alike, texts_to_check
 from tools.peers.launch import CHECKOUT, python_of
 
 _UNKNOWN_OPS = """
@@ -38,14 +38,23 @@ def main(arguments: list[str]) -> None:
     for model_dir, version in zip(flags.pairs[::2], flags.pairs[1::2], strict=True):
         tagger = tfner.load(model_dir)
         expected = list(tagger.tag_records(map(tfner.Record, texts)))
-        with contextlib.closing(SessionTagger(Path(version), python)) as session:
+        with contextlib.closing(SessionTagger(Path(version), python, "--thorough")) as session:
             served = list(session.tag_records(map(tfner.Record, texts)))
-            if session.redact(texts, style="pseudonym") != tagger.redact(texts, style="pseudonym"):
-                raise tfner.UserError(f"{version} redacts in another way than its model.")
-        check_equal(expected, served)
-        ours, theirs = ([entity.score for record in side for entity in record.entities] for side in (expected, served))
-        gap = max(abs(first - second) for first, second in zip(ours, theirs, strict=True))
-        print(f"{version}: the same {len(ours):,} entities in {len(texts):,} texts, with scores within {gap:.1e}.")
+            redacted = [
+                list(side.redact_records(map(tfner.Record, texts), style="pseudonym")) for side in (tagger, session)
+            ]
+        is_rounded = tagger.precision != "float32"
+        check_redacts_alike(expected, *redacted, is_rounded=is_rounded)
+        check_equal(expected, served, is_rounded=is_rounded)
+        ours, theirs = (
+            {(index, e.start, e.end, e.label): e.score for index, record in enumerate(side) for e in record.entities}
+            for side in (expected, served)
+        )
+        gaps = [abs(ours[key] - theirs[key]) for key in ours.keys() & theirs.keys()]
+        print(
+            f"{version}: {len(gaps):,} of the {len(ours):,} entities in {len(texts):,} texts are the same, with scores "
+            f"within {max(gaps):.1e}."
+        )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ from tfner.recipes.plan import TRAIN
 from tfner.runs.workspace import TrainingFailed
 from tfner.server.versions import load_version
 from tfner.serving.sample_texts import texts_to_check
-from tfner.serving.verify import SessionTagger, check_equal
+from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
 from tfner.tagging.base import MAX_CHARACTERS
 from tfner.training.examples import Example, Examples
 from tfner.training.names import tasks as name_tasks
@@ -64,6 +64,7 @@ __all__ = [  # The names that are passed on unchanged.
     "adapter_file",
     "add_adapter",
     "check_equal",
+    "check_redacts_alike",
     "clean_spans",
     "duplicate_groups",
     "holds_model",
