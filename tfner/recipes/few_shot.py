@@ -40,19 +40,15 @@ class FewShotFineTuning(FineTuning):
     def fit(self, job: Job) -> FitResult:
         if not job.data.folds:
             return super().fit(job)
-        tagger, examples, stage, held_out = (
-            job.new_tagger(),
-            job.data.examples,
-            job.run.stage("fold"),
-            job.data.folds[0],
-        )
+        tagger, stage = job.new_tagger(), job.run.stage("fold")
+        examples, held_out = job.data.examples, job.data.folds[0]
         epochs = max(job.settings["epochs"], 2)
         if epochs > job.settings["epochs"]:
             log.warning("--epochs is 1, but this run needs 2 to measure the model. For only one, add --dev_share=0.")
         first_epochs = epochs - max(round(epochs * _LATE_SHARE), 1)
         log.info(
-            f"The first {counted(first_epochs, 'epoch')} of {epochs} hold {counted(len(held_out), 'record')} out, "
-            "on which the model is measured and calibrated at that point. It then learns from all records."
+            f"Holding {counted(len(held_out), 'record')} out until epoch {first_epochs} of {epochs} ends, to measure "
+            "and calibrate the model at that point. It then learns from all records."
         )
 
         def measure(done: int) -> None:

@@ -1,5 +1,6 @@
 """A transformer's arithmetic in float32 and bfloat16. Only the dense layers change type."""
 
+import os
 from collections.abc import Mapping
 
 import keras
@@ -36,8 +37,8 @@ class Arithmetic:
 
     def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
         product = inputs @ kernel
-        if activation is None or self._training:
-            # This stops oneDNN from fusing the product with the bias, which pays only if an activation is fused too.
+        if activation is None or self._training or self._dtype != tf.float32:
+            # This stops oneDNN from fusing the product with the bias, which pays only with an activation in float32.
             product = tf.ensure_shape(product, [None, kernel.shape[1]])
         return elementwise.activate(activation, tf.nn.bias_add(product, bias), training=self._training)
 
@@ -52,7 +53,7 @@ class FrozenArithmetic(Arithmetic):
         kernels = [name for name in weights if name.startswith("layer_") and "kernel" in name and dtype != tf.float32]
         copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
         super().__init__({**weights, **copies}, epsilon, dtype)
-        self._packs = is_native(dtype.name)
+        self._packs = is_native(dtype.name) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
 
     def prepare_export(self) -> None:
         """Keeps float32 to the ops of any machine. An export would also hold a packed copy for each signature."""

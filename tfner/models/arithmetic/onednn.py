@@ -30,15 +30,8 @@ def int8_dense(
     inputs: tf.Tensor, kernel: tf.Tensor, limits: tf.Tensor, bias: tf.Tensor, activation: str | None
 ) -> tf.Tensor:
     """Returns float32 `activation((inputs @ kernel) * limits / 127 + bias)`, for uint8 inputs and an int8 kernel."""
-    given = [
-        tf.bitcast(inputs, tf.quint8),
-        tf.bitcast(kernel, tf.qint8),
-        bias,
-        tf.constant(0.0),
-        tf.constant(255.0),
-        limits,
-        limits,
-    ]
+    operands = [tf.bitcast(inputs, tf.quint8), tf.bitcast(kernel, tf.qint8), bias]
+    given = [*operands, tf.constant(0.0), tf.constant(255.0), limits, limits]  # The ranges of the inputs and kernel.
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.float32]}
     steps = ["BiasAdd", *_ACTIVATIONS[activation], "Dequantize"]
     outputs = _node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)

@@ -1,4 +1,4 @@
-"""The encoder of BERT, RoBERTa and XLM-R, which differ only in their weights and their pieces."""
+"""The encoder of BERT, RoBERTa and their kin, which differ only in their weights and their pieces."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ from tfner.pretrained.source import Pretrained, read_saved_transformer
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
 _MAX_PIECES_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
-_DEEP_LAYERS = 12
+_DEEP_LAYERS = 12  # An encoder with this many reads longer windows.
 _LOST_WARNING, _LOST_ERROR = 0.1, 0.5  # Shares of a text's letters that the vocabulary cannot represent.
 
 
@@ -34,7 +34,7 @@ class TransformerEncoder(Encoder):
     """Gives each word the hidden states at its first piece, from the layers that the head reads.
 
     Only attention sees padding. The dense layers, which are nearly all of the work, run on real pieces alone, and
-    only they change precision: weights, norms and softmax are always float32.
+    only they change precision: norms and attention are always float32.
     """
 
     featurizer: SubwordFeaturizer
