@@ -3,13 +3,16 @@ BIN := .venv/bin
 QUICK_TESTS := tests/corpus tests/formats tests/scoring tests/text/test_pipeline.py tests/test_layout.py \
 	tests/recipes/test_plan.py tests/training tests/tagging/test_tagger.py
 
-.PHONY: demo test quick lint format
+.PHONY: demo test slow quick lint format
 
 demo: .venv/installed
 	@$(BIN)/tfner demo
 
 test: lint
-	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile -m "not slow"
+
+slow: .venv/installed-dev
+	$(BIN)/pytest -q --numprocesses=2 -m slow
 
 quick: lint
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile $(QUICK_TESTS)
