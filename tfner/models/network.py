@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.chain import TagSet
+from tfner.core.messages import quoted
 from tfner.core.model_folder import ModelFiles
 from tfner.models.decoder import Decoder
 from tfner.models.encoders.base import Encoder
@@ -39,6 +40,8 @@ class Network(keras.Model):
         network = cls(options, files.manifest["types"], encoder, groups=len(files.weights.get("head/counts", [0])))
         load_weights(files, "head", network.head.named_weights())
         load_weights(files, "decoder", network.decoder.named_weights())
+        if unknown := files.weights.keys() - network.named_weights().keys() - encoder.to_files().arrays.keys():
+            raise ValueError(f"the weights do not fit the model, which has no {quoted(min(unknown))}")
         return network
 
     def to_files(self, manifest: dict[str, Any], *, only_encoder: bool = False) -> ModelFiles:

@@ -9,7 +9,7 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 from tfner.core.messages import listed
-from tfner.serving.protocol import MAX_BATCH_SIZE
+from tfner.serving.protocol import MAX_BATCH_SIZE, TEXT
 
 Arrays = dict[str, np.ndarray]  # By name, each with the batch as its first axis. Strings are `bytes` objects.
 _DT_STRING = 7  # TensorFlow's number for the type. An export's other inputs are int32.
@@ -36,7 +36,7 @@ def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple
     name = request.get("signature_name", "")
     if not isinstance(name, str):
         raise bad_request("'signature_name' key must be a string value.")
-    name = name or "serving_default"
+    name = name or TEXT
     if name not in signatures or not (specs := signatures[name].inputs):
         raise bad_request(f'Serving signature name: "{name}" not found in signature def')
     columns = _columns(request, list(specs))
