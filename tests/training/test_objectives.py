@@ -58,6 +58,17 @@ def test_updates_equal_those_of_keras(rule, peer):
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
+def test_momentum_keeps_moving_the_rows_that_a_sparse_gradient_lacks():
+    ours, theirs = (keras.Variable(np.ones((4, 3), np.float32)) for _ in range(2))
+    optimizer, peer = Optimizer([ours], "momentum", 0.1, is_table=True), keras.optimizers.SGD(0.1, 0.9)
+    for step, rows in enumerate(([0, 2], [2], [1, 3], [0]), 1):
+        values = tf.constant(np.random.default_rng(step).normal(size=(len(rows), 3)), tf.float32)
+        gradient = tf.IndexedSlices(values, tf.constant(rows), tf.constant([4, 3]))
+        optimizer.apply([gradient], tf.constant(0.5), tf.constant(1.0), tf.constant(float(step)))
+        peer.apply([tf.convert_to_tensor(gradient) * 0.5], [theirs])
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
 def test_a_split_batch_makes_the_same_update_and_only_its_words_move(encoder, monkeypatch):
     results = []
     for limit in (10_000, 40):

@@ -44,7 +44,12 @@ class Optimizer:
         if self._rule == "adam":
             step_size = rate * tf.sqrt(1 - _BETA_2**step) / (1 - _BETA_1**step)
         for weight, slots, gradient in zip(self.weights, self._slots, gradients, strict=True):
-            if isinstance(gradient, tf.IndexedSlices) and self._rule != "momentum":
+            if isinstance(gradient, tf.IndexedSlices) and self._rule == "momentum":
+                # Every row keeps moving. Adding the gradient to the velocity first spares making it dense.
+                values = gradient.values * (gradient_scale * step_size / _BETA_1)
+                slots[0].scatter_add(tf.IndexedSlices(values, gradient.indices))
+                self._update(weight, slots, tf.constant(0.0), gradient_scale, step_size, tf.constant(1.0), False)
+            elif isinstance(gradient, tf.IndexedSlices):
                 rows = gradient.indices
                 slot_rows = [tf.gather(slot, rows) for slot in slots]
                 delta, new_slots = _compute_update(gradient.values * gradient_scale, step_size, slot_rows)
