@@ -2,12 +2,13 @@
 
     python -m tools.accuracy.few_shot DATA RESULTS [--split=test] [--corpora=A,B] [--sets=N] [--shots=K] [--adapt]
                                       [--unlabeled=N] [--dev_size=N] [--test_size=N] [--names=swapped|meaningless]
-                                      [NAME=VALUE ...]
+                                      [--int8] [NAME=VALUE ...]
 
 DATA is the data folder. Each run's figures go to a file in RESULTS, and a finished run is not repeated, so a test set
 is scored once. --unlabeled gives each run that many other training sentences without their labels. NAME=VALUE is a
 setting, with a Python literal as its value. With --shots=0 the model has only the names of the types. --names
 describes each type by the next one's name, or by T1, T2 and so on. --corpora=languages means the other languages.
+--int8 scores each model again in that precision.
 """
 
 import argparse
@@ -76,7 +77,7 @@ class Scorer:
         )
 
 
-def measure(corpus: Corpus, number: int, scorer: Scorer, flags: argparse.Namespace) -> dict[str, float]:
+def measure(corpus: Corpus, number: int, scorers: dict[str, Scorer], flags: argparse.Namespace) -> dict[str, float]:
     """Learns from one support set, and returns the model's scores. A run that fails counts as an F1 of 0."""
     support = corpus.support(number, flags.shots) if flags.shots else None
     settings = {name: ast.literal_eval(value) for name, value in (pair.split("=") for pair in flags.settings)}
@@ -90,9 +91,13 @@ def measure(corpus: Corpus, number: int, scorer: Scorer, flags: argparse.Namespa
         settings["unlabeled"] = random.Random(number).sample(others, min(flags.unlabeled, len(others)))
     with tempfile.TemporaryDirectory() as model_dir:
         try:
-            return scorer((tfner.adapt if flags.adapt else tfner.train)(support, model_dir=model_dir, **settings))
+            tagger = (tfner.adapt if flags.adapt else tfner.train)(support, model_dir=model_dir, **settings)
         except TrainingFailed:
-            return {"F1": 0.0}
+            return {"F1": 0.0} | ({"F1 in int8": 0.0} if flags.int8 else {})
+        result = scorers["float32"](tagger)
+        if flags.int8:
+            result["F1 in int8"] = scorers["int8"](tfner.load(model_dir, precision="int8"))["F1"]
+        return result
 
 
 def main(arguments: list[str]) -> None:
@@ -103,6 +108,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--split", choices=("dev", "test"), default="dev")
     parser.add_argument("--corpora", default=",".join(NAMES))
     parser.add_argument("--adapt", action="store_true", help="use adapt in place of train")
+    parser.add_argument("--int8", action="store_true")
     parser.add_argument("--names", choices=("swapped", "meaningless"))
     for name, default in (("sets", None), ("shots", 5), ("unlabeled", 0), ("dev_size", 500), ("test_size", None)):
         parser.add_argument(f"--{name}", type=int, default=default)
@@ -110,17 +116,17 @@ def main(arguments: list[str]) -> None:
     flags.results.mkdir(parents=True, exist_ok=True)
     kind = "-".join(
         [flags.split, "adapt" if flags.adapt else "train", str(flags.shots), str(flags.unlabeled), *flags.settings]
-        + [str(value) for value in (flags.names, flags.test_size) if value]
+        + [str(value) for value in (flags.names, flags.test_size, flags.int8 and "int8") if value]
     ).replace("/", "_")
     for name in LANGUAGES if flags.corpora == "languages" else flags.corpora.split(","):
         corpus, rows = read_corpus(flags.data, name), []
         dev = random.Random(0).sample(corpus.dev, min(flags.dev_size, len(corpus.dev)))
         test = random.Random(0).sample(corpus.test, flags.test_size) if flags.test_size else corpus.test
-        scorer = Scorer(test if flags.split == "test" else dev)
+        scorers = {precision: Scorer(test if flags.split == "test" else dev) for precision in ("float32", "int8")}
         for number in range((flags.sets or corpus.sets) if flags.shots else 1):
             file = flags.results / f"{name}-{kind}-{number}.json"
             if not file.exists():
-                file.write_text(json.dumps(measure(corpus, number, scorer, flags)))
+                file.write_text(json.dumps(measure(corpus, number, scorers, flags)))
                 gc.collect()
             rows.append(json.loads(file.read_text()))
         means = (f"{key} {statistics.mean(row[key] for row in rows if key in row):.3f}" for key in max(rows, key=len))
