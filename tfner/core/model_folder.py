@@ -42,6 +42,11 @@ class ModelFiles(NamedTuple):
     flag: str = "--model_dir"  # The flag that named it, for messages.
     rules: dict[str, Any] = {}
 
+    def weights_of(self, part: str) -> dict[str, np.ndarray]:
+        """Returns the weights of a part of the network, such as "head", by their names within it."""
+        prefix = f"{part}/"
+        return {name.removeprefix(prefix): array for name, array in self.weights.items() if name.startswith(prefix)}
+
 
 def holds_model(path: Path) -> bool:
     return (path / MANIFEST).is_file()

@@ -17,9 +17,7 @@ def as_variable(array: np.ndarray, name: str) -> keras.Variable:
 
 def load_weights(files: ModelFiles, part: str, weights: Mapping[str, keras.Variable]) -> None:
     """Assigns the weights of a part of the network, such as "head". Raises `ValueError` if the files have others."""
-    saved = {
-        name.removeprefix(f"{part}/"): array for name, array in files.weights.items() if name.startswith(f"{part}/")
-    }
+    saved = files.weights_of(part)
     if {name: tuple(weight.shape) for name, weight in weights.items()} != {name: a.shape for name, a in saved.items()}:
         raise ValueError(f"the weights do not fit the types and sizes in {MANIFEST}")
     for name, weight in weights.items():

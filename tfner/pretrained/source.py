@@ -59,8 +59,7 @@ def open_pretrained(name: str) -> Pretrained:
 
 def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture, dict[str, np.ndarray]]:
     """Returns the sizes and the weights of the transformer in a model folder."""
-    architecture, prefix = Architecture(**files.manifest["transformer"]), "encoder/"
-    weights = {name.removeprefix(prefix): array for name, array in files.weights.items() if name.startswith(prefix)}
+    architecture, weights = Architecture(**files.manifest["transformer"]), files.weights_of("encoder")
     architecture.check(without_scales(weights))
     return architecture, weights
 

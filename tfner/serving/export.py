@@ -54,8 +54,8 @@ def export(
     if xla:
         deployment.check_allows_xla(target)
     user_texts = list(text_records(check, "check"))
-    files = read_model(Path(model_dir))
-    tagger = open_tagger(files, precision, read_rules(rules))
+    files, added_rules = read_model(Path(model_dir)), read_rules(rules)
+    tagger = open_tagger(files, precision, added_rules)
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
     if len(tagger.rules.terms):
@@ -69,7 +69,7 @@ def export(
     raw, tokenised = sample_texts.raw_and_tokenised(sample_texts.texts_to_check(words), tagger.word_pattern)
     tagger.network.encoder.prepare_export()
     if tagger.precision != stored_precision(files):
-        _report_agreement(tagger, open_tagger(files, rules=read_rules(rules)), user_texts, raw)
+        _report_agreement(tagger, open_tagger(files, rules=added_rules), user_texts, raw)
     del files  # The tagger has its own copy of the weights.
 
     with output_folder(target), scratch_folder(target) as scratch:  # The server reads only numbered folders.
