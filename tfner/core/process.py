@@ -46,6 +46,11 @@ def _tune_process(environment: Mapping[str, str]) -> None:
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
+def usable_cores() -> int:
+    """Counts the cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def is_forked() -> bool:
     """Whether this process is a fork of one that has used TensorFlow, whose threads do not survive a fork."""
     return _tensorflow_pid not in (None, os.getpid())

@@ -28,6 +28,7 @@ from tfner.formats.offsets.jsonl import to_json
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import save_records
+from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions
 from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file
@@ -139,6 +140,11 @@ def peak_gigabytes(session: SessionTagger) -> float:
     return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e9
 
 
+def start_training(encoder: str) -> None:
+    """Starts TensorFlow as `tfner.train` does for this encoder. It must come before anything else imports that."""
+    start_tensorflow(encoder_kind(encoder).training_environment)
+
+
 class Untrained:
     """A new `network` and its `settings`, as `tfner.train` would make them to fine-tune with these keywords."""
 
@@ -147,7 +153,7 @@ class Untrained:
         self.settings = dict(TRAIN.plan(Request(given)).settings)
         options, word_counts = ModelOptions.pick(self.settings), word_counts or Counter()
         kind = options.encoder_kind
-        start_tensorflow(kind.training_environment)
+        start_training(options.encoder)
         from tfner.models.network import Network
 
         encoder = kind.load_class().create(kind.open_source(self.settings, word_counts), self.settings, word_counts)

@@ -18,7 +18,7 @@ import numpy as np
 
 import tfner
 from tools.common.command_line import new_parser, run_tool
-from tools.common.internals import WORD_PATTERN, Example, Examples, Trainer, Untrained
+from tools.common.internals import WORD_PATTERN, Example, Examples, Trainer, Untrained, start_training
 from tools.peers.launch import start_worker
 
 _ROUNDS, _BATCH_SIZES, _WORDS_PER_TURN, _WORD_SIZE = 3, (16, 32, 64, 128), 16_000, 150
@@ -61,6 +61,7 @@ def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("labelled_file")
     flags = parser.parse_args(arguments)
+    start_training("bilstm")
     examples = Examples(tfner.read(flags.labelled_file), WORD_PATTERN)
     models = {
         decoder: Untrained(

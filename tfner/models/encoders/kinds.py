@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from tfner.core.messages import UserError
+from tfner.core.process import usable_cores
 from tfner.core.settings import Options, Settings, option
 from tfner.pretrained.source import DEFAULT_ENCODER, open_pretrained
 from tfner.pretrained.word_vectors import VectorFiles
@@ -125,6 +126,8 @@ ENCODERS = {  # By the value of --encoder.
         options=(BiLstmOptions, VocabularyOptions),
         open_source=_open_vectors,
         defaults={"word_learning_rate": 1.5},
+        # The two directions run at once, so each gets half of the cores.
+        training_environment={"TF_NUM_INTRAOP_THREADS": str(max(usable_cores() // 2, 1))},
         tagging_environment={"TF_ENABLE_ONEDNN_OPTS": "0"},  # oneDNN tags no faster, and caches 500 MB of kernels.
     ),
 }
