@@ -5,7 +5,7 @@ A loop over the words costs about a hundred ops a word, however few the rows. Th
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text
+from tensorflow_text.python.ops.viterbi_constrained_sequence_op import gen_constrained_sequence_op
 
 from tfner.chain.compiling import runs_plain_ops
 from tfner.chain.tags import IMPOSSIBLE, TagSet
@@ -33,7 +33,11 @@ def best_path(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     allowed = np.block([[tags.allowed_transitions[::-1, ::-1], last], [first, np.True_]])
     logits = tf.maximum(logits[:, :, ::-1], IMPOSSIBLE)
     logits -= tf.reduce_max(logits, axis=2, keepdims=True)  # So the sums stay near zero, and exact.
-    paths = tensorflow_text.viterbi_constrained_sequence(logits, lengths, allowed, use_log_space=True)
+    # The op's public wrapper would add 130 ops, which only check the result.
+    values, splits = gen_constrained_sequence_op.constrained_sequence(
+        logits, lengths, allowed, [], use_viterbi=True, use_log_space=True, use_start_and_end_states=True
+    )
+    paths = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
     paths = paths.to_tensor(-1, shape=tf.shape(logits)[:2])  # The op also gives -1 for logits that are NaN.
     return tf.where(paths < 0, 0, len(tags) - 1 - paths)
 

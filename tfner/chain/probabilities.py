@@ -11,6 +11,7 @@ from tfner.chain.compiling import as_batch, as_tensor, compiled
 from tfner.chain.crf import as_transitions
 from tfner.chain.forward_backward import constrain, crf_pass, mask_pass
 from tfner.chain.tags import TagSet
+from tfner.core.vectors import row_ids
 
 
 def marginals(logits: Any, lengths: Any, tags: TagSet | None, transitions: Any = None) -> tf.Tensor:
@@ -47,7 +48,7 @@ def span_probability(logits: Any, lengths: Any, tags: TagSet, spans: Any, transi
         """Returns the probability that these words have the tags of one entity, whatever their neighbours have."""
         fits = (starts >= 0) & (starts < ends) & (ends <= tf.gather(lengths, rows))
         words = tf.ragged.range(starts, tf.where(fits, ends, starts), row_splits_dtype=tf.int32)
-        span, position = words.value_rowids(), words.values
+        span, position = row_ids(words), words.values
         row, is_first = tf.gather(rows, span), position == tf.gather(starts, span)
         is_last = position + 1 == tf.gather(ends, span)
         block = tf.where(is_last, tf.where(is_first, single, last), tf.where(is_first, first, inner))

@@ -27,7 +27,7 @@ def traced(function: Callable, *signature: Any) -> Callable:
             return concrete(*arguments)
         # Matching the arguments to the signature would take a tenth of the time that tagging a sentence does.
         values = zip(tf.nest.flatten(arguments), specs, strict=True)
-        tensors = [tf.convert_to_tensor(value, spec.dtype) for value, spec in values]
+        tensors = [value if isinstance(value, tf.Tensor) else tf.constant(value, spec.dtype) for value, spec in values]
         with _optimising_briefly():
             return concrete._call_flat(tensors, concrete.captured_inputs)
 
@@ -50,6 +50,6 @@ def _optimising_briefly() -> Iterator[None]:
 def _brief_options(executor_type: str | None, usual: bytes) -> context.FunctionCallOptions:
     config = tf.compat.v1.ConfigProto.FromString(usual)
     rewriting = config.graph_options.rewrite_options
-    rewriting.meta_optimizer_iterations, rewriting.memory_optimization = rewriting.ONE, rewriting.NO_MEM_OPT
-    rewriting.layout_optimizer, rewriting.disable_tfg_optimizer = rewriting.OFF, True
+    rewriting.meta_optimizer_iterations, rewriting.disable_tfg_optimizer = rewriting.ONE, True
+    rewriting.optimizers[:] = ["function", "common_subgraph_elimination", "dependency", "remap"]
     return context.FunctionCallOptions(executor_type, config)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfner.core.vectors import row_ids, select
 from tfner.redaction.repeats import find_repeats
 from tfner.redaction.styles import replace_spans
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
@@ -64,7 +65,7 @@ def redact(
     names, matches = wanted(entities), wanted(matches)
     hidden = union(concatenate([names, matches, find_repeats(names, words, union(matches), tf.size(texts))]))
     owners = first_overlaps(identifiers, hidden)
-    owner_types = tf.gather(hidden.types, tf.boolean_mask(owners, owners >= 0))
+    owner_types = tf.gather(hidden.types, select(owners, owners >= 0))
     widened = identifiers.where(owners >= 0)._replace(types=owner_types)
     hidden = union(concatenate([hidden, widened]))
 
@@ -77,7 +78,7 @@ def _wanted_labels(labels: Sequence[str], types: tf.Tensor) -> tuple[tf.Tensor, 
     lists, rows = tf.unique(types)
     names = tf.strings.split(lists, ",")
     is_label = tf.cast(tf.equal(names.values[:, None], tf.constant(labels)), tf.int32)  # [names, labels]
-    counts = tf.math.unsorted_segment_sum(is_label, names.value_rowids(), tf.size(lists))
+    counts = tf.math.unsorted_segment_sum(is_label, row_ids(names), tf.size(lists))
     is_all = tf.equal(lists, "")
     are_known = tf.equal(tf.reduce_sum(counts, axis=1), tf.cast(names.row_lengths(), tf.int32))
     return tf.gather((counts > 0) | is_all[:, None], rows), tf.gather(are_known | is_all, rows)

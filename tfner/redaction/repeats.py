@@ -3,12 +3,13 @@
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.core.vectors import indices_of, row_ids
 from tfner.redaction.common_words import ALSO_NAMES, GENERIC
 from tfner.rules.definitions import MAX_TERM_WORDS
 from tfner.text.documents.phrases import Phrases, phrase_keys
 from tfner.text.documents.spans import Entities, first_overlaps
 from tfner.text.documents.words import Words
-from tfner.text.strings import contains, indices_of
+from tfner.text.strings import contains
 
 # A word of two letters with a capital, a longer word, or a number that is too long to be a count and is not a year.
 _SPECIFIC = r"\p{Lu}\pL|\p{Lo}{2}|[\pL\pM\pN]*\pL[\pL\pM\pN]{2,}|[\pL\pN]{5,}|(?:[03-9]\d|1[0-8]|2[1-9])\d\d"
@@ -33,7 +34,7 @@ def find_repeats(names: Entities, words: Words, addresses: Entities, count: tf.T
 
     firsts, sizes = phrases.within(names)
     members = tf.ragged.range(firsts, firsts + sizes, row_splits_dtype=tf.int32)
-    owners, parts = members.value_rowids(), members.values
+    owners, parts = row_ids(members), members.values
 
     def has_any(flags: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(tf.cast(tf.gather(flags, parts), tf.int32), owners, tf.size(firsts)) > 0

@@ -3,9 +3,10 @@
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.core.vectors import previous
 from tfner.text.documents.spans import Entities
 from tfner.text.documents.visible import visible_texts
-from tfner.text.strings import Joined, contains, join_rows, previous
+from tfner.text.strings import Joined, contains, join_rows
 
 
 def replace_spans(texts: tf.Tensor, hidden: Entities, labels: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:

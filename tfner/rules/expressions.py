@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tfner.core.vectors import indices_of, row_ids, select
 from tfner.rules.builtin_patterns import Pattern
 from tfner.rules.checksums import CHECKSUMS
 from tfner.text.documents.spans import Entities, concatenate
 from tfner.text.documents.visible import visible_texts
-from tfner.text.strings import Joined, characters, indices_of
+from tfner.text.strings import Joined, characters
 
 MAX_MATCH = 4096  # A chunk has a core of this size, in which its matches start, and as much again after it.
 _CONTEXT = 256  # Before a core, so that a match is not begun in the middle of another.
@@ -27,7 +28,7 @@ class Chunks:
         plain = tf.strings.regex_replace(tf.strings.regex_replace(self._visible.texts, r"\p{Zs}", " "), r"\x01", "\x02")
         self._joined = Joined.of(plain)
         cores = tf.ragged.range(self._joined.starts, self._joined.ends, MAX_MATCH, row_splits_dtype=tf.int32)
-        self._texts, self._cores = cores.value_rowids(), cores.values
+        self._texts, self._cores = row_ids(cores), cores.values
         self._starts = tf.maximum(self._cores - _CONTEXT, tf.gather(self._joined.starts, self._texts))
         ends = tf.minimum(self._cores + 2 * MAX_MATCH, tf.gather(self._joined.ends, self._texts))
         self._chunks = self._joined.cut(self._starts, ends)
@@ -45,7 +46,7 @@ class Chunks:
         for index, pattern in enumerate(patterns):
             if pattern.is_checked:
                 own = indices_of(tf.equal(which, index))
-                parts.append(found.take(tf.boolean_mask(own, _passes(pattern, tf.gather(strings, own)))))
+                parts.append(found.take(select(own, _passes(pattern, tf.gather(strings, own)))))
         return concatenate(parts)
 
     def _matches(self, patterns: Sequence[Pattern]) -> tuple[tf.Tensor, ...]:
@@ -56,7 +57,7 @@ class Chunks:
         marked = tf.stack([tf.strings.regex_replace(self._chunks, *pair) for pair in pairs])
         places = tf.where(tf.strings.length(marked) > tf.strings.length(self._chunks))  # [changed chunks, 2]
         parts = tf.strings.split(tf.gather_nd(marked, places), _MARK).with_row_splits_dtype(tf.int32)
-        rows, sizes = parts.value_rowids(), characters(parts.values)
+        rows, sizes = row_ids(parts), characters(parts.values)
         row_starts, offsets = tf.gather(parts.row_starts(), rows), tf.cumsum(sizes, exclusive=True)
         matches = indices_of(tf.equal((tf.range(tf.size(rows)) - row_starts) % 2, 1))
         which, chunks = tf.unstack(tf.cast(tf.gather(places, tf.gather(rows, matches)), tf.int32), 2, axis=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
+from tfner.core.vectors import select
 from tfner.serving.protocol import BAD_CHOICE, REDACT, REFUSED, TEXT, TOKENS, WARMUP_FILE, Request
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.tagger import Tagger
@@ -89,7 +90,7 @@ def _accepted_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, 
     sizes = tf.reduce_sum(tf.where(inside, tf.maximum(characters(tokens), 1), 0), axis=1)
     is_accepted = (lengths >= 0) & (lengths <= width) & (sizes <= MAX_CHARACTERS)
     is_accepted &= tf.reduce_all(is_utf8(tokens) | ~inside, axis=1)
-    return tf.boolean_mask(tokens, inside & is_accepted[:, None]), tf.where(is_accepted, lengths, 0), is_accepted
+    return select(tokens, inside & is_accepted[:, None]), tf.where(is_accepted, lengths, 0), is_accepted
 
 
 def _padded(entities: Entities, labels: Sequence[str], is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:

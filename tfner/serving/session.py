@@ -21,8 +21,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 _BRIEF = rewriter_config_pb2.RewriterConfig(
     meta_optimizer_iterations="ONE",
-    memory_optimization="NO_MEM_OPT",
-    layout_optimizer="OFF",
+    optimizers=["pruning", "function", "common_subgraph_elimination", "dependency", "remap"],
     disable_tfg_optimizer=True,
 )
 

@@ -104,7 +104,7 @@ def refusal_reason(record: Record) -> str | None:
         return f"{quoted(text)} is not a string."
     if len(text) > MAX_CHARACTERS:
         return f"The text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
-    if SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         return "The text holds half of a UTF-16 surrogate pair. Fix or remove that character."
     return None
 

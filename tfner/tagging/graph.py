@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from tfner.chain.compiling import using_xla
 from tfner.core.tracing import traced
+from tfner.core.vectors import select
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.text.batches import ROW_SPECS, pad_rows
@@ -92,7 +93,7 @@ class TaggingGraph:
             tag_batch,
             (order, tf.zeros([0, 4], tf.int32), tf.zeros([0])),
             (tf.TensorShape([None]), tf.TensorShape([None, 4]), tf.TensorShape([None])),
-            parallel_iterations=1,
+            parallel_iterations=2,  # One batch is encoded while a single thread decodes the one before.
         )
         passages, firsts, lasts, types = tf.unstack(found, axis=1)
         starts, ends = tf.gather(words.starts, firsts), tf.gather(words.ends, lasts)
@@ -102,7 +103,7 @@ class TaggingGraph:
 
     def _marginals(self, words: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
         padded = self._decoder.marginals(pad_rows(self.logits(words, lengths), lengths), lengths, temperature)
-        return tf.boolean_mask(padded, tf.sequence_mask(lengths))
+        return select(padded, tf.sequence_mask(lengths))
 
 
 def section_words(tags: int) -> int:
@@ -133,10 +134,10 @@ def decode_in_sections(
 
         limit = tf.where(end < total, size - _LOOKAHEAD, size)
         is_kept = (found[:, 2] <= limit) | tf.equal(found[:, 1], 0)  # An entity that fills a section cannot wait.
-        limit = tf.reduce_max(tf.concat([[limit], tf.boolean_mask(found[:, 2], is_kept)], axis=0))
-        following = tf.reduce_min(tf.concat([[limit], tf.boolean_mask(found[:, 1], ~is_kept)], axis=0))
-        spans = tf.concat([spans, tf.boolean_mask(found, is_kept) + start * tf.constant([0, 1, 1, 0])], axis=0)
-        return start + following, spans, tf.concat([scores, tf.boolean_mask(probabilities, is_kept)], axis=0)
+        limit = tf.reduce_max(tf.concat([[limit], select(found[:, 2], is_kept)], axis=0))
+        following = tf.reduce_min(tf.concat([[limit], select(found[:, 1], ~is_kept)], axis=0))
+        spans = tf.concat([spans, select(found, is_kept) + start * tf.constant([0, 1, 1, 0])], axis=0)
+        return start + following, spans, tf.concat([scores, select(probabilities, is_kept)], axis=0)
 
     return tf.while_loop(
         lambda start, *_: start < total,

@@ -1,6 +1,6 @@
 """Feeds records to the tagging graph, and turns its output back into records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -101,15 +101,16 @@ class Predictions:
         ]
         return parts[0] if len(parts) == 1 else concatenate(parts)
 
-    def _plan_calls(self, words: "Words") -> Iterator[tuple[bool, np.ndarray]]:
-        """Yields whether to decode under XLA, and bool[passages] for those to decode so. No text is in both."""
+    def _plan_calls(self, words: "Words") -> list[tuple[bool, np.ndarray]]:
+        """Returns whether to decode under XLA, and bool[passages] for those to decode so. No text is in both."""
         lengths, texts = words.lengths.numpy(), words.texts.numpy()
+        is_large_crf = self._network.options.is_crf and len(self._network.tags) > _MAX_PLAIN_CRF_TAGS
         is_long = lengths > _LONG_TEXT_WORDS
         steps = np.sum(lengths[is_long] / np.maximum(self._graph.batch_words // lengths[is_long], 1))
-        is_large_crf = self._network.options.is_crf and len(self._network.tags) > _MAX_PLAIN_CRF_TAGS
-        uses_xla = np.isin(texts, texts[is_long]) if steps > _MAX_PLAIN_STEPS else np.zeros(len(texts), bool)
-        uses_xla |= is_large_crf
-        return ((choice, uses_xla == choice) for choice in set(uses_xla.tolist()) or {False})
+        if is_large_crf or steps <= _MAX_PLAIN_STEPS:
+            return [(is_large_crf, np.ones(len(texts), bool))]
+        uses_xla = np.isin(texts, texts[is_long])
+        return [(choice, uses_xla == choice) for choice in set(uses_xla.tolist())]
 
 
 def token_rows(records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:

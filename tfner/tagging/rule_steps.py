@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from tfner.core.tracing import traced
+from tfner.core.vectors import repeated_ids
 from tfner.corpus.words import pattern_for_rules
 from tfner.redaction.graph import Redacted, extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
@@ -48,7 +49,7 @@ class RuleSteps:
 
     def _apply_to_tokens(self, words: Words, entities: Entities) -> Entities:
         """Matches in the tokens joined by spaces, and widens each match to whole tokens."""
-        rows, sizes = tf.repeat(words.texts, words.lengths), characters(words.values) + 1
+        rows, sizes = tf.gather(words.texts, repeated_ids(words.lengths)), characters(words.values) + 1
         texts = join_rows(words.values + " ", rows, tf.size(words.texts))
         matches = self._rules.find(texts, Phrases.of(self._read(texts, tf.constant(True))), self.labels)
         text_starts = tf.gather(tf.cumsum(characters(texts), exclusive=True), matches.texts)

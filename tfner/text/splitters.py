@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
-from tfner.text.strings import following, indices_of, previous, split_at
+from tfner.core.vectors import following, indices_of, previous, repeated_ids
+from tfner.text.strings import split_at
 
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
@@ -42,11 +43,11 @@ class BytePairs:
         sizes = tf.strings.length(chunks.values)
         data = tf.io.decode_raw(tf.strings.reduce_join(spaced), tf.uint8)
         ids = tf.gather(self._byte_ids, tf.cast(data, tf.int32))
-        chunk_ids = tf.repeat(tf.range(tf.size(sizes)), sizes)
+        chunk_ids = repeated_ids(sizes)
         shapes = (tf.TensorShape([None]), tf.TensorShape([None]), tf.TensorShape([]))
         ids, chunk_ids, _ = tf.while_loop(lambda _, __, merged: merged, self._merge, (ids, chunk_ids, True), shapes)
-        rows = tf.gather(chunks.value_rowids(), chunk_ids)
-        return tf.RaggedTensor.from_value_rowids(ids, rows, chunks.nrows(), validate=False)
+        splits = tf.searchsorted(chunk_ids, tf.cast(chunks.row_splits, tf.int32))
+        return tf.RaggedTensor.from_row_splits(ids, splits, validate=False)
 
     def _merge(self, ids: tf.Tensor, chunk_ids: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Applies each chunk's highest-priority merge wherever it occurs. `chunk_ids` holds the chunk of each piece."""

@@ -1,9 +1,11 @@
-"""Small operations on vectors of strings and of flags, each in time linear in the text."""
+"""Small operations on vectors of strings, each in time linear in the text."""
 
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text
+from tensorflow_text.python.ops.regex_split_ops import gen_regex_split_ops
+
+from tfner.core.vectors import indices_of
 
 
 class Joined(NamedTuple):
@@ -31,25 +33,6 @@ def characters(strings: tf.Tensor) -> tf.Tensor:
     return tf.strings.length(strings, "UTF8_CHAR")
 
 
-def indices_of(mask: tf.Tensor) -> tf.Tensor:
-    """Returns int32[true values]: where bool[size] is true."""
-    return tf.cast(tf.reshape(tf.where(mask), [-1]), tf.int32)
-
-
-def previous(values: tf.Tensor, first: object) -> tf.Tensor:
-    """Returns the value before each one."""
-    return tf.concat([[first], values], axis=0)[:-1]
-
-
-def following(values: tf.Tensor, last: object) -> tf.Tensor:
-    return tf.concat([values, [last]], axis=0)[1:]
-
-
-def changes(ids: tf.Tensor) -> tf.Tensor:
-    """Returns whether each int32 id differs from the one before it, which the first does."""
-    return tf.not_equal(ids, previous(ids, tf.int32.min))
-
-
 def substrings(data: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
     """Cuts string[] at int32[parts] offsets in bytes."""
     return tf.reshape(tf.strings.substr(data, starts, sizes), [-1])
@@ -68,9 +51,12 @@ def contains(strings: tf.Tensor, pattern: str) -> tf.Tensor:
 def split_at(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
     """Returns string[texts, (parts)]: the matches and the gaps between them. `pattern` must treat NUL like U+0001."""
     # The splitter stops at a NUL, so it sees a stand-in, and the parts are then cut from the real bytes.
-    parts = tensorflow_text.regex_split(tf.strings.regex_replace(texts, r"\x00", "\x01"), pattern, "(?s).+")
-    sizes = tf.strings.length(parts.values)
-    return parts.with_values(substrings(tf.strings.reduce_join(texts), tf.cumsum(sizes, exclusive=True), sizes))
+    # Its public wrapper would add 300 ops, which only check the result.
+    stand_ins = tf.strings.regex_replace(texts, r"\x00", "\x01")
+    parts, _, _, splits = gen_regex_split_ops.regex_split_with_offsets(stand_ins, f"({pattern})", "(?s).+")
+    sizes = tf.strings.length(tf.reshape(parts, [-1]))
+    values = substrings(tf.strings.reduce_join(texts), tf.cumsum(sizes, exclusive=True), sizes)
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
 
 def digit_values(strings: tf.Tensor) -> tf.RaggedTensor:

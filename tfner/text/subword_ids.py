@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.core.tracing import traced
+from tfner.core.vectors import repeated_ids, row_ids
 from tfner.text.batches import ROW_SPECS, pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
 from tfner.text.strings import contains
@@ -72,8 +73,8 @@ class SubwordFeaturizer:
         values = tf.concat([pieces.values, [self.saved["unknown"]]], axis=0)
         starts = tf.gather(tf.where(counts > 0, tf.cumsum(counts, exclusive=True), tf.size(pieces.values)), rows)
         kept = tf.gather(tf.clip_by_value(counts, 1, CORE_TO_CONTEXT * self._context), rows)
-        pieces = _gather_ranges(values, starts, starts + kept)
-        return pieces.values, pieces.row_splits
+        indices = tf.ragged.range(starts, starts + kept, row_splits_dtype=tf.int32)
+        return tf.gather(values, indices.values), indices.row_splits
 
     def count(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
         """Counts the pieces in each row, with its start and end marks. No row may be empty."""
@@ -103,16 +104,21 @@ class SubwordFeaturizer:
         pieces = self.split(words)
         windows = plan_windows(pieces.row_lengths(), lengths, self._context, max_unsplit_size=self._max_pieces)
         begins, ends = tf.gather(pieces.row_splits, windows.starts), tf.gather(pieces.row_splits, windows.ends)
-        start, end = (tf.fill([tf.size(begins), 1], self.saved[mark]) for mark in ("start", "end"))
-        marked = tf.concat([start, _gather_ranges(pieces.values, begins, ends), end], axis=1)
         sizes = ends - begins + 2
         shifts = tf.cumsum(sizes, exclusive=True) + 1 - begins  # From a piece's index to its index in a window.
         firsts = pieces.row_starts() + tf.gather(shifts, windows.cores()[:, 0])
-        cases = tf.zeros_like(marked.values)
+        positions = tf.ragged.range(sizes, row_splits_dtype=tf.int32)
+        owners, positions = row_ids(positions), positions.values
+        # The start and end marks are read from two more places, after the last piece.
+        count, sources = tf.size(pieces.values), tf.gather(begins - 1, owners) + positions
+        sources = tf.where(tf.equal(sources, tf.gather(ends, owners)), count + 1, sources)
+        sources = tf.where(tf.equal(positions, 0), count, sources)
+        ids = tf.gather(tf.concat([pieces.values, [self.saved["start"], self.saved["end"]]], axis=0), sources)
+        cases = tf.zeros_like(ids)
         if self._marks_case:
-            of_pieces = _gather_ranges(tf.gather(word_cases(words), pieces.value_rowids()), begins, ends)
-            cases = tf.concat([tf.zeros_like(start), of_pieces, tf.zeros_like(end)], axis=1).values
-        return SubwordFeatures(marked.values, cases, *_pack(sizes), pad_rows(firsts, lengths), lengths)
+            cases = tf.gather(tf.pad(tf.gather(word_cases(words), row_ids(pieces)), [[0, 2]]), sources)
+        packed = _pack(sizes, owners, positions)
+        return SubwordFeatures(ids, cases, positions, *packed, pad_rows(firsts, lengths), lengths)
 
 
 def word_cases(words: tf.Tensor) -> tf.Tensor:
@@ -126,7 +132,7 @@ def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
 
     A row needs two words of capitals, since a lone one is more likely an abbreviation or a code.
     """
-    rows = tf.repeat(tf.range(tf.size(lengths)), lengths)
+    rows = repeated_ids(lengths)
 
     def count(pattern: str) -> tf.Tensor:
         matches = tf.cast(contains(words, pattern), tf.int32)
@@ -137,17 +143,13 @@ def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _pack(sizes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Packs windows into rows, each after the one before if there is room. Returns positions, places and window ids."""
+def _pack(sizes: tf.Tensor, windows: tf.Tensor, positions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Packs windows into rows, each after the one before if there is room. Returns the places and the window ids.
+
+    `windows` and `positions` are int32[pieces]: each piece's window, and its position in that.
+    """
     width = tf.reduce_max(sizes)
     ends = tf.scan(lambda end, size: end + size + tf.where(-end % width < size, -end % width, 0), sizes, 0)
-    positions = tf.ragged.range(sizes, row_splits_dtype=tf.int32)
-    windows = positions.value_rowids()
-    slots = tf.gather(ends - sizes, windows) + positions.values
+    slots = tf.gather(ends - sizes, windows) + positions
     places = tf.stack([slots // width, slots % width], axis=1)
-    return positions.values, places, tf.scatter_nd(places, windows + 1, [places[-1, 0] + 1, width])
-
-
-def _gather_ranges(values: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.RaggedTensor:
-    indices = tf.ragged.range(starts, ends, row_splits_dtype=tf.int32)
-    return indices.with_values(tf.gather(values, indices.values))
+    return places, tf.scatter_nd(places, windows + 1, [places[-1, 0] + 1, width])

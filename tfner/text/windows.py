@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.strings import indices_of
+from tfner.core.vectors import indices_of, row_ids
 
 CONTEXT = 32  # The size of the context on each side of a core.
 CORE_TO_CONTEXT = 4  # A core is usually this many times as large as the context.
@@ -27,7 +27,7 @@ class Windows(NamedTuple):
         """Returns int32[words, 2]: the window whose core holds each word, and the word's position in that window."""
         first, end = self.core_starts - self.starts, self.core_ends - self.starts
         positions = tf.ragged.range(first, end, row_splits_dtype=tf.int32)
-        return tf.stack([positions.value_rowids(), positions.values], axis=1)
+        return tf.stack([row_ids(positions), positions.values], axis=1)
 
 
 def plan_windows(
@@ -43,7 +43,7 @@ def plan_windows(
     text_starts, text_ends = (tf.gather(offsets, tf.cumsum(lengths, exclusive=before)) for before in (True, False))
     strides = tf.where(text_ends - text_starts <= max_unsplit_size, max(max_unsplit_size, 1), core)
     cores = tf.ragged.range(text_starts, text_ends, strides)
-    low, high, stride = (tf.gather(part, cores.value_rowids()) for part in (text_starts, text_ends, strides))
+    low, high, stride = tf.unstack(tf.gather([text_starts, text_ends, strides], row_ids(cores), axis=1), 3)
     edges = tf.clip_by_value(
         cores.values + [[-context], [0], [0], [context]] + stride * [[0], [0], [1], [1]], low, high
     )
@@ -60,12 +60,12 @@ def map_windows(
     max_call_size: int,  # The approximate total size of the windows in one call. No single window may be larger.
 ) -> tf.Tensor:
     """Applies `function` to the windows, a group at a time, and returns each word's output as float32[words, width]."""
-    totals = tf.cumsum(windows.sizes)
+    fields, totals = tf.stack(windows), tf.cumsum(windows.sizes)
     groups = (totals[-1] + max_call_size - 1) // max_call_size
     splits = tf.searchsorted(totals, tf.range(groups + 1) * max_call_size, side="right")
 
     def run_group(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-        group = Windows(*(part[splits[index] : splits[index + 1]] for part in windows))
+        group = Windows(*tf.unstack(fields[:, splits[index] : splits[index + 1]]))
         indices = tf.ragged.range(group.starts, group.ends, row_splits_dtype=tf.int32).values
         outputs = function(tf.gather(words, indices), group.ends - group.starts)
         return index + 1, results.write(index, tf.gather_nd(outputs, group.cores()))

@@ -50,7 +50,10 @@ def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor
     """Applies dropout. Without a seed, as in tagging, it returns the values unchanged."""
     if seed is None or not rate:
         return values
-    return values * tf.where(tf.random.stateless_uniform(tf.shape(values), seed) >= rate, 1 / (1 - rate), 0.0)
+    # Random bits cost more than all the rest, so each value gets only 16 of them.
+    bits = tf.random.stateless_uniform([(tf.size(values) + 1) // 2], seed, None, None, tf.int32)
+    draws = tf.reshape(tf.reshape(tf.bitcast(bits, tf.int16), [-1])[: tf.size(values)], tf.shape(values))
+    return values * (tf.cast(draws >= int(rate * 2**16) - 2**15, values.dtype) * (1 / (1 - rate)))
 
 
 def _row_mean(values: tf.Tensor) -> tf.Tensor:

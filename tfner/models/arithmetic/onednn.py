@@ -23,7 +23,8 @@ def dense(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str
     """Returns `activation(inputs @ kernel + bias)`, for float32 or bfloat16."""
     settings = {"T": inputs.dtype, "num_args": 1, "fused_ops": ["BiasAdd", *_ACTIVATIONS[activation]]}
     outputs = _node("_MklNativeFusedMatMul", [inputs, kernel, bias], is_filter_const=True, **settings)
-    return tf.ensure_shape(outputs, [None, kernel.shape[1]])
+    outputs.set_shape([None, kernel.shape[1]])
+    return outputs
 
 
 def int8_dense(
@@ -35,7 +36,8 @@ def int8_dense(
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.float32]}
     steps = ["BiasAdd", *_ACTIVATIONS[activation], "Dequantize"]
     outputs = _node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)
-    return tf.ensure_shape(outputs, [None, kernel.shape[1]])
+    outputs.set_shape([None, kernel.shape[1]])
+    return outputs
 
 
 @functools.cache

@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
+from tfner.core.vectors import select
+from tfner.models.arithmetic.elementwise import dropout
 from tfner.models.encoders.base import Encoder, EncoderFiles
 from tfner.models.encoders.bilstm_vocabulary import build_vocabulary
 from tfner.models.encoders.kinds import BiLstmOptions, DropoutOptions
@@ -99,7 +101,6 @@ class BiLstmEncoder(Encoder):
     def call(self, features: WordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
         if seed is None:
             return self._encode_for_tagging(features)
-        dropout = tf.nn.experimental.stateless_dropout
         word_seed, *layer_seeds, output_seed = tf.unstack(tf.random.split(seed, 2 + len(self.lstms)))
         spelled = tf.gather(self._character_cnn(features.spellings), features.places)
         hidden = tf.concat([self._training_vectors(features, word_seed), spelled], axis=2)
@@ -125,8 +126,8 @@ class BiLstmEncoder(Encoder):
         is_new = tf.gather(features.counts, features.places) <= coins  # Each coin is 0 or 1.
         rows = tf.where(is_new, decoys, tf.gather(features.hashed_rows, features.places))
         hashed = tf.gather(self.hashed_words.value, rows)
-        hashed = tf.where(is_new[:, :, None], tf.stop_gradient(hashed), hashed)
-        return vectors + tf.where(is_dropped[:, :, None], 0.0, hashed)
+        learns, is_read = (tf.cast(~flags, tf.float32)[:, :, None] for flags in (is_new | is_dropped, is_dropped))
+        return vectors + learns * hashed + (is_read - learns) * tf.stop_gradient(hashed)
 
     def _encode_for_tagging(self, features: WordFeatures) -> tf.Tensor:
         """Computes the first layer's input once for each distinct word, which dropout would not allow."""
@@ -155,7 +156,7 @@ class BiLstmEncoder(Encoder):
         patches = tf.reshape(tf.stack([padded[:, at : at + length] for at in range(width)], axis=2), [-1, width])
         word_ids = tf.reshape(tf.where(spellings != PADDING_CHARACTER, tf.range(words)[:, None], -1), [-1])
         if not spellings.shape.is_fully_defined():  # Most of it is padding, which only static shapes must keep.
-            patches, word_ids = tf.boolean_mask(patches, word_ids >= 0), tf.boolean_mask(word_ids, word_ids >= 0)
+            patches, word_ids = select(patches, word_ids >= 0), select(word_ids, word_ids >= 0)
         # A convolution, as one matrix product: that needs no kernel set-up for each new shape.
         vectors = tf.gather(tf.pad(self.characters.value[1:], [[1, 0], [0, 0]]), patches)  # The padding's is zero.
         kernel = tf.reshape(self.char_kernel, [-1, self.options.char_filters])

@@ -6,6 +6,8 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
+from tfner.core.vectors import select
+
 _FEW_ROWS = 1  # With no more, the dispatch of a loop's ops takes longer than their arithmetic.
 
 
@@ -73,7 +75,7 @@ class BidirectionalLstm(keras.layers.Layer):
         for lstm, steps in zip(self.directions, (positions, lengths[:, None] - 1 - positions), strict=True):
             steps = tf.where(is_word, steps, 0)  # [batch, time]: maps positions to steps, and steps to positions.
             by_step = tf.transpose(tf.gather(tf.gather(ids, steps, batch_dims=1), order))
-            states = _packed_lstm(lstm.cell, table, tf.boolean_mask(by_step, is_running), starts, counts)
+            states = _packed_lstm(lstm.cell, table, select(by_step, is_running), starts, counts)
             outputs.append(tf.gather(states, tf.where(is_word, tf.gather(starts, steps) + ranks, 0)))
         return tf.concat(outputs, axis=2)
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.strings import characters, contains, following, indices_of, previous, substrings
+from tfner.core.vectors import following, indices_of, previous
+from tfner.text.strings import characters, contains, substrings
 
 _LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
 _BLANK_LINE = r"[\n\x0b\x{85}\x{2028}]\C*[\n\x0b\x{85}\x{2028}]|\r[ \t]*\r|[\x0c\x{2029}]"

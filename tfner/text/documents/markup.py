@@ -6,8 +6,9 @@ A *prose field* is a JSON string or a CSV cell of five words or more, to which t
 
 import tensorflow as tf
 
+from tfner.core.vectors import changes, select
 from tfner.corpus.visible import BLOCK_TAG, CELL_TAG, TAG_SPACE
-from tfner.text.strings import changes, characters, contains, split_at
+from tfner.text.strings import characters, contains, split_at
 
 ASIDE = r"""<[A-Za-z][\w:-]*\s[^<>]*=["'\w][^<>]*>|\]\((?:https?:|mailto:|[/#.])[^\s()]*\)"""
 
@@ -44,5 +45,5 @@ def field_edges(texts: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
     fields, ends = tf.strings.regex_full_match(parts, PROSE_FIELD), tf.cumsum(characters(parts))
     after_opening = characters(tf.strings.regex_replace(parts, r'^(?:" ?: ?"|.,"?)', ""))
     closing = tf.where(contains(parts, r'^(?:" ?: ?"|.,")'), 1, 2)
-    edges = tf.boolean_mask(tf.stack([ends - after_opening, ends - closing], axis=1), fields)
+    edges = select(tf.stack([ends - after_opening, ends - closing], axis=1), fields)
     return changes(tf.searchsorted(tf.reshape(edges, [-1]), starts, side="right"))

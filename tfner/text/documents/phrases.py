@@ -6,9 +6,10 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.core.vectors import indices_of, repeated_ids
 from tfner.text.documents.spans import Entities, positions
 from tfner.text.documents.words import Words
-from tfner.text.strings import indices_of, substrings
+from tfner.text.strings import substrings
 
 
 class Phrases(NamedTuple):
@@ -26,7 +27,7 @@ class Phrases(NamedTuple):
     @classmethod
     def of(cls, words: Words, loosen: Callable[[tf.Tensor], tf.Tensor] = tf.identity) -> "Phrases":
         """`loosen` may change the forms further, so that more of them are equal."""
-        texts, order = tf.repeat(words.texts, words.lengths), indices_of(~words.is_break)
+        texts, order = tf.gather(words.texts, repeated_ids(words.lengths)), indices_of(~words.is_break)
         order = tf.gather(order, tf.argsort(tf.gather(positions(texts, words.starts), order)))
         values = tf.gather(words.values, order)
         distinct, rows = tf.unique(values)

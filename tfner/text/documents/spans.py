@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.text.strings import following, indices_of, previous
+from tfner.core.vectors import following, indices_of, previous, select
 
 _OFFSETS = 1 << 21  # More than a text has characters.
 
@@ -60,7 +60,7 @@ def without_overlaps(entities: Entities) -> Entities:
             (tf.zeros([1], tf.int32), successors),
             (tf.TensorShape([None]), tf.TensorShape([None])),
         )
-        return tf.boolean_mask(path, path < count)
+        return select(path, path < count)
 
     return entities.take(tf.cond(tf.reduce_any(starts[1:] < ends[:-1]), walk, lambda: tf.range(count)))
 

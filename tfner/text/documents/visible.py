@@ -6,8 +6,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text
 
+from tfner.core.vectors import indices_of, row_ids
 from tfner.corpus import visible as rules
-from tfner.text.strings import characters, contains, digit_values, indices_of, join_rows, split_at
+from tfner.text.strings import characters, contains, digit_values, join_rows, split_at
 
 _REPLACEMENT_CHARACTER = 0xFFFD
 
@@ -48,7 +49,7 @@ def visible_texts(texts: tf.Tensor) -> Visible:
         parts = split_at(rewritten, rules.SPECIAL)
         special = indices_of(tf.strings.regex_full_match(parts.values, rules.SPECIAL))
         new = _put(parts.values, special, _replacements(tf.gather(parts.values, special)))
-        joined = join_rows(new, parts.value_rowids(), tf.size(texts))
+        joined = join_rows(new, row_ids(parts), tf.size(texts))
         return Visible(joined, _edges(texts)[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
 
     result = tf.cond(tf.reduce_any(contains(texts, rules.MAY_DIFFER)), replace, lambda: unchanged(texts))

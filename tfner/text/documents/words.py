@@ -9,13 +9,14 @@ import re2
 import tensorflow as tf
 
 from tfner.core.tracing import traced
+from tfner.core.vectors import changes, following, indices_of, previous, row_ids
 from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS
 from tfner.text.documents.layout import ANY_GAP, Tokens, read_layout
 from tfner.text.documents.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
 from tfner.text.documents.visible import unchanged, visible_texts
-from tfner.text.strings import changes, characters, contains, following, indices_of, previous, split_at
+from tfner.text.strings import characters, contains, split_at
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.
 _ANY_LAYOUT = f"{ANY_GAP}|{ASIDE}|{PROSE_FIELD}"
@@ -76,7 +77,7 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
     is_space, sizes = tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"), characters(parts.values)
     kept = indices_of(~is_space)
     values, ends = tf.gather(parts.values, kept), tf.gather(tf.cumsum(sizes), kept)
-    text_ids, starts = tf.gather(tf.cast(parts.value_rowids(), tf.int32), kept), ends - tf.gather(sizes, kept)
+    text_ids, starts = tf.gather(row_ids(parts), kept), ends - tf.gather(sizes, kept)
     offsets, is_first = visible.to_original(text_ids, starts, ends), changes(text_ids)
 
     def plain() -> Words:
@@ -96,7 +97,7 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
         starts_passage = changes(tf.gather(passages, order))
         follows_break = changes(tf.gather(_numbered(layout.hard_break), order)) & ~starts_passage
         places = tf.ragged.range(1 + tf.cast(follows_break, tf.int32), row_splits_dtype=tf.int32)
-        rows = places.value_rowids()  # A word after a break occurs twice, and the first stands for the break.
+        rows = row_ids(places)  # A word after a break occurs twice, and the first stands for the break.
         is_break, sources = tf.gather(follows_break, rows) & tf.equal(places.values, 0), tf.gather(order, rows)
         new_starts, new_ends = (tf.gather(offset, sources) for offset in offsets)
         return _words(
