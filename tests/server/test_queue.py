@@ -68,6 +68,23 @@ def test_a_request_that_fails_neither_fails_nor_sees_another_and_its_text_is_not
     assert "failed with ValueError" in log and "Tomas" not in log
 
 
+def test_callers_that_were_just_answered_may_join_those_that_wait(start, capitals, monkeypatch):
+    """The pause would outlast the test, so only the returning caller or a full batch can end it."""
+    queued, add = [], batching._Queue.add
+    monkeypatch.setattr(batching._Queue, "add", lambda queue, job: add(queue, job) or queued.append(job))
+    monkeypatch.setattr(batching, "_PAUSE_SHARE", 1e9)
+    monkeypatch.setattr(batching, "_MAX_PAUSE", 600)
+    url = start()
+    with ThreadPoolExecutor(2) as pool:
+        returning = pool.submit(lambda: (tag(url, "hold"), tag(url, "Oslo")))
+        until(lambda: capitals.batches)
+        waiting = pool.submit(tag, url, "Mira")
+        until(lambda: len(queued) == 2)
+        capitals.released.set()
+    assert (returning.result()[1][0], waiting.result()[0], tag(url, *["x"] * 256)[0]) == (200, 200, 200)
+    assert (tag(url, "Al")[0], capitals.batches) == (200, [["hold"], ["Mira", "Oslo"], ["x"] * 256, ["Al"]])
+
+
 def test_a_long_text_holds_up_neither_a_sentence_nor_the_status(start, while_busy):
     url = start()
     with while_busy(url, text="hold" + " x" * 20_000):

@@ -1,6 +1,7 @@
 """Merges the requests that arrive while the model is busy, and runs them outside the event loop."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from tfner.server.versions import Version
 from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE
 
 MAX_PADDED_BYTES = 16 << 20  # A request's texts times its longest. Every row of the answer is padded to the widest.
+_PAUSE_SHARE, _MAX_PAUSE = 0.5, 0.01  # The most that is waited after a batch, as a share of its time and in seconds.
 
 
 class _Job(NamedTuple):
@@ -25,6 +27,11 @@ class _Job(NamedTuple):
     @property
     def is_long(self) -> bool:
         return self.size > BATCH_CHARACTERS
+
+    @property
+    def share(self) -> float:
+        """How much of a batch it fills."""
+        return max(self.rows / MAX_BATCH_SIZE, self.size / BATCH_CHARACTERS)
 
 
 class Batcher:
@@ -48,21 +55,25 @@ class Batcher:
 
 
 class _Queue:
-    """Runs one batch at a time in a thread. It never waits for more requests, so a lone one starts at once."""
+    """Runs one batch at a time in a thread. A request that finds it idle starts at once."""
 
     def __init__(self) -> None:
         self._waiting: list[_Job] = []
         self._thread = ThreadPoolExecutor(1)
         self._task: asyncio.Task | None = None
+        self._missing, self._room, self._gathered = 0, 0.0, asyncio.Event()  # The state of `_gather`.
 
     def add(self, job: _Job) -> None:
         self._waiting.append(job)
+        self._missing, self._room = self._missing - 1, self._room - job.share
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
+        elif self._missing <= 0 or self._room <= 0:
+            self._gathered.set()
 
     async def _work(self) -> None:
         while self._waiting:
-            batch = self._take_batch()
+            batch, start = self._take_batch(), time.perf_counter()
             results = await asyncio.get_running_loop().run_in_executor(self._thread, _run, batch)
             for job, result in zip(batch, results, strict=True):
                 if job.answer.cancelled():
@@ -71,6 +82,20 @@ class _Queue:
                     job.answer.set_exception(result)
                 else:
                     job.answer.set_result(result)
+            await self._gather(len(batch), min((time.perf_counter() - start) * _PAUSE_SHARE, _MAX_PAUSE))
+
+    async def _gather(self, callers: int, seconds: float) -> None:
+        """Waits for as many requests as were just answered, unless a batch is full or the time is up before that.
+
+        Callers in a loop would otherwise settle into two groups that take turns, and half a batch of sentences costs
+        a small model most of the time of a whole one.
+        """
+        self._missing, self._room = callers, 1 - sum(job.share for job in self._waiting)
+        if self._room > 0:
+            self._gathered.clear()
+            timer = asyncio.get_running_loop().call_later(seconds, self._gathered.set)
+            await self._gathered.wait()
+            timer.cancel()
 
     def _take_batch(self) -> list[_Job]:
         """Takes the oldest job, and as many as fit of the others for the same version and signature."""
