@@ -88,4 +88,5 @@ class Capitals:
         for index, row in enumerate(rows):
             table[index, : len(row)] = np.array(row, object).reshape(-1, 4)
         columns = {name: table[:, :, index] for index, name in enumerate(("start", "end", "label", "score"))}
+        columns |= {name: columns[name].astype(kind) for name, kind in [("start", int), ("end", int), ("score", float)]}
         return {"count": np.array([len(row) for row in rows]), **columns}

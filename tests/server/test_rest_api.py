@@ -1,5 +1,6 @@
 """TF Serving's REST API on a real export. The expected forms and errors are those of its source and tests at 2.20.0."""
 
+import asyncio
 import base64
 import json
 import re
@@ -7,12 +8,15 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import tfner
 from tests.helpers import ROOT, travel
 from tests.server.running import call
+from tfner.server.batching import Batcher
 from tfner.serving import deployment, sample_texts
 from tfner.serving.verify import check_equal
 from tfner.tagging.base import MAX_CHARACTERS
@@ -39,11 +43,11 @@ def test_every_form_of_a_request_gives_the_models_entities(url, tagger):
 
 
 def test_a_text_that_is_too_long_or_not_utf8_is_refused_alone(url):
-    body = b'{"instances": ["Mira \xff", {"b64": "/w=="}, "%s", "%s"]}' % (
+    body = b'{"instances": ["Mira \xff", {"b64": "/w=="}, "\\udcc3\\udca9 Mira", "%s", "%s"]}' % (
         b"x" * (MAX_CHARACTERS + 1),
         TEXTS[0].encode(),
     )
-    assert [row["count"] for row in call(f"{url}:predict", body)[1]["predictions"]] == [-1, -1, -1, 2]
+    assert [row["count"] for row in call(f"{url}:predict", body)[1]["predictions"]] == [-1, -1, -1, -1, 2]
 
 
 def test_many_callers_of_all_signatures_get_the_models_results(url, tagger):
@@ -55,6 +59,20 @@ def test_many_callers_of_all_signatures_get_the_models_results(url, tagger):
         served = list(pool.map(lambda record: next(client.tag_records([record])), records))
     check_equal(list(tagger.tag_records(records)), served)
     assert list(redacted) == tagger.redact(texts, style="mask") != texts
+
+
+def test_a_length_past_its_row_is_refused_beside_a_wider_row_too():
+    def run(name, inputs, is_long):
+        """Refuses a row as an export does."""
+        assert inputs["tokens"].tolist() == [[b"a", b"", b""], [b"a", b"b", b"c"]]
+        return {"count": np.array([0 if 0 <= length <= 3 else -1 for length in inputs["lengths"]])}
+
+    async def merged():
+        batcher, version = Batcher(), SimpleNamespace(session=SimpleNamespace(run=run))
+        requests = ({"tokens": [row], "lengths": [3]} for row in ([b"a"], [b"a", b"b", b"c"]))
+        return await asyncio.gather(*(batcher.run(version, "tokens", inputs) for inputs in requests))
+
+    assert asyncio.run(merged()) == [{"count": [-1]}, {"count": [0]}]
 
 
 def test_redact_through_the_server_equals_the_model(command, model_dir, url):

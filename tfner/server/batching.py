@@ -2,27 +2,29 @@
 
 import asyncio
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from starlette.exceptions import HTTPException
 
-from tfner.server.tensors import Arrays
+from tfner.server.tensors import Inputs
 from tfner.server.versions import Version
-from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE
+from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE, Outputs
 
 MAX_PADDED_BYTES = 16 << 20  # A request's texts times its longest. Every row of the answer is padded to the widest.
 _PAUSE_SHARE, _MAX_PAUSE = 0.5, 0.01  # The most that is waited after a batch, as a share of its time and in seconds.
+_DECODE = np.frompyfunc(bytes.decode, 1, 1)
 
 
 class _Job(NamedTuple):
     version: Version
     signature: str
-    inputs: Arrays
+    inputs: Inputs
     rows: int
     size: int  # About the bytes of its strings.
-    answer: "asyncio.Future[Arrays]"
+    answer: "asyncio.Future[Outputs]"
 
     @property
     def is_long(self) -> bool:
@@ -40,7 +42,7 @@ class Batcher:
     def __init__(self) -> None:
         self._short, self._long = _Queue(), _Queue()
 
-    async def run(self, version: Version, signature: str, inputs: Arrays) -> Arrays:
+    async def run(self, version: Version, signature: str, inputs: Inputs) -> Outputs:
         """Returns the outputs that the request would get alone."""
         sizes = _row_sizes(inputs)
         if len(sizes) > 1 and len(sizes) * max(sizes) > MAX_PADDED_BYTES:
@@ -111,33 +113,39 @@ class _Queue:
         return batch
 
 
-def _row_sizes(inputs: Arrays) -> list[int]:
+def _row_sizes(inputs: Inputs) -> list[int]:
     """Returns the bytes of the strings in each row. Every string counts one more, as an empty token is a word too."""
-    tables = [array.reshape(len(array), -1).tolist() for array in inputs.values() if array.dtype == object]
-    return [sum(len(string) + 1 for row in rows for string in row) for rows in zip(*tables, strict=True)]
+    if "tokens" in inputs:
+        return [sum(map(len, row)) + len(row) for row in inputs["tokens"]]
+    return [sum(map(len, row)) + len(row) for row in zip(*inputs.values(), strict=True)]
 
 
-def _run(batch: list[_Job]) -> list[Arrays | Exception]:
+def _run(batch: list[_Job]) -> Sequence[Outputs | Exception]:
     """Returns each job's outputs or error. A batch that fails is run job by job, so that no job gets another's."""
     first = batch[0]
     try:
-        inputs = {name: _joined([job.inputs[name] for job in batch]) for name in first.inputs}
-        outputs = first.version.session.run(first.signature, inputs, is_long=first.is_long)
+        outputs = first.version.session.run(first.signature, _joined(batch), is_long=first.is_long)
+        return list(_split(outputs, batch))
     except Exception as error:
         return [error] if len(batch) == 1 else [_run([job])[0] for job in batch]
-    results: list[Arrays | Exception] = []
+
+
+def _joined(batch: list[_Job]) -> dict[str, np.ndarray]:
+    """Returns the inputs of all the jobs. Rows of tokens are padded with empty ones, which no length may reach."""
+    inputs = {name: [row for job in batch for row in job.inputs[name]] for name in batch[0].inputs}
+    if rows := inputs.get("tokens"):
+        width = max(map(len, rows))
+        inputs["lengths"] = [n if n <= len(row) else -1 for n, row in zip(inputs["lengths"], rows, strict=True)]
+        inputs["tokens"] = [row + [b""] * (width - len(row)) for row in rows]
+    return {name: np.array(column, object) for name, column in inputs.items()}
+
+
+def _split(outputs: dict[str, np.ndarray], batch: list[_Job]) -> Iterator[Outputs]:
+    """Yields each job's rows, with strings decoded. They have its own width, which tells nothing of the others."""
     counts, start = outputs["count"].tolist(), 0
+    outputs = {name: _DECODE(array) if array.dtype == object else array for name, array in outputs.items()}
     for job in batch:
         rows = slice(start, start + job.rows)
-        own = slice(max(0, *counts[rows]))  # The merged width would tell a caller about the others' texts.
-        results.append({name: array[rows, own] if array.ndim == 2 else array[rows] for name, array in outputs.items()})
+        own = rows, slice(max(0, *counts[rows]))
+        yield {name: array[own if array.ndim == 2 else rows].tolist() for name, array in outputs.items()}
         start += job.rows
-    return results
-
-
-def _joined(arrays: list[np.ndarray]) -> np.ndarray:
-    """Joins the jobs' values of one input. Rows of tokens are padded with empty ones."""
-    if arrays[0].ndim == 2:
-        width = max(array.shape[1] for array in arrays)
-        arrays = [np.hstack([array, np.full((len(array), width - array.shape[1]), b"", object)]) for array in arrays]
-    return np.concatenate(arrays)

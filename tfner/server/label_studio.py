@@ -91,9 +91,7 @@ class _Tagger(protocol.ServedTagger):
 
     def _predict(self, request: protocol.Request, read: Callable[[protocol.Outputs], list[Record]]) -> list[Record]:
         run = self._batcher.run(self._version, *read_inputs(request, self._version.session.signatures))
-        outputs = asyncio.run_coroutine_threadsafe(run, self._loop).result()
-        columns = {name: array.tolist() for name, array in outputs.items()}
-        return read(columns | {"label": [[label.decode() for label in row] for row in columns["label"]]})
+        return read(asyncio.run_coroutine_threadsafe(run, self._loop).result())
 
 
 def _prediction(texts: Sequence[Text], records: Sequence[Record], model_version: str) -> dict[str, Any]:

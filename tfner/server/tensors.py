@@ -1,19 +1,20 @@
-"""Converts the JSON of TF Serving's predict call to arrays and back, in its row and column formats."""
+"""Converts the JSON of TF Serving's predict call to columns and back, in its row and column formats."""
 
 import base64
+import codecs
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from starlette.exceptions import HTTPException
 
 from tfner.core.messages import listed
-from tfner.serving.protocol import MAX_BATCH_SIZE, TEXT
+from tfner.serving.protocol import MAX_BATCH_SIZE, TEXT, Outputs
 
-Arrays = dict[str, np.ndarray]  # By name, each with the batch as its first axis. Strings are `bytes` objects.
+Inputs = dict[str, list]  # By name, each with a value or a list of tokens for every row. Strings are `bytes`.
 _DT_STRING = 7  # TensorFlow's number for the type. An export's other inputs are int32.
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=bytes.decode)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 def bad_request(message: str) -> HTTPException:
@@ -23,7 +24,7 @@ def bad_request(message: str) -> HTTPException:
 def parse_object(body: bytes) -> dict[str, Any]:
     """Parses a body. Bytes in a string that are not UTF-8 are kept, so that the model refuses that text alone."""
     try:
-        value = json.loads(body.decode("utf-8-sig", errors="surrogateescape"))
+        value = json.loads(body.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape"))
     except (ValueError, RecursionError) as error:
         raise bad_request(f"JSON Parse error: {error}") from None
     if not isinstance(value, dict):
@@ -31,7 +32,7 @@ def parse_object(body: bytes) -> dict[str, Any]:
     return value
 
 
-def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple[str, Arrays]:
+def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple[str, Inputs]:
     """Returns the name of the signature that a request calls, and its inputs, which fit that `SignatureDef`."""
     name = request.get("signature_name", "")
     if not isinstance(name, str):
@@ -40,16 +41,15 @@ def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple
     if name not in signatures or not (specs := signatures[name].inputs):
         raise bad_request(f'Serving signature name: "{name}" not found in signature def')
     columns = _columns(request, list(specs))
-    arrays = {key: _array(columns[key], key, specs[key]) for key in specs}
-    if len({len(array) for array in arrays.values()}) > 1:
+    inputs = {key: _column(columns[key], key, specs[key]) for key in specs}
+    if len(set(map(len, inputs.values()))) > 1:
         raise bad_request("The inputs must have equal 0th-dimension size")
-    return name, arrays
+    return name, inputs
 
 
-def write_outputs(outputs: Arrays, *, as_rows: bool) -> bytes:
-    columns = {name: array.tolist() for name, array in outputs.items()}
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return _ENCODER.encode({"predictions": list(rows)} if as_rows else {"outputs": columns}).encode()
+def write_outputs(outputs: Outputs, *, as_rows: bool) -> bytes:
+    rows = (dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True))
+    return _ENCODER.encode({"predictions": list(rows)} if as_rows else {"outputs": outputs}).encode()
 
 
 def _columns(request: dict[str, Any], names: list[str]) -> dict[str, Any]:
@@ -79,19 +79,17 @@ def _is_named(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() != {"b64"}
 
 
-def _array(value: Any, name: str, spec: Any) -> np.ndarray:
+def _column(value: Any, name: str, spec: Any) -> list:
     if not (isinstance(value, list) and value):
         raise bad_request(f"No values in '{name}', which must be a list")
     if len(value) > MAX_BATCH_SIZE:
         raise bad_request(f"Task size {len(value)} is larger than maximum input batch size {MAX_BATCH_SIZE}")
-    shape = [len(value)]
-    if len(spec.tensor_shape.dim) == 2:
-        if not all(isinstance(row, list) and len(row) == len(value[0]) for row in value):
-            raise bad_request(f"'{name}' must be a list of lists of one size")
-        shape, value = [len(value), len(value[0])], [item for row in value for item in row]
-    convert, dtype = (_string, object) if spec.dtype == _DT_STRING else (_integer, np.int32)
+    is_table = len(spec.tensor_shape.dim) == 2
+    if is_table and not all(isinstance(row, list) and len(row) == len(value[0]) for row in value):
+        raise bad_request(f"'{name}' must be a list of lists of one size")
+    convert = _string if spec.dtype == _DT_STRING else _integer
     try:
-        return np.array([convert(item) for item in value], dtype).reshape(shape)
+        return [list(map(convert, row)) for row in value] if is_table else list(map(convert, value))
     except (TypeError, ValueError) as error:
         raise bad_request(f"A value of '{name}' {error}") from None
 
@@ -99,9 +97,11 @@ def _array(value: Any, name: str, spec: Any) -> np.ndarray:
 def _string(value: Any) -> bytes:
     if isinstance(value, str):
         try:
-            return value.encode(errors="surrogateescape")
+            return value.encode()
         except UnicodeError:
-            raise ValueError("holds half of a UTF-16 surrogate pair") from None
+            if re.search("[\ud800-\udbff]", value):
+                raise ValueError("holds half of a UTF-16 surrogate pair") from None
+            return value.encode(errors="surrogatepass")  # Never UTF-8, so the model refuses the text.
     if isinstance(value, dict) and not _is_named(value):
         try:
             return base64.b64decode(value["b64"] + "=" * (-len(value["b64"]) % 4), validate=True)
