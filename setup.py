@@ -17,6 +17,7 @@ setup(
     install_requires=[
         "absl-py>=2.1",
         "google-re2>=1.1",
+        "httptools>=0.6.3",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "keras>=3.12,<4",
@@ -24,6 +25,7 @@ setup(
         "matplotlib>=3.8",
         "ml-dtypes>=0.5",
         "numpy>=1.26",
+        "orjson>=3.10",
         "pyarrow>=19",
         "python-calamine>=0.12",
         "pyyaml>=6",
@@ -43,6 +45,7 @@ setup(
         "typing-extensions>=4.6",
         "urllib3>=2.3",
         "uvicorn>=0.35",
+        "uvloop>=0.21",
         "xlsxwriter>=3.2",
     ],
     extras_require={

@@ -5,9 +5,8 @@ import socket
 from pathlib import Path
 
 import uvicorn
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route, Router
 
 from tfner.core.messages import UserError, quoted
 from tfner.corpus.highlight import HUES
@@ -15,6 +14,7 @@ from tfner.scoring.pages import render_page
 from tfner.server import label_studio, rest_api
 from tfner.server.access import is_loopback
 from tfner.server.batching import Batcher
+from tfner.server.connection import Connection
 from tfner.server.gate import Gate
 from tfner.server.versions import Versions
 from tfner.serving.protocol import TOKEN_VARIABLE, check_token
@@ -22,6 +22,7 @@ from tfner.tagging.base import MAX_CHARACTERS, STYLES
 
 _PAGE = Path(__file__).with_name("page") / "page.html"
 _POLL_SECONDS = 1.0
+_IDLE_SECONDS = 75  # For a caller that sends nothing. Most proxies close their own idle connections after 60.
 _GRACE_SECONDS = 600  # For the requests under way when the server is told to stop.
 _HEADERS = [
     ("Cache-Control", "no-store"),
@@ -53,14 +54,17 @@ class Server(uvicorn.Server):
     """`run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
 
     def __init__(self, versions: Versions, token: str | None) -> None:
-        self._versions, self._has_token, batcher = versions, bool(token), Batcher()
-        routes = [*rest_api.routes(versions, batcher), *label_studio.routes(versions, batcher), Route("/", self._page)]
+        self._versions, self._has_token, self._batcher = versions, bool(token), Batcher()
+        self._routes = label_studio.routes(versions, self._batcher) | {("GET", "/"): self._page}
         config = uvicorn.Config(
-            Gate(Router(routes, redirect_slashes=False), token),
-            http="h11",  # The faster httptools has no limit on the size of headers.
+            Gate(self._answer, token),
+            http=Connection,
+            loop="uvloop",
+            timeout_keep_alive=_IDLE_SECONDS,
             ws="none",
             lifespan="off",
             headers=_HEADERS,
+            server_header=False,
             proxy_headers=False,
             access_log=False,  # A URL can hold a user's text.
             log_config=None,
@@ -79,7 +83,15 @@ class Server(uvicorn.Server):
             await asyncio.sleep(_POLL_SECONDS)
             await asyncio.to_thread(self._versions.refresh)
 
-    async def _page(self, request: Request) -> Response:
+    async def _answer(self, method: str, path: str, body: bytes) -> Response:
+        """Routes a request, at less cost than Starlette's router and request objects."""
+        if path.startswith("/v1/"):
+            return await rest_api.answer(self._versions.served, self._batcher, method, path, body)
+        if route := self._routes.get((method, path)):
+            return await route(body)
+        raise HTTPException(404, f"Not found: {method} {path}")
+
+    async def _page(self, body: bytes) -> Response:
         served = self._versions.served
         data = {"model": served.name, "types": served.newest().types, "hues": HUES, "hasToken": self._has_token}
         return HTMLResponse(render_page(_PAGE, data=data | {"limit": MAX_CHARACTERS}, styles=STYLES))

@@ -4,13 +4,11 @@ import asyncio
 import dataclasses
 import functools
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from tfner.core.messages import UserError, counted, listed, log
 from tfner.corpus.records import Record
@@ -22,7 +20,8 @@ from tfner.server.versions import Version, Versions
 from tfner.serving import protocol
 
 
-def routes(versions: Versions, batcher: Batcher) -> list[Route]:
+def routes(versions: Versions, batcher: Batcher) -> dict[tuple[str, str], Callable[[bytes], Awaitable[Response]]]:
+    """Returns the function that answers each method and path."""
     warn_once = functools.lru_cache(256)(log.warning)  # Label Studio calls `setup` again before each prediction.
 
     def read_project(config: Any) -> list[Text]:
@@ -46,16 +45,16 @@ def routes(versions: Versions, batcher: Batcher) -> list[Route]:
         lacking = textwrap.shorten(name_lacking(version.types, texts), 100, placeholder=" ...")
         return f"tfner {version.number} ({version.fingerprint})" + f", without {lacking}" * bool(lacking)
 
-    async def health(request: Request) -> Response:
+    async def health(body: bytes) -> Response:
         return JSONResponse({"status": "UP"})
 
-    async def setup(request: Request) -> Response:
-        texts = read_project(parse_object(await request.body()).get("schema"))
+    async def setup(body: bytes) -> Response:
+        texts = read_project(parse_object(body).get("schema"))
         return JSONResponse({"model_version": model_version(versions.served.newest(), texts)})
 
-    async def predict(request: Request) -> Response:
-        body, version = parse_object(await request.body()), versions.served.newest()
-        texts, tasks = read_project(body.get("label_config")), body.get("tasks")
+    async def predict(body: bytes) -> Response:
+        request, version = parse_object(body), versions.served.newest()
+        texts, tasks = read_project(request.get("label_config")), request.get("tasks")
         if not (isinstance(tasks, list) and all(isinstance(task, dict) for task in tasks)):
             raise bad_request("'tasks' must be a list of objects.")
         tagger = _Tagger(version, batcher, asyncio.get_running_loop())
@@ -69,12 +68,11 @@ def routes(versions: Versions, batcher: Batcher) -> list[Route]:
             log.warning(f"Label Studio: {counted(refused, 'task')} got no prediction, as a text is missing or refused.")
         return JSONResponse({"results": results})
 
-    async def webhook(request: Request) -> Response:
+    async def webhook(body: bytes) -> Response:
         """Label Studio reports each annotation, so that a backend can learn. This one does not."""
         return JSONResponse({})
 
-    posts = [Route(f"/{call.__name__}", call, methods=["POST"]) for call in (setup, predict, webhook)]
-    return [Route("/health", health), *posts]
+    return {("GET", "/health"): health} | {("POST", f"/{call.__name__}"): call for call in (setup, predict, webhook)}
 
 
 class _Tagger(protocol.ServedTagger):

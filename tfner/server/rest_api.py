@@ -5,34 +5,27 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from tfner.server.batching import Batcher
 from tfner.server.tensors import bad_request, parse_object, read_inputs, write_outputs
-from tfner.server.versions import Served, Version, Versions
+from tfner.server.versions import Served, Version
 
 _URL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18})|/labels/([^/:]+))?(:predict|/metadata|)", re.I)
 
 
-def routes(versions: Versions, batcher: Batcher) -> list[Route]:
-    async def answer(request: Request) -> Response:
-        path = request.scope["path"]
-        match = _URL.fullmatch(path)
-        if not match or (request.method == "POST") != (match[4].lower() == ":predict"):
-            raise bad_request(f"Malformed request: {request.method} {path}")
-        name, number, label = match[1], int(match[2]) if match[2] else None, match[3]
-        if request.method == "POST":
-            body = parse_object(await request.body())
-            version = versions.served.find(name, number, label)
-            outputs = await batcher.run(version, *read_inputs(body, version.session.signatures))
-            return Response(write_outputs(outputs, as_rows="instances" in body), media_type="application/json")
-        if match[4]:
-            return JSONResponse(_metadata(name, versions.served.find(name, number, label)))
-        return JSONResponse(_status(versions.served, name, number))
-
-    return [Route("/v1/{path:path}", answer, methods=["GET", "POST"])]
+async def answer(served: Served, batcher: Batcher, method: str, path: str, body: bytes) -> Response:
+    match = _URL.fullmatch(path)
+    if not match or method != ("POST" if match[4].lower() == ":predict" else "GET"):
+        raise bad_request(f"Malformed request: {method} {path}")
+    name, number, label = match[1], int(match[2]) if match[2] else None, match[3]
+    if method == "POST":
+        request, version = parse_object(body), served.find(name, number, label)
+        outputs = await batcher.run(version, *read_inputs(request, version.session.signatures))
+        return Response(write_outputs(outputs, as_rows="instances" in request), media_type="application/json")
+    if match[4]:
+        return JSONResponse(_metadata(name, served.find(name, number, label)))
+    return JSONResponse(_status(served, name, number))
 
 
 def _status(served: Served, name: str, number: int | None) -> dict[str, Any]:

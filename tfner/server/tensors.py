@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import orjson
 from starlette.exceptions import HTTPException
 
 from tfner.core.messages import listed
@@ -14,7 +15,6 @@ from tfner.serving.protocol import MAX_BATCH_SIZE, TEXT, Outputs
 
 Inputs = dict[str, list]  # By name, each with a value or a list of tokens for every row. Strings are `bytes`.
 _DT_STRING = 7  # TensorFlow's number for the type. An export's other inputs are int32.
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 def bad_request(message: str) -> HTTPException:
@@ -49,7 +49,7 @@ def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple
 
 def write_outputs(outputs: Outputs, *, as_rows: bool) -> bytes:
     rows = (dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True))
-    return _ENCODER.encode({"predictions": list(rows)} if as_rows else {"outputs": outputs}).encode()
+    return orjson.dumps({"predictions": list(rows)} if as_rows else {"outputs": outputs})
 
 
 def _columns(request: dict[str, Any], names: list[str]) -> dict[str, Any]:
