@@ -178,3 +178,42 @@ def test_a_version_that_does_not_load_is_reported_and_tried_again_when_it_change
     shutil.copytree(folder / "1", folder / "2", dirs_exist_ok=True)
     until(lambda: tag(f"{url}/versions/2", "Mira")[0] == 200)
     assert [row["state"] for row in call(url)[1]["model_version_status"]] == ["AVAILABLE"]
+
+
+def test_a_config_or_folder_that_is_missing_for_a_moment_changes_nothing(capitals, folder, capsys):
+    deployment.write_missing(folder, xla=False)
+    add_version(folder, 2)
+    versions = Versions(folder)
+    before = versions.served
+    for path in (folder / "models.config", folder):
+        moved = path.rename(path.with_name("moved"))
+        versions.refresh(), versions.refresh()
+        assert versions.served == before
+        moved.rename(path)
+        versions.refresh()
+    assert capsys.readouterr().err.count("is missing") == 2
+
+
+def test_the_last_version_stays_if_its_successor_does_not_load(capitals, folder):
+    versions = Versions(folder)
+    (folder / "2").mkdir()
+    (folder / "1").rename(folder / "retired")
+    versions.refresh()
+    assert (list(versions.served.versions), list(versions.served.failures)) == ([1], [2])
+    shutil.copytree(folder / "retired", folder / "2", dirs_exist_ok=True)
+    versions.refresh()
+    assert (list(versions.served.versions), versions.served.failures) == ([2], {})
+
+
+def test_an_error_in_listing_the_folder_does_not_stop_the_polling(start, folder, monkeypatch, capsys):
+    def fail(_):
+        failures.append(True)
+        raise OSError("Stale file handle")
+
+    url, failures = start(), []
+    with monkeypatch.context() as patch:
+        patch.setattr("tfner.server.versions.version_numbers", fail)
+        until(lambda: failures)
+    add_version(folder, 2)
+    until(lambda: call(f"{url}/versions/2")[0] == 200)
+    assert capsys.readouterr().err.count("Stale file handle") == 1

@@ -18,6 +18,8 @@ from tfner.serving.deployment import DESCRIPTION, MODELS, version_numbers
 if TYPE_CHECKING:
     from tfner.serving.session import Session
 
+_NO_CONFIG = ModelConfig(name="tfner")
+
 
 class Version(NamedTuple):
     """A loaded version. A request holds on to it, so it is freed only after its last request."""
@@ -69,15 +71,22 @@ class Versions:
             raise UserError(f"--export_dir: no version in {export_dir} that {MODELS} allows has loaded. Export again.")
 
     def refresh(self) -> None:
-        """Takes up any change in the folder. After a mistake in the config, the last good one stays in use."""
+        """Takes up any change in the folder. A folder or config that cannot be read counts as unchanged."""
+        problem = ""
         try:
-            self._config, self._problem = _read_config(self._folder / MODELS), ""
+            self._config = _read_config(self._folder / MODELS, is_needed=self._config is not _NO_CONFIG)
         except UserError as error:
-            if str(error) != self._problem:
-                log.warning(f"{error} The server keeps to the file as it was.")
-            self._problem = str(error)
-        if self._update():
-            gc.collect()  # A graph has cycles.
+            problem = f"{error} The server keeps to the file as it was."
+        try:
+            if not self._folder.is_dir():
+                problem = f"{self._folder} is missing. The server keeps its versions."
+            elif self._update():
+                gc.collect()  # A graph has cycles.
+        except OSError as error:
+            problem = f"{self._folder} cannot be read: {error}. The server keeps its versions."
+        if problem and problem != self._problem:
+            log.warning(problem)
+        self._problem = problem
 
     def _update(self) -> bool:
         """Replaces `served` once every new version has loaded, and returns whether a version was dropped."""
@@ -91,6 +100,8 @@ class Versions:
         for number in numbers:
             if len(versions) < limit and (version := before.versions.get(number) or self._load(number)):
                 versions[number] = version
+        if numbers and not versions:  # None of the wanted versions has loaded, so the earlier ones go on.
+            versions = before.versions
         labels = {  # A label moves only to a version that is served.
             label: number if number in versions else before.labels.get(label, number)
             for label, number in self._config.version_labels.items()
@@ -137,12 +148,14 @@ def load_version(path: Path) -> Version:
     return Version(int(path.name), tuple(description["types"]), fingerprint, Session(path))
 
 
-def _read_config(file: Path) -> ModelConfig:
+def _read_config(file: Path, *, is_needed: bool = False) -> ModelConfig:
     """Returns the model's entry. Without a file, only the newest version is served, as in TF Serving."""
     try:
         models = text_format.Parse(file.read_bytes(), ModelServerConfig()).model_config_list.config
     except FileNotFoundError:
-        return ModelConfig(name="tfner")
+        if is_needed:
+            raise UserError(f"{file} is missing.") from None
+        return _NO_CONFIG
     except (text_format.ParseError, UnicodeError, OSError) as error:
         raise UserError(f"{file} cannot be read: {str(error).rstrip('.')}. Correct it.") from None
     if len(models) != 1 or not models[0].name:
