@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,22 +27,41 @@ def test_it_serves_a_model_with_rules_logs_no_text_and_finishes_a_request_after_
             (entities,) = tfner.Client(url, token=TOKEN).tag(["7 : Tomas visits Orsk Mills ."])
             assert [(entity.text, entity.label) for entity in entities] == [("Tomas", "PER"), ("Orsk Mills", "ORG")]
             assert call(f"{url}/Tomas?Tomas", b"Tomas", Authorization=f"Bearer {TOKEN}")[0] == 400
-
-            address, body = ("127.0.0.1", int(root(url).rpartition(":")[2])), b'{"instances": ["Orsk Mills"]}'
-            head = f"POST /v1/models/tfner:predict HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n"
-            with socket.create_connection(address, timeout=120) as connection, connection.makefile("rb") as answer:
-                connection.sendall(f"{head}Content-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n".encode())
-                assert answer.readline().startswith(b"HTTP/1.1 100")
-                server.terminate()
-                until(lambda: is_closed(address))
-                connection.sendall(body)
-                assert json.loads(answer.read().rpartition(b"\r\n")[2])["predictions"][0]["label"] == ["ORG"]
+            assert answer_after_signal(server, url, signal.SIGTERM)["label"] == ["ORG"]
             log = "".join(server.communicate(timeout=120))
         finally:
             server.kill()
     assert server.returncode == 0 and "Version 1 is served" in log
     assert [word for word in ("Tomas", "Orsk", TOKEN, "Traceback", "WARNING") if word in log] == []
     assert list(temporary.glob(".tfner-*")) == []
+
+
+def test_it_finishes_a_request_when_its_terminal_closes(folder):
+    program = (
+        "from tests.server.running import Capitals; from tfner.cli.main import main; from tfner.server import versions;"
+        "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); versions.load_version = Capitals().load; main()"
+    )
+    arguments = [sys.executable, "-c", program, "serve", f"--export_dir={folder}", "--port=0"]
+    environment = os.environ | {"TFNER_TOKEN": TOKEN}
+    with subprocess.Popen(arguments, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert (answer_after_signal(server, url, signal.SIGHUP)["count"], server.wait(120)) == (2, 0)
+        finally:
+            server.kill()
+
+
+def answer_after_signal(server, url, number):
+    """Begins a request, and sends its body only once the signal has closed the port."""
+    address, body = ("127.0.0.1", int(root(url).rpartition(":")[2])), b'{"instances": ["Orsk Mills"]}'
+    head = f"POST /v1/models/tfner:predict HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n"
+    with socket.create_connection(address, timeout=120) as connection, connection.makefile("rb") as answer:
+        connection.sendall(f"{head}Content-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n".encode())
+        assert answer.readline().startswith(b"HTTP/1.1 100")
+        server.send_signal(number)
+        until(lambda: is_closed(address))
+        connection.sendall(body)
+        return json.loads(answer.read().rpartition(b"\r\n")[2])["predictions"][0]
 
 
 def is_closed(address):
@@ -78,3 +99,17 @@ def test_a_port_that_is_in_use(command, model_dir):
 def test_the_rules_are_checked_before_tensorflow_loads(model_dir):
     program = "import sys; from tfner.cli.main import run; assert run(sys.argv[1:]) == 1"
     assert not loads_tensorflow(program, "serve", f"--model_dir={model_dir}", "--rules=missing", "--port=0")
+
+
+def test_the_model_is_verified_once_and_a_failed_export_leaves_nothing(command, model_dir, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise tfner.UserError("It does not open.")
+
+    verified = []
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    monkeypatch.setattr("tfner.core.model_folder._verify", verified.append)
+    monkeypatch.setattr("tfner.server.temporary.start_tensorflow_for", lambda _: None)
+    monkeypatch.setattr("tfner.serving.export.open_tagger", refuse)
+    assert "It does not open." in command("serve", f"--model_dir={model_dir}", "--port=0")[2]
+    assert (len(verified), list(temporary.iterdir())) == (len(set(verified)), []) and verified

@@ -10,6 +10,7 @@ under way are answered.
 import contextlib
 import logging
 import os
+import signal
 import socket
 from typing import Any
 
@@ -58,5 +59,8 @@ def run(**given: Any) -> None:
         print(f"The page, and the backend for Label Studio: {url}")
         print(f"The model, for --server and curl: {url}/v1/models/{versions.served.name}")
         print(f"{f'Callers must send the token in {TOKEN_VARIABLE}. ' * bool(token)}Ctrl-C ends it.", flush=True)
+        server = Server(versions, token)
+        if signal.getsignal(signal.SIGHUP) is signal.default_int_handler:  # uvicorn handles only the other two.
+            signal.signal(signal.SIGHUP, server.handle_exit)
         with contextlib.suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished.
-            Server(versions, token).run([listener])
+            server.run([listener])
