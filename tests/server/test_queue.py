@@ -206,14 +206,14 @@ def test_the_last_version_stays_if_its_successor_does_not_load(capitals, folder)
 
 
 def test_an_error_in_listing_the_folder_does_not_stop_the_polling(start, folder, monkeypatch, capsys):
-    def fail(_):
-        failures.append(True)
+    def fail(path):
+        failures.append(path)
         raise OSError("Stale file handle")
 
     url, failures = start(), []
     with monkeypatch.context() as patch:
         patch.setattr("tfner.server.versions.version_numbers", fail)
-        until(lambda: failures)
+        until(lambda: folder in failures)
     add_version(folder, 2)
     until(lambda: call(f"{url}/versions/2")[0] == 200)
-    assert capsys.readouterr().err.count("Stale file handle") == 1
+    assert capsys.readouterr().err.count(f"{folder} cannot be read: Stale file handle") == 1
