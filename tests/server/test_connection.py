@@ -32,8 +32,8 @@ def test_a_url_header_or_trailer_without_an_end_ends_the_connection(start, begin
 
 
 def test_an_offer_to_upgrade_is_ignored(start):
-    offer = b"Connection: Upgrade, HTTP2-Settings, close\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
-    assert statuses(start(), HEAD + offer + REST) == [200]
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n"
+    assert statuses(start(), HEAD + offer + b"Connection: close\r\n" + REST) == [200]
 
 
 def test_requests_may_be_pipelined_up_to_a_limit(start, capitals, caplog):
