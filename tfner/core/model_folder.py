@@ -86,6 +86,21 @@ def write_model(model: ModelFiles, model_dir: Path) -> None:
 
 def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = False) -> ModelFiles:
     """Reads and verifies a model folder, without TensorFlow. `only_manifest` reads no vocabulary or weights."""
+    stated = read_manifest(path, flag)
+    with reporting_damage(path, flag), concurrent.futures.ThreadPoolExecutor() as pool:
+        files = {role: _data_file(path, name) for role, name in stated.manifest["files"].items()}
+        verified = pool.map(_verify, files.values())  # This takes as long as reading them, so it runs meanwhile.
+        try:
+            words = {} if only_manifest else json.loads(files["vocabulary"].read_bytes())
+            arrays = {} if only_manifest else _read_weights(files["weights"])
+            rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
+        finally:
+            list(verified)
+        return stated._replace(vocabulary=words, weights=arrays, rules=rules)
+
+
+def read_manifest(path: Path, flag: str = "--model_dir") -> ModelFiles:
+    """Reads a model folder's manifest, and neither reads nor verifies its other files."""
     if not holds_model(path):
         if (path / UNFINISHED).is_dir():
             raise UserError(f"{flag}: training in {path} has not finished. Run the same command again to resume.")
@@ -105,16 +120,8 @@ def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = F
             f"{flag}: the types in {path / MANIFEST} have been reordered or renamed, which would swap the model's "
             "labels. Undo that edit: the weights need the types in their first, sorted order."
         )
-    with reporting_damage(path, flag), concurrent.futures.ThreadPoolExecutor() as pool:
-        files = {role: _data_file(path, name) for role, name in manifest["files"].items()}
-        verified = pool.map(_verify, files.values())  # This takes as long as reading them, so it runs meanwhile.
-        try:
-            words = {} if only_manifest else json.loads(files["vocabulary"].read_bytes())
-            arrays = {} if only_manifest else _read_weights(files["weights"])
-            rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
-        finally:
-            list(verified)
-        return ModelFiles(str(manifest["model"]["encoder"]), _migrated(manifest), words, arrays, path, flag, rules)
+    with reporting_damage(path, flag):
+        return ModelFiles(str(manifest["model"]["encoder"]), _migrated(manifest), {}, {}, path, flag)
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
