@@ -56,7 +56,11 @@ def print_results(training: Mapping[str, Any]) -> None:
         print(_HEADINGS[name])
         print_scores(training[name])
         if interval := training[name].get("interval"):
-            print(f"The 95% interval of F1 is {100 * interval[0]:.0f} to {100 * interval[1]:.0f}.")
+            low, high = interval
+            if low < high:
+                print(f"The 95% interval of F1 is {100 * low:.0f} to {100 * high:.0f}.")
+            else:  # Resampling finds no spread, which is far from certainty.
+                print("There is no 95% interval of F1, as these records all score alike. New text may score otherwise.")
 
 
 def print_json(value: Any) -> None:
