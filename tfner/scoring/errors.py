@@ -46,6 +46,24 @@ def count_kinds(matches: Iterable[Iterable[Match]]) -> dict[str, int]:
     return {kind: counts[kind] for kind in KINDS}
 
 
+def find_renamed(matches: Sequence[Sequence[Match]]) -> dict[str, str]:
+    """Returns the predictions' name for each gold type that they seem to know by another.
+
+    Neither name occurs on the other side, and most of the gold type's entities are paired with the predicted type.
+    A single pair may be an ordinary mistake, so it counts only if the names differ just in case.
+    """
+    flat = [match for text_matches in matches for match in text_matches]
+    gold = Counter(match.gold.label for match in flat if match.gold)
+    predicted = {match.predicted.label for match in flat if match.predicted}
+    pairs = Counter((truth.label, guess.label) for _, truth, guess in flat if truth and guess)
+    return {
+        name: other
+        for (name, other), count in sorted(pairs.items())
+        if name not in predicted and other not in gold
+        if 2 * count > gold[name] and (count > 1 or name.casefold() == other.casefold())
+    }
+
+
 def _overlapping(gold: Sequence[Entity], predicted: Sequence[Entity]) -> Iterator[tuple[Entity, Entity]]:
     """Yields the overlapping pairs. One pass is enough, as each side is sorted and has no overlap within itself."""
     left = right = 0

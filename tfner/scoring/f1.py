@@ -4,12 +4,12 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 
-from tfner.core.messages import UserError, counted, log, quoted
+from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus import schemes
 from tfner.corpus.alignment import clean_spans
 from tfner.corpus.records import Entity, Record
 from tfner.scoring.coverage import measure_coverage
-from tfner.scoring.errors import Match, match
+from tfner.scoring.errors import Match, find_renamed, match
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +67,15 @@ class Evaluation:
     @functools.cached_property
     def matches(self) -> list[list[Match]]:
         return [match(gold.entities or (), found) for gold, found in zip(self.gold, self.predicted, strict=True)]
+
+    def warn_of_renamed(self, flag: str) -> None:
+        """Explains the scores of 0 that come from naming a type in two ways. `flag` gave the gold records."""
+        if renamed := find_renamed(self.matches):
+            pairs = listed(f"{name} as {other}" for name, other in renamed.items())
+            log.warning(
+                f"Some types of {flag} are predicted under another name, which counts as wrong: {pairs}. "
+                "If they are the same types, give them the same names."
+            )
 
 
 def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
