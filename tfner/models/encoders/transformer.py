@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfner.core.messages import UserError, log, quoted
+from tfner.core.messages import UserError, counted, log, quoted
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
 from tfner.models.arithmetic.attention import Attention
@@ -68,7 +68,8 @@ class TransformerEncoder(Encoder):
         encoder = cls(settings, source.architecture, source.vocabulary, source.read_weights())
         encoder.head_initializer = keras.initializers.RandomNormal(0, 0.02, settings["seed"])
         if len(encoder._output_layers) < encoder.options.head_layers and not source.names_head:
-            log.info(f"This encoder is too shallow for --head_layers, and gives {len(encoder._output_layers)}.")
+            read, wanted = counted(len(encoder._output_layers), "layer"), encoder.options.head_layers
+            log.info(f"The head reads {read} of this encoder, which is too shallow for {wanted}.")
         return encoder
 
     @classmethod
