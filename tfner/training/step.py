@@ -119,4 +119,4 @@ def _sum_by_row(gradient: tf.IndexedSlices, table: tf.Variable) -> tf.IndexedSli
     """Sums the slices that belong to the same row, as the norm and Adam need, which also fixes the update's order."""
     rows, places = tf.unique(gradient.indices)
     summed = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
-    return tf.IndexedSlices(tf.ensure_shape(summed, [None, table.shape[1]]), rows, tf.shape(table))
+    return tf.IndexedSlices(tf.ensure_shape(summed, [None, table.shape[1]]), rows)
