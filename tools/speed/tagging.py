@@ -14,7 +14,7 @@ from tools.common.command_line import new_parser, run_tool
 from tools.common.timing import seconds
 from tools.peers.launch import Ask, start_worker
 
-_ROUNDS, _LATENCY_TEXTS, _SPACY_RECORDS = 5, 50, 2000
+_ROUNDS, _LATENCY_TEXTS, _SPACY_RECORDS = 5, 200, 2000
 Timer = Callable[[list[str]], float]  # Tags texts, and returns the seconds that this took.
 
 
@@ -44,9 +44,10 @@ def main(arguments: list[str]) -> None:
         peer, theirs = fastest_spacy(ask, tfner.read(flags.train), texts)
         runs = {peer: theirs, f"tfner, at F1 {100 * raw.f1:.2f}": lambda texts: seconds(tagger.tag, texts)}
         rounds = [[run(texts) for run in runs.values()] for _ in range(_ROUNDS)]
-        for (label, run), times in zip(runs.items(), zip(*rounds, strict=True), strict=True):
-            latency = 1000 * statistics.median(run([text]) for text in texts[:_LATENCY_TEXTS])
-            print(f"{label}: {words / statistics.median(times):,.0f} words a second, one sentence {latency:.1f} ms")
+        singly = [[run([text]) for run in runs.values()] for text in texts[:_LATENCY_TEXTS]]
+    for label, times, latencies in zip(runs, zip(*rounds, strict=True), zip(*singly, strict=True), strict=True):
+        speed, latency = words / statistics.median(times), 1000 * statistics.median(latencies)
+        print(f"{label}: {speed:,.0f} words a second, one sentence {latency:.1f} ms")
     print(f"tfner is {statistics.median(first / second for first, second in rounds):.2f} times as fast.")
 
 

@@ -106,6 +106,7 @@ def _open_vectors(settings: Settings, words: Iterable[str]) -> VectorFiles:
     return VectorFiles(options.vectors, options.max_vectors, wanted)
 
 
+_HALF_THE_CORES = {"TF_NUM_INTRAOP_THREADS": str(max(usable_cores() // 2, 1))}  # An LSTM's directions run at once.
 ENCODERS = {  # By the value of --encoder.
     DEFAULT_ENCODER: EncoderKind(
         "a transformer",
@@ -126,9 +127,9 @@ ENCODERS = {  # By the value of --encoder.
         options=(BiLstmOptions, VocabularyOptions),
         open_source=_open_vectors,
         defaults={"word_learning_rate": 1.5},
-        # The two directions run at once, so each gets half of the cores.
-        training_environment={"TF_NUM_INTRAOP_THREADS": str(max(usable_cores() // 2, 1))},
-        tagging_environment={"TF_ENABLE_ONEDNN_OPTS": "0"},  # oneDNN tags no faster, and caches 500 MB of kernels.
+        training_environment=_HALF_THE_CORES,
+        # oneDNN tags hardly faster, and caches 500 MB of kernels.
+        tagging_environment=_HALF_THE_CORES | {"TF_ENABLE_ONEDNN_OPTS": "0"},
     ),
 }
 
