@@ -3,16 +3,13 @@ BIN := .venv/bin
 QUICK_TESTS := tests/corpus tests/formats tests/scoring tests/text/test_pipeline.py tests/test_layout.py \
 	tests/recipes/test_plan.py tests/training tests/tagging/test_tagger.py
 
-.PHONY: demo test slow quick lint format
+.PHONY: demo test quick lint format
 
 demo: .venv/installed
 	@$(BIN)/tfner demo
 
 test: lint
-	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile -m "not slow"
-
-slow: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses=2 -m slow
+	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile
 
 quick: lint
 	$(BIN)/pytest -q --numprocesses=2 --dist=loadfile $(QUICK_TESTS)

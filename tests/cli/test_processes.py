@@ -53,7 +53,6 @@ def test_a_client_can_be_pickled():
     assert vars(pickle.loads(pickle.dumps(client))) == vars(client)
 
 
-@pytest.mark.slow
 def test_spawned_workers_tag_and_forked_ones_fail_at_once(model_dir, tmp_path):
     (tmp_path / "pools.py").write_text(POOLS)
     assert (

@@ -183,7 +183,6 @@ def test_a_damaged_result_is_named(command, files, planned):
     assert f"{path} is damaged" in command(*files, "--encoder=bilstm", "--seeds=1")[2]
 
 
-@pytest.mark.slow
 def test_a_stopped_comparison_resumes_in_real_processes(command, files, tmp_path):
     arguments = [*files, *as_flags(TINY | {"epochs": 60, "patience": 60}), "--seeds=1", "--json"]
     with subprocess.Popen([*TFNER, *arguments], stderr=subprocess.PIPE, text=True) as process:

@@ -123,7 +123,6 @@ def hub(encoder):
         server.shutdown()
 
 
-@pytest.mark.slow
 def test_a_wrong_name_a_broken_download_and_no_network_each_get_one_message(hub, tmp_path):
     write(tmp_path / "support.jsonl", travel(20))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}

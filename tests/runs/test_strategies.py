@@ -142,7 +142,6 @@ def test_a_whole_run_on_two_devices(tmp_path, on_one_device):
     assert_same_model(on_one_device, tmp_path)
 
 
-@pytest.mark.slow
 def test_two_workers_resume_after_a_kill_and_only_the_chief_writes(tmp_path, on_one_device):
     write(tmp_path / "train.jsonl", travel(33))
     write(tmp_path / "dev.jsonl", travel(9, seed=1))
