@@ -156,7 +156,7 @@ def test_a_wrong_name_a_broken_download_and_no_network_each_get_one_message(hub,
     status, notices = adapt("some/tiny")  # They are those of any run, and none is from the hub's client.
     assert (status, [line.split()[0] for line in notices.splitlines()]) == (
         0,
-        ["Running", "Model:", "This", "Saved", "It"],
+        ["Running", "Model:", "The", "Saved", "It"],
     )
 
 
