@@ -4,7 +4,6 @@ Importing this module does not import TensorFlow, because tfner must first tune 
 """
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,6 +43,7 @@ from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
 from tfner.tagging.base import MAX_CHARACTERS
 from tfner.training.examples import Example, Examples
 from tfner.training.names import tasks as name_tasks
+from tools.common.processes import resident_bytes
 
 if TYPE_CHECKING:
     from tfner.pretrained.source import Pretrained
@@ -136,8 +136,7 @@ def native_precision() -> str:
 
 def peak_gigabytes(session: SessionTagger) -> float:
     """Returns the peak memory so far of the process that runs an export. This needs Linux."""
-    status = Path(f"/proc/{session._process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e9
+    return resident_bytes(session._process.pid, peak=True) / 1e9
 
 
 def start_training(encoder: str) -> None:

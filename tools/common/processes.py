@@ -2,16 +2,24 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # The peak of resident memory.
+
+
+def resident_bytes(pid: int, *, peak: bool = False) -> int:
+    """Returns the memory that a running process holds, or the most that it has held. This needs Linux."""
+    field = "VmHWM" if peak else "VmRSS"
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def run_tfner(*arguments: str) -> Cost:

@@ -26,10 +26,11 @@ from tools.speed.data_commands import repeated
 
 _READ = """import sys, time, tfner
 print(sum(len(r.entities) for r in tfner.read(sys.argv[1])), time.process_time(), "tensorflow" in sys.modules)"""
-_STREAM = """import pathlib, re, sys
+_STREAM = """import os, pathlib, sys
 from tools.common.internals import copy_texts
+from tools.common.processes import resident_bytes
 copy_texts(*map(pathlib.Path, sys.argv[1:]))
-print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) // 1024)"""
+print(resident_bytes(os.getpid(), peak=True) // 2**20)"""
 _STREAMED_ROWS = (100_000, 400_000)
 Records = list[tfner.Record]
 

@@ -17,7 +17,6 @@ import asyncio
 import itertools
 import json
 import random
-import re
 import shutil
 import statistics
 import subprocess
@@ -32,7 +31,7 @@ import numpy as np
 import tfner
 from tools.common.command_line import new_parser, run_tool
 from tools.common.internals import MAX_CHARACTERS, load_version
-from tools.common.processes import run_tfner, serving
+from tools.common.processes import resident_bytes, run_tfner, serving
 from tools.common.timing import seconds
 from tools.load.clients import Crowd, connect, message
 
@@ -135,8 +134,7 @@ class Bench:
         for _ in range(_ROUNDS):
             async with crowd.running():
                 await asyncio.sleep(duration / _ROUNDS)
-            status = Path(f"/proc/{self._server.pid}/status").read_text()
-            memory.append(int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024 / 1e6)
+            memory.append(resident_bytes(self._server.pid) / 1e6)
             for each in bare_sizes:
                 bare[each].append(self._bare_speed(each, duration / _ROUNDS / 8))
         speed = sum(len(batches[index]) * count for (index, _, _), count in crowd.answers.items()) / crowd.seconds

@@ -7,16 +7,12 @@ Each call has up to eight texts of up to 400 words from FILE, and most are short
 
 import os
 import random
-from pathlib import Path
 
 import tfner
 from tools.common.command_line import new_parser, run_tool
+from tools.common.processes import resident_bytes
 
 _REPORTS, _MAX_TEXTS, _MAX_WORDS = 10, 8, 400
-
-
-def resident_gigabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e9
 
 
 def main(arguments: list[str]) -> None:
@@ -36,7 +32,7 @@ def main(arguments: list[str]) -> None:
         starts = [draw.randrange(len(words)) for _ in range(up_to(_MAX_TEXTS))]
         tagger.tag([" ".join(words[start : start + up_to(_MAX_WORDS)]) for start in starts])
         if call % max(flags.calls // _REPORTS, 1) == 0:
-            print(f"{call:7,} calls {resident_gigabytes():6.3f} GB", flush=True)
+            print(f"{call:7,} calls {resident_bytes(os.getpid()) / 1e9:6.3f} GB", flush=True)
 
 
 if __name__ == "__main__":
