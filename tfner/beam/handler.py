@@ -57,10 +57,10 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
 
     def check_model(self) -> None:
         """Raises `UserError` unless this machine can read the model. It needs no TensorFlow."""
-        self._read_model(only_manifest=True)
+        self._read_model(skip_weights=True)
 
     def load_model(self) -> Tagger:
-        files = self._read_model(only_manifest=False)
+        files = self._read_model(skip_weights=False)
         kind = encoder_kind(files.encoder_name)
         start_tensorflow(kind.tagging_environment)
         return open_tagger(files, self._precision, self._rules)
@@ -75,9 +75,9 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
         """Counts characters for Beam's metrics. By default, it would pickle each batch to measure it."""
         return sum(map(_size, batch))
 
-    def _read_model(self, *, only_manifest: bool) -> model_folder.ModelFiles:
+    def _read_model(self, *, skip_weights: bool) -> model_folder.ModelFiles:
         with _local_copy(self._model_dir) as folder:
-            files = model_folder.read_model(folder, only_manifest=only_manifest)
+            files = model_folder.read_model(folder, skip_weights=skip_weights)
             check_model(files)
             return files
 

@@ -84,15 +84,18 @@ def write_model(model: ModelFiles, model_dir: Path) -> None:
         scratch.rmdir()
 
 
-def read_model(path: Path, flag: str = "--model_dir", *, only_manifest: bool = False) -> ModelFiles:
-    """Reads and verifies a model folder, without TensorFlow. `only_manifest` reads no vocabulary or weights."""
+def read_model(path: Path, flag: str = "--model_dir", *, skip_weights: bool = False) -> ModelFiles:
+    """Reads and verifies a model folder, without TensorFlow.
+
+    With `skip_weights`, the weights and the vocabulary are verified and not read.
+    """
     stated = read_manifest(path, flag)
     with reporting_damage(path, flag), concurrent.futures.ThreadPoolExecutor() as pool:
         files = {role: _data_file(path, name) for role, name in stated.manifest["files"].items()}
         verified = pool.map(_verify, files.values())  # This takes as long as reading them, so it runs meanwhile.
         try:
-            words = {} if only_manifest else json.loads(files["vocabulary"].read_bytes())
-            arrays = {} if only_manifest else _read_weights(files["weights"])
+            words = {} if skip_weights else json.loads(files["vocabulary"].read_bytes())
+            arrays = {} if skip_weights else _read_weights(files["weights"])
             rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
         finally:
             list(verified)

@@ -67,10 +67,10 @@ class Run:
         """Returns a local copy of a URL, or of each in a tuple, and anything else as it is."""
         return tuple(map(self.local, source)) if isinstance(source, tuple) else self._cache.local_path(source)
 
-    def read_manifest(self, source: PathLike, flag: str) -> model_folder.ModelFiles:
+    def check_input_model(self, source: PathLike, flag: str) -> model_folder.ModelFiles:
         """Checks a trained model that the run learns from, and returns its manifest and its local path."""
         _refuse_overwriting_input(source, self.model_dir)
-        files = model_folder.read_model(Path(self.local(source)), flag, only_manifest=True)
+        files = model_folder.read_model(Path(self.local(source)), flag, skip_weights=True)
         check_model(files)
         return files
 

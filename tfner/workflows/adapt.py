@@ -35,7 +35,7 @@ def adapt(
     given, (reading,) = ADAPT.check(settings, ReadOptions)
     with open_run(model_dir, given, overwrite=overwrite) as run:
         records = read_labelled(run.local(support), reading, "--support", needs_entities=True)
-        earlier = None if extend is None else run.read_manifest(extend, "--extend")
+        earlier = None if extend is None else run.check_input_model(extend, "--extend")
         plan = ADAPT.plan(Request(given | _settings_to_keep(earlier, given) if earlier else given))
         pattern = word_pattern_of(earlier) if earlier else pattern_for(records)
         examples = Examples(records, pattern, multiline_types=earlier.manifest["multiline_types"] if earlier else ())

@@ -56,7 +56,7 @@ def distill(
         dev_records = read_held_out(run.local(dev), reading, "--dev", gold, keep_shared=keep_shared)
         test_records = read_held_out(run.local(test), reading, "--test", gold, keep_shared=keep_shared)
         texts = read_unlabeled(run.local(unlabeled), reading, fields, [*dev_records, *test_records])
-        files = run.read_manifest(teacher, "--teacher")
+        files = run.check_input_model(teacher, "--teacher")
         types, scheme = files.manifest["types"], files.manifest["model"]["scheme"]
         if unknown := listed({entity.label for record in gold for entity in record.entities or ()}.difference(types)):
             raise UserError(f"--train has types that --teacher lacks: {quoted(unknown)}. Remove or rename them.")

@@ -73,7 +73,7 @@ def train(
         log.warning("--text_field and --id_field have no effect, and are ignored: they need --unlabeled.")
     with open_run(model_dir, given, overwrite=overwrite) as run:
         descriptions = read_types(run.local(types))
-        earlier = None if extend is None else _check_earlier(run.read_manifest(extend, "--extend"))
+        earlier = None if extend is None else _check_earlier(run.check_input_model(extend, "--extend"))
         records = [] if train is None else read_labelled(run.local(train), reading, "--train", needs_entities=True)
         added_rules = read_rules(run.local(rules))
         dev_records = read_held_out(run.local(dev), reading, "--dev", records, keep_shared=keep_shared)
@@ -93,7 +93,7 @@ def train(
         measured = [*data.dev, *test_records]
         texts = [] if unlabeled is None else read_unlabeled(run.local(unlabeled), reading, fields, measured)
         if teacher is not None:
-            data = data._replace(other_model=_check_teacher(run.read_manifest(teacher, "--teacher"), data, plan))
+            data = data._replace(other_model=_check_teacher(run.check_input_model(teacher, "--teacher"), data, plan))
 
         source = None if earlier else open_source(run, plan, data.examples.written_words())
         names_head = packaged_names_head(earlier.encoder_name) if earlier else getattr(source, "names_head", None)
