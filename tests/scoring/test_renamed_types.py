@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import tfner
 from tests.helpers import TINY, as_flags, travel, write
 
 
@@ -27,7 +28,7 @@ def test_evaluate_names_the_pairs(command, gold, predicted, pairs):
     assert f"another name, which counts as wrong: {pairs}." in error if pairs else error == ""
 
 
-def test_training_says_so_of_its_test_set(command):
+def test_training_says_so_of_its_test_set_and_so_does_python(command, caplog):
     test = [
         dataclasses.replace(r, entities=tuple(dataclasses.replace(e, label=e.label.lower()) for e in r.entities))
         for r in travel(30, seed=1)
@@ -35,4 +36,7 @@ def test_training_says_so_of_its_test_set(command):
     files = f"--train={write(Path('train.jsonl'), travel(300))}", f"--test={write(Path('test.jsonl'), test)}"
     status, _, error = command("train", *files, "--model_dir=model", "--keep_shared", *as_flags(TINY))
     assert status == 0
-    assert "Some types of --test" in error and "loc as LOC, per as PER" in error
+    assert "loc as LOC, per as PER" in error
+    caplog.clear()
+    assert tfner.load("model").evaluate(test).f1 == 0
+    assert "loc as LOC, per as PER" in caplog.text

@@ -50,7 +50,7 @@ class Distillation(Recipe):
         student = job.new_tagger(count_words([*gold, *soft_labelled]))
         student.outside_bias = round(bias, 2)  # Its logits are the teacher's, divided by the teacher's temperature.
         objective = objectives.Distillation(student.network, job.settings, soft_labelled + repeats * gold)
-        dev_f1 = (lambda: student.evaluate(dev).f1) if any(record.entities for record in dev) else None
+        dev_f1 = (lambda: student.dev_f1(dev)) if any(record.entities for record in dev) else None
         result = run_epochs(objective, job.run.stage("student-1"), planned_epochs(objective), dev_f1)
         check_finds_entities(student, with_entities, no_entities_error(len(result.history)))
         return FitResult(student, result, agreement=student.evaluate(dev) if dev_f1 and not has_gold_dev else None)

@@ -61,7 +61,7 @@ def fine_tune(
 
     def dev_f1() -> float:
         with start_penalty_applied(tagger, penalty):
-            return tagger.evaluate(job.data.dev).f1
+            return tagger.dev_f1(job.data.dev)
 
     result = run_epochs(objective, stage, epochs, dev_f1 if job.data.dev else None, after_epoch=after_epoch)
     gc.collect()  # Frees the optimizer's state, which traced functions hold in cycles.

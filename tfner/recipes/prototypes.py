@@ -50,7 +50,7 @@ class EpisodicTraining(Recipe):
 
         def dev_f1() -> float:
             _set_prototypes(tagger, [examples.as_tokenised])
-            return tagger.evaluate(job.data.dev).f1
+            return tagger.dev_f1(job.data.dev)
 
         objective = Episodes(tagger.network, job.settings, lambda _: [examples])
         result = run_epochs(objective, job.run.stage(), planned_epochs(objective), dev_f1 if job.data.dev else None)

@@ -82,7 +82,7 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
 
     log.info(f"Labelling {counted(len(texts), 'sentence')} of --unlabeled, to learn from.")
     network, gold, dev, cut = tagger.network, job.data.examples, job.data.dev, min(len(texts) // 5, _MAX_HELD_OUT)
-    teacher, teacher_f1 = tagger.predict(texts[:cut]), tagger.evaluate(dev).f1 if dev else 0.0
+    teacher, teacher_f1 = tagger.predict(texts[:cut]), tagger.dev_f1(dev) if dev else 0.0
     labelled = tagger.predict(texts[cut:]).decode(tagger.temperature)
     repeats = max(round(_GOLD_SHARE * len(labelled) / len(gold.as_tokenised)), 1)
     both = Examples(labelled + repeats * gold.records, gold.pattern, gold.types)
@@ -92,7 +92,7 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
     run_epochs(objective, job.run.stage("student-1"), epochs=1)
     student = tagger.predict(texts[:cut])
     agreement = score(teacher.decode(), student.decode()).f1
-    if agreement < _MIN_AGREEMENT or (dev and tagger.evaluate(dev).f1 < teacher_f1):
+    if agreement < _MIN_AGREEMENT or (dev and tagger.dev_f1(dev) < teacher_f1):
         reason = f"agrees with it on only {agreement:.0%}" if agreement < _MIN_AGREEMENT else "has a lower dev F1"
         log.warning(f"--unlabeled did not help: the model from --train alone is kept, as its student {reason}.")
         for name, weight in network.named_weights().items():

@@ -68,12 +68,12 @@ class Evaluation:
     def matches(self) -> list[list[Match]]:
         return [match(gold.entities or (), found) for gold, found in zip(self.gold, self.predicted, strict=True)]
 
-    def warn_of_renamed(self, flag: str) -> None:
-        """Explains the scores of 0 that come from naming a type in two ways. `flag` gave the gold records."""
+    def warn_of_renamed(self) -> None:
+        """Explains the scores of 0 that come from naming a type in two ways."""
         if renamed := find_renamed(self.matches):
             pairs = listed(f"{name} as {other}" for name, other in renamed.items())
             log.warning(
-                f"Some types of {flag} are predicted under another name, which counts as wrong: {pairs}. "
+                f"Some gold types are predicted under another name, which counts as wrong: {pairs}. "
                 "If they are the same types, give them the same names."
             )
 

@@ -7,7 +7,7 @@ from tfner.core.messages import UserError, quoted
 from tfner.core.settings import Options, option
 from tfner.corpus.highlight import Tagged
 from tfner.corpus.records import Entity, Record, text_records
-from tfner.scoring.f1 import Scores, score
+from tfner.scoring.f1 import Scores, evaluate_predictions
 
 MAX_CHARACTERS = 1_000_000  # In one text.
 MAX_TYPES = 1000  # Of a new model.
@@ -86,7 +86,9 @@ class BaseTagger:
     def evaluate(self, records: Iterable[Record]) -> Scores:
         """Returns the model's precision, recall and F1 on labelled records."""
         gold = list(records)
-        return score(gold, list(self.tag_records(gold)))
+        evaluation = evaluate_predictions(gold, list(self.tag_records(gold)))
+        evaluation.warn_of_renamed()
+        return evaluation.scores
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
         raise NotImplementedError

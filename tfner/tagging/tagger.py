@@ -20,6 +20,7 @@ from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.pretrained.quantisation import is_quantised
 from tfner.rules.definitions import Rule, RuleSource, read_rules
 from tfner.rules.rule_set import RuleSet
+from tfner.scoring.f1 import score
 from tfner.tagging.base import BaseTagger, RedactionOptions
 from tfner.tagging.predictions import Predictions
 
@@ -91,6 +92,10 @@ class Tagger(BaseTagger):
     def predict(self, records: Sequence[Record], logits: Sequence[np.ndarray] | None = None) -> Predictions:
         """Runs the network once, or takes each record's `logits`, to be decoded under several calibrations."""
         return Predictions(self.network, self.graph, records).with_logits(logits)
+
+    def dev_f1(self, dev: Sequence[Record]) -> float:
+        """Returns the F1 of a model in training, whose mistakes call for none of `evaluate`'s advice."""
+        return score(dev, list(self.tag_records(dev))).f1
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
         return Predictions(self.network, self.graph, records).decode(

@@ -18,7 +18,6 @@ from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
-from tfner.scoring.f1 import evaluate_predictions
 from tfner.tagging.tagger import Tagger, open_tagger
 
 
@@ -74,9 +73,7 @@ def fit_and_save(
         report_recall(calibration.scores, tagger.outside_bias, target_recall)
     tagger.set_rules(RuleSet.from_json(job.data.other_model.rules if job.data.other_model else {}), rules)
     if test:
-        evaluation = evaluate_predictions(test, list(tagger.tag_records(test)))
-        evaluation.warn_of_renamed("--test")
-        result.test = evaluation.scores
+        result.test = tagger.evaluate(test)
     tagger.training = describe_settings(job, plan) | result.to_json()
     job.run.finish(tagger.to_files)
     epoch, rounded = f" of epoch {result.loop.best_epoch}" if result.loop else "", tagger.precision == "int8"

@@ -52,7 +52,7 @@ def run(data: Path, report: Path | None = None, overwrite: bool = False, json: b
         if predictions.samefile(data) and gold == predicted:
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
     evaluation = evaluate_predictions(gold, predicted)
-    evaluation.warn_of_renamed("--data")
+    evaluation.warn_of_renamed()
     scores, errors = dataclasses.asdict(evaluation.scores), count_kinds(evaluation.matches)
     if report:
         from tfner.scoring.report import render_report  # Loads Jinja and SciPy.
