@@ -14,6 +14,7 @@ from tests.helpers import TINY, as_flags, travel, write
     [
         (["city"], ["City"], "city as City"),
         (["firm", "firm", "firm", "PER"], ["ORG", "ORG", "PER", "PER"], "firm as ORG"),
+        (["art-work"] * 3, ["art_work", "PER", "LOC"], "art-work as art_work"),
         (["firm"], ["ORG"], None),  # One mistake.
         (["firm", "firm", "ORG"], ["ORG", "ORG", "ORG"], None),  # The gold data has both types.
         (["firm", "firm", "firm"], ["ORG", "ORG", "firm"], None),  # The predictions have both.
@@ -28,7 +29,7 @@ def test_evaluate_names_the_pairs(command, gold, predicted, pairs):
     assert f"another name, which counts as wrong: {pairs}." in error if pairs else error == ""
 
 
-def test_training_says_so_of_its_test_set_and_so_does_python(command, caplog):
+def test_training_says_so_of_its_test_set_and_so_does_python(command, capsys):
     test = [
         dataclasses.replace(r, entities=tuple(dataclasses.replace(e, label=e.label.lower()) for e in r.entities))
         for r in travel(30, seed=1)
@@ -37,6 +38,5 @@ def test_training_says_so_of_its_test_set_and_so_does_python(command, caplog):
     status, _, error = command("train", *files, "--model_dir=model", "--keep_shared", *as_flags(TINY))
     assert status == 0
     assert "loc as LOC, per as PER" in error
-    caplog.clear()
     assert tfner.load("model").evaluate(test).f1 == 0
-    assert "loc as LOC, per as PER" in caplog.text
+    assert "loc as LOC, per as PER" in capsys.readouterr().err

@@ -49,8 +49,8 @@ def count_kinds(matches: Iterable[Iterable[Match]]) -> dict[str, int]:
 def find_renamed(matches: Sequence[Sequence[Match]]) -> dict[str, str]:
     """Returns the predictions' name for each gold type that they seem to know by another.
 
-    Neither name occurs on the other side, and most of the gold type's entities are paired with the predicted type.
-    A single pair may be an ordinary mistake, so it counts only if the names differ just in case.
+    Neither name occurs on the other side, and most of the gold type's entities are paired with the predicted type, in
+    more than one pair. If the names differ only in case and punctuation, any pair is enough.
     """
     flat = [match for text_matches in matches for match in text_matches]
     gold = Counter(match.gold.label for match in flat if match.gold)
@@ -60,8 +60,12 @@ def find_renamed(matches: Sequence[Sequence[Match]]) -> dict[str, str]:
         name: other
         for (name, other), count in sorted(pairs.items())
         if name not in predicted and other not in gold
-        if 2 * count > gold[name] and (count > 1 or name.casefold() == other.casefold())
+        if count > max(gold[name] / 2, 1) or _letters_and_digits(name) == _letters_and_digits(other)
     }
+
+
+def _letters_and_digits(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def _overlapping(gold: Sequence[Entity], predicted: Sequence[Entity]) -> Iterator[tuple[Entity, Entity]]:
