@@ -29,6 +29,9 @@ _STUDENT_OPTIONS = (OptimizerOptions, BatchOptions, AugmentationOptions)
 _MIN_WORDS, _MAX_WORDS = 1000, 30_000  # Of unlabelled text. If more words are labelled, as many as those are used.
 _MAX_HELD_OUT = 150
 _GOLD_SHARE = 0.25  # The labelled examples are repeated until there are this many for each unlabelled one.
+# An entity that the teacher misses would be taught as O, which costs more than a doubtful one does. So the teacher
+# labels with this bias on O, in units of its temperature: an entity needs about half the odds that it usually does.
+_LABELLING_BIAS = -0.7
 _MIN_AGREEMENT = 0.6  # F1 against the teacher. A student that is further from it has drifted.
 
 
@@ -83,13 +86,15 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
     log.info(f"Labelling {counted(len(texts), 'sentence')} of --unlabeled, to learn from.")
     network, gold, dev, cut = tagger.network, job.data.examples, job.data.dev, min(len(texts) // 5, _MAX_HELD_OUT)
     teacher, teacher_f1 = tagger.predict(texts[:cut]), tagger.dev_f1(dev) if dev else 0.0
-    labelled = tagger.predict(texts[cut:]).decode(tagger.temperature)
+    labelled = tagger.predict(texts[cut:]).decode(tagger.temperature, _LABELLING_BIAS * tagger.temperature)
     repeats = max(round(_GOLD_SHARE * len(labelled) / len(gold.as_tokenised)), 1)
     both = Examples(labelled + repeats * gold.records, gold.pattern, gold.types)
 
     teacher_weights = {name: weight.numpy() for name, weight in network.named_weights().items()}
     objective = Supervised(network, {**job.settings, **job.settings["student"]}, lambda _: [both])
     run_epochs(objective, job.run.stage("student-1"), epochs=1)
+    for name, weight in network.named_weights().items():  # The mean of the two gains as much, and drifts less.
+        weight.assign((weight.numpy() + teacher_weights[name]) / 2)
     student = tagger.predict(texts[:cut])
     agreement = score(teacher.decode(), student.decode()).f1
     if agreement < _MIN_AGREEMENT or (dev and tagger.dev_f1(dev) < teacher_f1):
