@@ -24,7 +24,7 @@ class Connection(HttpToolsProtocol):
             cycle.disconnected = True
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         # Java's client and `curl --http2` offer an upgrade, and httptools would then drop the request's body.
         super().data_received(_UPGRADE.sub(b"\nignored:", data))
