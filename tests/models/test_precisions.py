@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import safetensors.numpy
+import tensorflow as tf
 
 import tfner
 from tests.encoders import make_encoder
@@ -14,6 +15,7 @@ from tests.networks import new_encoder, settings_for
 from tfner.core.model_folder import read_model
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models import precision
+from tfner.models.arithmetic import onednn
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.pretrained import quantisation
@@ -39,10 +41,31 @@ def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch,
     assert errors["auto"] < 1e-5 and 1e-4 < errors["bfloat16"] < 0.02 and 1e-4 < errors["int8"] < 0.04
 
     capsys.readouterr()
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
+    monkeypatch.setattr(precision, "_cpu_flags", list)
     for name in ("bfloat16", "int8"):
         assert (states(open_tagger(files, name)) - expected).std() == pytest.approx(errors[name], rel=0.5)
         assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["avx2", "avx512_vnni"])
+def test_each_int8_kernel_computes_what_the_emulation_does(flag, transformer_dir, monkeypatch, capsys):
+    """oneDNN runs either kernel on any x86-64 CPU, if slowly. A rounding may tip, so the median is compared."""
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
+    tagger = tfner.load(transformer_dir, precision="int8")
+    found = states(tagger)
+    assert tagger.tag([""]) == [[]] and "slower" not in capsys.readouterr().err
+    monkeypatch.setattr(precision, "_cpu_flags", list)
+    assert np.median(np.abs(found - states(tfner.load(transformer_dir, precision="int8")))) < 1e-5
+
+
+@pytest.mark.parametrize("size", [63, 64])
+def test_the_largest_inputs_do_not_overflow_a_sum_of_16_bits(size):
+    random = np.random.default_rng(size)
+    parts = quantisation.quantise_dense("down", random.uniform(-1, 1, (size, 48)), np.zeros(48), np.ones((2, size)))
+    kernel, inputs = parts["down/kernel"], np.full((8, size), 255, np.uint8)
+    assert 255 * np.abs(kernel[:-1:2].astype(int) + kernel[1::2]).max() < 2**15
+    product = tf.function(lambda inputs: onednn.int8_product(inputs, tf.constant(kernel)))(inputs)
+    np.testing.assert_array_equal(product, inputs.astype(int) @ kernel)
 
 
 def test_rounding_keeps_a_layers_output_when_a_few_features_are_huge():

@@ -15,10 +15,12 @@ from tests.networks import settings_for
 from tests.serving.standin import ask_merged
 from tfner import Entity, Record, Tagger
 from tfner.corpus.words import CHARACTER_PATTERN
+from tfner.models import precision
 from tfner.models.encoders.transformer import TransformerEncoder
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import open_pretrained, reading_any_case
+from tfner.server.versions import load_version
 from tfner.serving import sample_texts, saved_model
 from tfner.serving.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
 from tfner.serving.verify import SessionTagger, check_equal
@@ -179,6 +181,19 @@ def test_an_int8_export_stores_int8_and_says_how_it_agrees_with_float32(transfor
     stored = tf.train.load_checkpoint(str(version / "variables/variables")).get_variable_to_dtype_map()
     assert Counter(stored.values())[tf.int8] == 5  # The pieces, and the four kernels of the one layer.
     assert ops_and_compiled(version)[0] <= SERVER_OPS
+
+
+def test_serve_loads_an_int8_export_only_with_the_instructions_that_it_was_made_for(
+    transformer_dir, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
+    version = tfner.export(transformer_dir, export_dir=tmp_path, precision="int8")
+    assert "_FusedQuantizedConv2D" in ops_and_compiled(version)[0] <= SERVER_OPS
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2", "avx512_vnni"])
+    assert load_version(version).number == 1
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx"])
+    with pytest.raises(tfner.UserError, match="exported for a CPU with AVX2"):
+        load_version(version)
 
 
 def test_a_rounded_export_may_differ_only_in_doubtful_entities():

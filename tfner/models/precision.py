@@ -8,9 +8,12 @@ import tensorflow as tf
 
 from tfner.core.messages import log
 
-HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "a CPU with VNNI, and no GPU"}
-# Without its flags, oneDNN refuses bfloat16, and in int8 its sums overflow or take 1,000 times as long.
-_CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "int8": {"avx512_vnni", "avx_vnni"}}
+_HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "an x86-64 CPU with AVX2, and no GPU"}
+# The instruction sets that compute in each precision, the fastest first, and the CPU flags that stand for each.
+_INSTRUCTION_SETS = {
+    "bfloat16": {"avx512_bf16 or AMX": {"avx512_bf16", "amx_bf16"}},
+    "int8": {"VNNI": {"avx512_vnni", "avx_vnni"}, "AVX2": {"avx2"}},
+}
 
 
 def training_dtype(precision: str) -> tf.DType:
@@ -20,17 +23,22 @@ def training_dtype(precision: str) -> tf.DType:
     return tf.as_dtype(precision)
 
 
+def instruction_sets(precision: str) -> list[str]:
+    """Names those with which this CPU computes in a lower precision, the fastest first. Beside a GPU, none is used."""
+    flags = [] if tf.config.get_visible_devices("GPU") else _cpu_flags()
+    return [name for name, signs in _INSTRUCTION_SETS.get(precision, {}).items() if not signs.isdisjoint(flags)]
+
+
 def is_native(precision: str) -> bool:
     """Whether the hardware computes in this precision, and need not emulate it."""
-    if gpus := tf.config.get_visible_devices("GPU"):
-        is_recent = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) >= (8,)
-        return precision == "float32" or (precision == "bfloat16" and is_recent)
-    return precision == "float32" or not _CPU_FLAGS[precision].isdisjoint(_cpu_flags())
+    if precision == "bfloat16" and (gpus := tf.config.get_visible_devices("GPU")):
+        return tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) >= (8,)
+    return precision == "float32" or bool(instruction_sets(precision))
 
 
 def warn_if_emulated(precision: str) -> None:
     if not is_native(precision):
-        log.warning(f"{precision} is slower than float32 on this machine. It needs {HARDWARE[precision]}.")
+        log.warning(f"{precision} is slower than float32 on this machine. It needs {_HARDWARE[precision]}.")
 
 
 @contextlib.contextmanager

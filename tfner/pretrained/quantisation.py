@@ -26,15 +26,15 @@ def scales_each_piece(layer: str) -> bool:
 
 def quantise_table(table: np.ndarray) -> dict[str, np.ndarray]:
     """Returns the weights that take the place of the piece embeddings."""
-    rounded, limits = _round(table, axis=1)
-    return {"pieces": rounded, "pieces/limits": limits}
+    limits = _peaks(table, axis=1)
+    return {"pieces": _round(table, limits), "pieces/limits": limits}
 
 
 def quantise_dense(layer: str, kernel: np.ndarray, bias: np.ndarray, inputs: np.ndarray) -> dict[str, np.ndarray]:
     """Returns the weights that take the place of a dense layer's. `inputs` is a sample, float32[pieces, features]."""
     means = inputs.mean(axis=0)
     if scales_each_piece(layer):
-        rounded, limits = _round(kernel, axis=0)
+        rounded, limits = _round_kernel(kernel)
         mean_error = means @ kernel - means @ rounded * limits[0] / LIMIT
         parts = {"bias": bias + mean_error, "offsets": _offsets(rounded, limits)}
     else:
@@ -42,7 +42,7 @@ def quantise_dense(layer: str, kernel: np.ndarray, bias: np.ndarray, inputs: np.
         ranges = np.maximum(ranges, max(np.median(ranges), 1e-6))  # The sample may have missed a feature's peaks.
         steps = ranges**_MOVED_SHARE / np.maximum(np.abs(kernel).max(axis=1), 1e-6) ** (1 - _MOVED_SHARE)
         steps *= (ranges / steps).max() / LIMIT
-        rounded, limits = _round(kernel * steps[:, None], axis=0)
+        rounded, limits = _round_kernel(kernel * steps[:, None])
         parts = {"bias": bias + means @ kernel + _offsets(rounded, limits)}
         parts |= {"input_scales": 1 / steps, "input_shifts": ZERO + 0.5 - means / steps}  # A cast rounds down.
     return {f"{layer}/{role}": array for role, array in {**parts, "kernel": rounded, "limits": limits[0]}.items()}
@@ -67,11 +67,24 @@ def without_scales(weights: Arrays) -> dict[str, np.ndarray]:
     return {name: array for name, array in weights.items() if name not in scales}
 
 
-def _round(matrix: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the matrix in int8, and the value for which `LIMIT` stands in each column (axis 0) or row (axis 1)."""
-    limits = np.maximum(np.maximum(matrix.max(axis, keepdims=True), -matrix.min(axis, keepdims=True)), 1e-12)
+def _round_kernel(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the kernel in int8, and float32[1, outputs], the value for which `LIMIT` stands in each column.
+
+    A CPU without VNNI adds the products of rows 0 and 1, 2 and 3, and so on, in 16 bits. The limits cover the sums of
+    those weights too, so that this cannot overflow.
+    """
+    limits = np.maximum(_peaks(kernel, axis=0), _peaks(kernel[:-1:2] + kernel[1::2], axis=0))
+    return _round(kernel, limits), limits
+
+
+def _peaks(matrix: np.ndarray, axis: int) -> np.ndarray:
+    """Returns the largest magnitude in each column (axis 0) or row (axis 1). It is never quite 0."""
+    return np.maximum(np.maximum(matrix.max(axis, keepdims=True), -matrix.min(axis, keepdims=True)), 1e-12)
+
+
+def _round(matrix: np.ndarray, limits: np.ndarray) -> np.ndarray:
     scaled = matrix * (LIMIT / limits)
-    return np.rint(scaled, out=scaled).astype(np.int8), limits
+    return np.rint(scaled, out=scaled).astype(np.int8)
 
 
 def _offsets(rounded: np.ndarray, limits: np.ndarray) -> np.ndarray:

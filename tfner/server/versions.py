@@ -140,11 +140,11 @@ def load_version(path: Path) -> Version:
     description = json.loads((path / DESCRIPTION).read_bytes())
     fingerprint = hashlib.sha256((path / "fingerprint.pb").read_bytes()).hexdigest()[:8]
     start_tensorflow_for(description.get("encoder", ""))
-    from tfner.models.precision import HARDWARE, is_native
+    from tfner.models.precision import instruction_sets
     from tfner.serving.session import Session
 
-    if description.get("is_native") and not is_native(precision := description["precision"]):
-        raise UserError(f"It was exported in {precision} for {HARDWARE[precision]}. Export it again on this machine.")
+    if (needed := description.get("instructions")) and needed not in instruction_sets(description["precision"]):
+        raise UserError(f"It was exported for a CPU with {needed}. Export it again on this machine.")
     return Version(int(path.name), tuple(description["types"]), fingerprint, Session(path))
 
 

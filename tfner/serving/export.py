@@ -103,13 +103,13 @@ def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record
 
 
 def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool) -> None:
-    from tfner.models.precision import is_native
+    from tfner.models.precision import instruction_sets
     from tfner.serving import saved_model
 
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)
     saved_model.write_warmup([*map(request_for, samples), redaction_request(RedactionOptions(), samples[0])], path)
-    arithmetic = {"precision": tagger.precision, "is_native": is_native(tagger.precision)}
+    arithmetic = {"precision": tagger.precision, "instructions": next(iter(instruction_sets(tagger.precision)), None)}
     (path / DESCRIPTION).write_text(json.dumps(description | arithmetic) + "\n", encoding="utf-8")
 
 

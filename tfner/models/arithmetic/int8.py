@@ -7,11 +7,12 @@ import tensorflow as tf
 
 from tfner.models.arithmetic import elementwise, onednn
 from tfner.models.arithmetic.floats import Arithmetic, FrozenArithmetic, Weights
-from tfner.models.precision import is_native
+from tfner.models.precision import instruction_sets
 from tfner.pretrained.quantisation import LIMIT, ZERO, quantise_dense, quantise_table, scales_each_piece
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
 _LOWEST_ACTIVATION = 0.17  # No activation function gives less than minus this.
+_ACTIVATION_ZERO = 32  # So after an activation, this stands for 0, which leaves most of uint8 to the positive values.
 # The inputs' ranges are measured on these made-up sentences, and on copies of them with random pieces.
 _SAMPLE = (
     "Mira Holt visits Oslo on 3 June .",
@@ -29,7 +30,7 @@ class Int8Arithmetic(FrozenArithmetic):
 
     def __init__(self, weights: Weights, epsilon: float) -> None:
         super().__init__(weights, epsilon)
-        self._has_hardware = is_native("int8")
+        self._instructions = instruction_sets("int8")
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
         limits = tf.gather(self.weights["pieces/limits"].value, ids)
@@ -38,9 +39,11 @@ class Int8Arithmetic(FrozenArithmetic):
     def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
         kernel, limits, bias = self._read(name, "kernel", "limits", "bias")
         if scales_each_piece(name):
-            scales = LIMIT / tf.maximum(tf.reduce_max(inputs, axis=1, keepdims=True), _LOWEST_ACTIVATION)
-            (offsets,) = self._read(name, "offsets")
-            product = self._product(inputs * scales + (ZERO + 0.5), kernel, limits, offsets, None)
+            top = 255 - _ACTIVATION_ZERO
+            peaks = tf.reduce_max(inputs, axis=1, keepdims=True)
+            scales = top / tf.maximum(peaks, _LOWEST_ACTIVATION * top / _ACTIVATION_ZERO)
+            offsets = self._read(name, "offsets")[0] * (_ACTIVATION_ZERO / ZERO)
+            product = self._product(inputs * scales + (_ACTIVATION_ZERO + 0.5), kernel, limits, offsets, None)
             return tf.nn.bias_add(product * (1 / scales), bias)
         shifts, scales = self._read(name, "input_shifts", "input_scales")
         scaled = tf.raw_ops.ClipByValue(
@@ -53,10 +56,14 @@ class Int8Arithmetic(FrozenArithmetic):
     ) -> tf.Tensor:
         """Rounds the inputs down to uint8, and applies the layer. Without the hardware, float32 stands in for int32."""
         rounded = tf.cast(inputs, tf.uint8)
-        if self._has_hardware and onednn.is_usable():
+        instructions = self._instructions if onednn.is_usable() else []
+        if "VNNI" in instructions:
             return onednn.int8_dense(rounded, kernel, limits, bias, activation)
-        product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
-        return elementwise.activate(activation, product * (limits / LIMIT) + bias, training=False)
+        if "AVX2" in instructions:
+            product = tf.cast(onednn.int8_product(rounded, kernel), tf.float32)
+        else:
+            product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
+        return elementwise.activate(activation, tf.nn.bias_add(product * (limits / LIMIT), bias), training=False)
 
 
 class _Quantiser(Arithmetic):

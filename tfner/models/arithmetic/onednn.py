@@ -30,7 +30,10 @@ def dense(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str
 def int8_dense(
     inputs: tf.Tensor, kernel: tf.Tensor, limits: tf.Tensor, bias: tf.Tensor, activation: str | None
 ) -> tf.Tensor:
-    """Returns float32 `activation((inputs @ kernel) * limits / 127 + bias)`, for uint8 inputs and an int8 kernel."""
+    """Returns float32 `activation((inputs @ kernel) * limits / 127 + bias)`, for uint8 inputs and an int8 kernel.
+
+    It needs VNNI. With only AVX2, it takes 1,000 times as long.
+    """
     operands = [tf.bitcast(inputs, tf.quint8), tf.bitcast(kernel, tf.qint8), bias]
     given = [*operands, tf.constant(0.0), tf.constant(255.0), limits, limits]  # The ranges of the inputs and kernel.
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.float32]}
@@ -38,6 +41,21 @@ def int8_dense(
     outputs = _node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)
     outputs.set_shape([None, kernel.shape[1]])
     return outputs
+
+
+def int8_product(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """Returns int32 `inputs @ kernel`, for uint8 inputs and an int8 kernel.
+
+    It is a convolution of width 1, which is the only int8 product that oneDNN has fast code for with only AVX2.
+    """
+    size, width = kernel.shape
+    image = tf.bitcast(tf.reshape(inputs, [1, 1, -1, size]), tf.quint8)
+    filters = tf.bitcast(tf.reshape(kernel, [1, 1, size, width]), tf.qint8)
+    given = [image, filters, *map(tf.constant, (0.0, 255.0, -127.0, 127.0))]  # The ranges of the inputs and kernel.
+    types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.qint32, tf.float32, tf.float32]}
+    types |= {"Tinput": tf.quint8, "Tfilter": tf.qint8, "Tsummand": tf.qint32, "out_type": tf.qint32}
+    outputs = _node("_FusedQuantizedConv2D", given, strides=[1, 1, 1, 1], padding="VALID", **types)
+    return tf.reshape(tf.bitcast(outputs, tf.int32), [-1, width])
 
 
 @functools.cache
