@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from tools.common.timing import cpu_instructions
 from tools.peers.launch import serve
 from tools.peers.onnx_graph import write_onnx
 
@@ -22,6 +23,7 @@ sys.modules["openvino_telemetry"] = None  # Without it, OpenVINO and NNCF report
 Row = tuple[list[int], list[int], list[int]]
 Feed = dict[str, np.ndarray]
 _THREADS = len(os.sched_getaffinity(0))
+_MAY_OVERFLOW = "vnni" not in cpu_instructions()  # Both peers then advise weights of seven bits.
 _RUNS: dict[str, Callable[[Feed], np.ndarray]] = {}
 
 
@@ -47,7 +49,7 @@ def _onnx_runtime(model_dir: Path, work: Path, variant: str, _: list[Row]) -> Ca
         else:
             settings = {"op_types_to_quantize": ["MatMul", "Attention"], "nodes_to_exclude": excluded}
             settings["extra_options"] = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-            quantization.quantize_dynamic(exact, path, per_channel=True, **settings)
+            quantization.quantize_dynamic(exact, path, per_channel=True, reduce_range=_MAY_OVERFLOW, **settings)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = _THREADS
     options.add_session_config_entry("session.force_spinning_stop", "1")  # Or it would slow whoever is timed next.
@@ -65,9 +67,10 @@ def _openvino(model_dir: Path, work: Path, variant: str, sample: list[Row]) -> C
         import nncf
 
         data = nncf.Dataset([_feed([row]) for row in sample])
-        model = nncf.quantize(
-            core.read_model(path), data, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(sample)
-        )
+        recipe = {"model_type": nncf.ModelType.TRANSFORMER, "subset_size": len(sample)}
+        if _MAY_OVERFLOW:
+            recipe["advanced_parameters"] = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
+        model = nncf.quantize(core.read_model(path), data, **recipe)
         openvino.save_model(model, quantised, compress_to_fp16=False)
     settings = {"INFERENCE_NUM_THREADS": _THREADS} | (
         {"INFERENCE_PRECISION_HINT": "f32"} if variant == "float32" else {}
