@@ -47,15 +47,18 @@ def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch,
         assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("flag", ["avx2", "avx512_vnni"])
-def test_each_int8_kernel_computes_what_the_emulation_does(flag, transformer_dir, monkeypatch, capsys):
-    """oneDNN runs either kernel on any x86-64 CPU, if slowly. A rounding may tip, so the median is compared."""
+@pytest.mark.parametrize(
+    ("name", "flag"), [("float32", "avx2"), ("float32", "avx512f"), ("int8", "avx2"), ("int8", "avx512_vnni")]
+)
+def test_the_kernels_for_each_cpu_compute_what_plain_ops_do(name, flag, transformer_dir, monkeypatch, capsys):
+    """oneDNN runs each of them on any x86-64 CPU, if slowly. In int8 a rounding may tip, so a few values may differ."""
     monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
-    tagger = tfner.load(transformer_dir, precision="int8")
+    tagger = tfner.load(transformer_dir, precision=name)
     found = states(tagger)
     assert tagger.tag([""]) == [[]] and "slower" not in capsys.readouterr().err
-    monkeypatch.setattr(precision, "_cpu_flags", list)
-    assert np.median(np.abs(found - states(tfner.load(transformer_dir, precision="int8")))) < 1e-5
+    monkeypatch.setattr(onednn, "is_usable", lambda: False)
+    errors = np.abs(found - states(tfner.load(transformer_dir, precision=name)))
+    assert np.quantile(errors, 0.9 if name == "int8" else 1) < 1e-5
 
 
 @pytest.mark.parametrize("size", [63, 64])

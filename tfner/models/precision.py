@@ -11,6 +11,7 @@ from tfner.core.messages import log
 _HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "an x86-64 CPU with AVX2, and no GPU"}
 # The instruction sets that compute in each precision, the fastest first, and the CPU flags that stand for each.
 _INSTRUCTION_SETS = {
+    "float32": {"AVX-512": {"avx512f"}, "AVX2": {"avx2"}},
     "bfloat16": {"avx512_bf16 or AMX": {"avx512_bf16", "amx_bf16"}},
     "int8": {"VNNI": {"avx512_vnni", "avx_vnni"}, "AVX2": {"avx2"}},
 }
@@ -24,9 +25,9 @@ def training_dtype(precision: str) -> tf.DType:
 
 
 def instruction_sets(precision: str) -> list[str]:
-    """Names those with which this CPU computes in a lower precision, the fastest first. Beside a GPU, none is used."""
+    """Names those with which this CPU computes in a precision, the fastest first. Beside a GPU, none is used."""
     flags = [] if tf.config.get_visible_devices("GPU") else _cpu_flags()
-    return [name for name, signs in _INSTRUCTION_SETS.get(precision, {}).items() if not signs.isdisjoint(flags)]
+    return [name for name, signs in _INSTRUCTION_SETS[precision].items() if not signs.isdisjoint(flags)]
 
 
 def is_native(precision: str) -> bool:

@@ -109,7 +109,9 @@ def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)
     saved_model.write_warmup([*map(request_for, samples), redaction_request(RedactionOptions(), samples[0])], path)
-    arithmetic = {"precision": tagger.precision, "instructions": next(iter(instruction_sets(tagger.precision)), None)}
+    is_portable = tagger.precision == "float32"  # The other precisions use this CPU's fastest kernels.
+    instructions = [] if is_portable else instruction_sets(tagger.precision)
+    arithmetic = {"precision": tagger.precision, "instructions": next(iter(instructions), None)}
     (path / DESCRIPTION).write_text(json.dumps(description | arithmetic) + "\n", encoding="utf-8")
 
 

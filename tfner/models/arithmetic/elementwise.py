@@ -46,6 +46,11 @@ def activate(name: str | None, inputs: tf.Tensor, *, training: bool) -> tf.Tenso
     return tf.nn.relu(inputs) if name == "relu" else inputs
 
 
+def activate_alone(name: str | None, inputs: tf.Tensor) -> tf.Tensor:
+    """Applies an activation in tagging, where no product fuses with it. TensorFlow's own form of GELU is slow there."""
+    return _gelu(inputs)[0] if name == "gelu" else activate(name, inputs, training=False)
+
+
 def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor:
     """Applies dropout. Without a seed, as in tagging, it returns the values unchanged."""
     if seed is None or not rate:

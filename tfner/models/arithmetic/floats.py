@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfner.models.arithmetic import elementwise, onednn
-from tfner.models.precision import is_native
+from tfner.models.precision import instruction_sets, is_native
 
 Weights = Mapping[str, keras.Variable]  # By their names in a model folder.
 
@@ -54,6 +54,7 @@ class FrozenArithmetic(Arithmetic):
         copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
         super().__init__({**weights, **copies}, epsilon, dtype)
         self._packs = is_native(dtype.name) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+        self._packed_dense = onednn.dense_on_avx2 if instruction_sets(dtype.name) == ["AVX2"] else onednn.dense
 
     def prepare_export(self) -> None:
         """Keeps float32 to the ops of any machine. An export would also hold a packed copy for each signature."""
@@ -63,7 +64,7 @@ class FrozenArithmetic(Arithmetic):
         return tf.gather(tf.convert_to_tensor(self.weights["pieces"]), ids)  # A variable would first copy itself.
 
     def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
-        affine = onednn.dense if self._packs and onednn.is_usable() else super()._affine
+        affine = self._packed_dense if self._packs and onednn.is_usable() else super()._affine
         return affine(inputs, kernel, bias, activation)
 
     def _read(self, name: str, *roles: str) -> list[tf.Tensor]:

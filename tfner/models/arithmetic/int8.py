@@ -63,7 +63,7 @@ class Int8Arithmetic(FrozenArithmetic):
             product = tf.cast(onednn.int8_product(rounded, kernel), tf.float32)
         else:
             product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
-        return elementwise.activate(activation, tf.nn.bias_add(product * (limits / LIMIT), bias), training=False)
+        return elementwise.activate_alone(activation, tf.nn.bias_add(product * (limits / LIMIT), bias))
 
 
 class _Quantiser(Arithmetic):

@@ -11,7 +11,11 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework import kernels, op_def_library, op_def_registry
 
+from tfner.models.arithmetic import elementwise
+
+ROW_BLOCK = 8  # In tagging, the pieces are padded to a multiple of this.
 _ACTIVATIONS = {None: [], "gelu": ["GeluExact"], "gelu_new": ["GeluApproximate"], "relu": ["Relu"]}
+_EACH_PIXEL = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
 
 def is_usable() -> bool:
@@ -25,6 +29,22 @@ def dense(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str
     outputs = _node("_MklNativeFusedMatMul", [inputs, kernel, bias], is_filter_const=True, **settings)
     outputs.set_shape([None, kernel.shape[1]])
     return outputs
+
+
+def dense_on_avx2(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
+    """Returns the same as `dense`, for float32 inputs with a multiple of `ROW_BLOCK` rows.
+
+    With only AVX2, oneDNN's own GELU is slow, and a layer that widens is faster as a convolution. Its images all have
+    the same width, because the width decides how the weights are packed, and only the first packing is kept.
+    """
+    size, width = kernel.shape
+    if width > size:
+        operands = [tf.reshape(inputs, [-1, 1, ROW_BLOCK, size]), _as_filters(kernel), bias]
+        settings = {"T": tf.float32, "TArgs": [tf.float32], "num_args": 1, "fused_ops": ["BiasAdd"], **_EACH_PIXEL}
+        outputs = tf.reshape(_node("_MklNativeFusedConv2D", operands, is_filter_const=True, **settings), [-1, width])
+    else:
+        outputs = dense(inputs, kernel, bias, None)
+    return elementwise.activate_alone(activation, outputs)
 
 
 def int8_dense(
@@ -46,16 +66,20 @@ def int8_dense(
 def int8_product(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """Returns int32 `inputs @ kernel`, for uint8 inputs and an int8 kernel.
 
-    It is a convolution of width 1, which is the only int8 product that oneDNN has fast code for with only AVX2.
+    It is a convolution, which is the only int8 product that oneDNN has fast code for with only AVX2.
     """
-    size, width = kernel.shape
-    image = tf.bitcast(tf.reshape(inputs, [1, 1, -1, size]), tf.quint8)
-    filters = tf.bitcast(tf.reshape(kernel, [1, 1, size, width]), tf.qint8)
+    image = tf.bitcast(tf.reshape(inputs, [1, 1, -1, kernel.shape[0]]), tf.quint8)
+    filters = tf.bitcast(_as_filters(kernel), tf.qint8)
     given = [image, filters, *map(tf.constant, (0.0, 255.0, -127.0, 127.0))]  # The ranges of the inputs and kernel.
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.qint32, tf.float32, tf.float32]}
     types |= {"Tinput": tf.quint8, "Tfilter": tf.qint8, "Tsummand": tf.qint32, "out_type": tf.qint32}
-    outputs = _node("_FusedQuantizedConv2D", given, strides=[1, 1, 1, 1], padding="VALID", **types)
-    return tf.reshape(tf.bitcast(outputs, tf.int32), [-1, width])
+    outputs = _node("_FusedQuantizedConv2D", given, **types, **_EACH_PIXEL)
+    return tf.reshape(tf.bitcast(outputs, tf.int32), [-1, kernel.shape[1]])
+
+
+def _as_filters(kernel: tf.Tensor) -> tf.Tensor:
+    """Returns the filters of 1 x 1 pixels whose convolution multiplies each pixel by this kernel."""
+    return tf.reshape(kernel, [1, 1, *kernel.shape])
 
 
 @functools.cache

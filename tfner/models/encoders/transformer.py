@@ -17,6 +17,7 @@ from tfner.models.arithmetic.attention import Attention
 from tfner.models.arithmetic.elementwise import dropout
 from tfner.models.arithmetic.floats import Arithmetic, FrozenArithmetic
 from tfner.models.arithmetic.int8 import Int8Arithmetic, quantise
+from tfner.models.arithmetic.onednn import ROW_BLOCK
 from tfner.models.encoders.base import Encoder, EncoderFiles
 from tfner.models.encoders.kinds import DropoutOptions, TransformerOptions
 from tfner.models.weights import as_variable
@@ -183,4 +184,5 @@ class TransformerEncoder(Encoder):
 def _rounded_up(values: tf.Tensor) -> tf.Tensor:
     """Pads the last axis with zeros to one of a few sizes, because oneDNN generates and keeps code for each shape."""
     size = tf.shape(values)[-1]
-    return tf.pad(values, [[0, 0]] * (values.shape.rank - 1) + [[0, -size % tf.where(size <= 128, 8, 32)]])
+    padding = -size % tf.where(size <= 128, ROW_BLOCK, 4 * ROW_BLOCK)
+    return tf.pad(values, [[0, 0]] * (values.shape.rank - 1) + [[0, padding]])
