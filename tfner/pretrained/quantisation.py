@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 LIMIT = 127  # The largest rounded weight.
-ZERO = 128  # An input is rounded to uint8, in which this stands for 0.
+ZERO = 128  # A centred input is rounded to uint8, in which this stands for 0.
 _MOVED_SHARE = 0.7  # Of a feature's range, as an exponent.
 Arrays = Mapping[str, np.ndarray]
 

@@ -12,7 +12,7 @@ from tfner.pretrained.quantisation import LIMIT, ZERO, quantise_dense, quantise_
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
 _LOWEST_ACTIVATION = 0.17  # No activation function gives less than minus this.
-_ACTIVATION_ZERO = 32  # So after an activation, this stands for 0, which leaves most of uint8 to the positive values.
+_ACTIVATION_ZERO = 32  # Stands for 0 in an activation's rounded output, so most of uint8 is left for positive values.
 # The inputs' ranges are measured on these made-up sentences, and on copies of them with random pieces.
 _SAMPLE = (
     "Mira Holt visits Oslo on 3 June .",
@@ -42,7 +42,7 @@ class Int8Arithmetic(FrozenArithmetic):
             top = 255 - _ACTIVATION_ZERO
             peaks = tf.reduce_max(inputs, axis=1, keepdims=True)
             scales = top / tf.maximum(peaks, _LOWEST_ACTIVATION * top / _ACTIVATION_ZERO)
-            offsets = self._read(name, "offsets")[0] * (_ACTIVATION_ZERO / ZERO)
+            offsets = self._read(name, "offsets")[0] * (_ACTIVATION_ZERO / ZERO)  # The stored ones cancel `ZERO`.
             product = self._product(inputs * scales + (_ACTIVATION_ZERO + 0.5), kernel, limits, offsets, None)
             return tf.nn.bias_add(product * (1 / scales), bias)
         shifts, scales = self._read(name, "input_shifts", "input_scales")
