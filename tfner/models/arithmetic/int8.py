@@ -42,7 +42,8 @@ class Int8Arithmetic(FrozenArithmetic):
             top = 255 - _ACTIVATION_ZERO
             peaks = tf.reduce_max(inputs, axis=1, keepdims=True)
             scales = top / tf.maximum(peaks, _LOWEST_ACTIVATION * top / _ACTIVATION_ZERO)
-            offsets = self._read(name, "offsets")[0] * (_ACTIVATION_ZERO / ZERO)  # The stored ones cancel `ZERO`.
+            (stored,) = self._read(name, "offsets")  # They cancel `ZERO`. NumPy rescales them once, in tracing.
+            offsets = tf.constant(tf.get_static_value(stored) * (_ACTIVATION_ZERO / ZERO))
             product = self._product(inputs * scales + (_ACTIVATION_ZERO + 0.5), kernel, limits, offsets, None)
             return tf.nn.bias_add(product * (1 / scales), bias)
         shifts, scales = self._read(name, "input_shifts", "input_scales")
@@ -63,7 +64,8 @@ class Int8Arithmetic(FrozenArithmetic):
             product = tf.cast(onednn.int8_product(rounded, kernel), tf.float32)
         else:
             product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
-        return elementwise.activate_alone(activation, tf.nn.bias_add(product * (limits / LIMIT), bias))
+        steps = tf.get_static_value(limits) / LIMIT
+        return elementwise.activate_alone(activation, tf.nn.bias_add(product * steps, bias))
 
 
 class _Quantiser(Arithmetic):
