@@ -1,16 +1,10 @@
 import ast
 import contextlib
 import json
-from pathlib import Path
 
 import pytest
 
-import tfner
 from tests.helpers import travel, write
-from tfner.cli.flags import parse
-from tfner.cli.main import command_module, run
-from tfner.core.model_folder import read_model
-from tools.common.processes import Cost
 from tools.peers.launch import CHECKOUT
 
 
@@ -33,25 +27,6 @@ def data_folder(tmp_path):
     return folder
 
 
-@pytest.fixture(scope="session")
-def adapted(tmp_path_factory, encoder):
-    """The folder and the tagger of a model with the tiny transformer. Tests must not change them."""
-    path = tmp_path_factory.mktemp("adapted") / "model"
-    return path, tfner.adapt(travel(20), model_dir=path, encoder=encoder)
-
-
-@pytest.fixture
-def loads_once(tagger, monkeypatch):
-    """Makes `tfner.load` check the folder and return the shared BiLSTM, as a new tagger takes seconds to trace."""
-    monkeypatch.setattr(tfner, "load", lambda path: read_model(Path(path)) and tagger)
-
-
-@pytest.fixture
-def check_flags():
-    """Stands in for `run_tfner`. It only parses the command's flags."""
-    return lambda name, *arguments: parse(command_module(name).FLAGS, name, arguments) and Cost(1.0, 1.0)
-
-
 @pytest.fixture
 def set_constants(monkeypatch):
     """Replaces names in a tool's module, to make its run small."""
@@ -61,18 +36,6 @@ def set_constants(monkeypatch):
             monkeypatch.setattr(module, name, value)
 
     return replace
-
-
-@pytest.fixture
-def run_here(capsys):
-    """Stands in for `run_tfner`. It runs the command in this process, which has imported TensorFlow already."""
-
-    def run_tfner(*arguments):
-        status = run(arguments)
-        assert status == 0, capsys.readouterr().err
-        return Cost(1.0, 1.0)
-
-    return run_tfner
 
 
 @pytest.fixture

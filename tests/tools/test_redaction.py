@@ -1,6 +1,7 @@
 """The counts of leaks and over-redaction, and the benchmarks that they are taken on."""
 
 import random
+import re
 import types
 
 import pytest
@@ -10,7 +11,7 @@ from tests.helpers import marked
 from tools.accuracy import redaction
 from tools.accuracy.leaks import MASK, count, masked_spans, over_redacted
 from tools.accuracy.redaction_sets import invented_documents, read_marked, template
-from tools.accuracy.rewriting import from_parts
+from tools.common.corpora import first_words, from_parts
 
 
 def masked(text, spans):
@@ -75,7 +76,7 @@ def test_the_invented_parts_share_their_types_and_no_full_name(tmp_path):
     assert len(set.union(*names)) == sum(map(len, names))
 
 
-def test_the_tool_judges_a_redaction_that_misses_one_type(tmp_path, set_constants, stand_in, monkeypatch, capsys):
+def test_the_tool_reports_a_redaction_that_misses_one_type(tmp_path, set_constants, stand_in, monkeypatch, capsys):
     gold = {record.text: record.entities for record in invented_documents(tmp_path).dev}
 
     def redact(texts, style):
@@ -88,7 +89,10 @@ def test_the_tool_judges_a_redaction_that_misses_one_type(tmp_path, set_constant
     redaction.main([str(tmp_path), str(tmp_path), "--benchmarks=documents", "--words=400", "--show"])
     output = capsys.readouterr().out
     assert "Leak of USERNAME" in output and "Leak of PER" not in output
-    assert "of the rest hidden: NO" in output and "(shared): yes" in output
+    entities = [entity for record in first_words(invented_documents(tmp_path).dev, 400) for entity in record.entities]
+    missed = sum(entity.label == "USERNAME" for entity in entities)
+    assert re.search(rf"all +tfner +{missed}/{len(entities)} .* 0\.00%", output)
+    assert re.search(rf"all +Presidio 0\.00 +{len(entities)}/{len(entities)} ", output)
 
 
 def test_errors_on_the_test_part_are_not_shown(tmp_path, capsys):

@@ -50,20 +50,19 @@ def test_wrapping_fills_the_lines_and_breaks_some_entities(name, line_end):
     assert any(line_end in entity.text for record in records for entity in record.entities)
 
 
-def test_the_tool_judges_each_form_and_tags_a_text_once(data_folder, tmp_path, monkeypatch, capsys):
+def test_the_tool_scores_each_form_and_tags_a_text_once(data_folder, tmp_path, monkeypatch, capsys):
     """The stand-in for a model knows the clean sentences by heart, and finds nothing in any other text."""
     known = {record.text: record.entities for record in tfner.read(data_folder / "conll2003" / "dev.jsonl")}
     tagger = types.SimpleNamespace(tag=lambda texts: [known.get(text, ()) for text in texts])
     monkeypatch.setattr(tfner, "load", lambda _: tagger)
-    monkeypatch.setattr(layout, "has_transformer", lambda _: True)
     (tmp_path / "tfner.json").write_text("{}")
     arguments = [str(data_folder), str(tmp_path / "work"), f"--model={tmp_path}", "--forms=wrapped,underscores"]
     layout.main(arguments)
     output = capsys.readouterr().out
     rows = {row[0]: row[2:] for row in map(str.split, output.splitlines()[2:])}
     assert rows.keys() == {"clean", "underscores", "paragraphs", "wrapped"}
-    assert rows["underscores"] == ["0.0", "clean", "-100.0", "-3.0", "NO"]
-    assert rows["wrapped"] == ["0.0", "paragraphs", "+0.0", "-3.0", "yes"]
+    assert rows["underscores"] == ["0.0", "clean", "-100.0"]
+    assert rows["wrapped"] == ["0.0", "paragraphs", "+0.0"]
     monkeypatch.setattr(tfner, "load", None)
     layout.main(arguments)
     assert capsys.readouterr().out == output

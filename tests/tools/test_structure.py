@@ -7,12 +7,10 @@ import sys
 
 import pytest
 
-from tools.common import processes
 from tools.peers import launch
 from tools.peers.launch import CHECKOUT
 
 MODULES = {".".join(path.relative_to(CHECKOUT).with_suffix("").parts): path for path in CHECKOUT.glob("tools/*/*.py")}
-MODULES.pop("tools.docs.reference", None)  # It documents the commands from the inside, and the docs' tests run it.
 TOOLS = sorted(name for name, path in MODULES.items() if "\ndef main(" in path.read_text(encoding="utf-8"))
 
 
@@ -30,23 +28,14 @@ def test_help_shows_the_command_line(tool, capsys):
     assert f"python -m {tool}" in capsys.readouterr().out
 
 
-def test_one_module_imports_tfners_internals_and_none_imports_the_tests():
-    users = {module for module in MODULES if any(name.startswith(("tfner.", "tests")) for name in imports(module))}
-    assert users == {"tools.common.internals"}
-    assert not any(name.startswith("tests") for name in imports("tools.common.internals"))
-
-
 def test_the_workers_need_no_tfner():
     shared = {"tools.peers.launch", "tools.peers.onnx_graph", "tools.common.timing"}
     for module in shared | {module for module in MODULES if module.endswith("_worker")}:
         assert {name for name in imports(module) if name.startswith(("tfner", "tools"))} <= shared
 
 
-@pytest.mark.parametrize(
-    ("module", "absent"), [("tools.speed.accelerator", "tfner"), ("tools.common.internals", "tensorflow")]
-)
-def test_an_import_loads_no_tensorflow(module, absent):
-    program = f"import sys, {module}; sys.exit(bool({{'tensorflow', '{absent}'}} & set(sys.modules)))"
+def test_the_encoders_driver_loads_no_tensorflow():
+    program = "import sys, tools.encoders.train; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
 
 
@@ -63,12 +52,6 @@ def test_a_worker_answers_until_it_fails(tmp_path, monkeypatch):
         assert [type(ask("seconds", ["Oslo"], 1, 1)) for _ in range(2)] == [float, float]
         with pytest.raises(RuntimeError, match="The spacy worker ended with status 1 during 'train'"):
             ask("train", [])
-
-
-def test_a_command_is_measured_and_must_succeed():
-    assert 0.005 < processes.run_tfner("--version").gigabytes < 100
-    with pytest.raises(subprocess.CalledProcessError):
-        processes.run_tfner("no_such_command")
 
 
 def test_the_tests_that_the_scripts_name_exist():

@@ -32,7 +32,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--size", type=int, default=500, help="sentences to score")
     parser.add_argument("--encoder", default="default")
     flags = parser.parse_args(arguments)
-    corpus, rows = read_corpus(flags.data, flags.corpus), []
+    corpus = read_corpus(flags.data, flags.corpus)
+    rows = []
     records = getattr(corpus, flags.split)
     gold = random.Random(0).sample(records, min(flags.size, len(records)))
     scorer = Scorer(gold)

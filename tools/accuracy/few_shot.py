@@ -23,9 +23,9 @@ from pathlib import Path
 import numpy as np
 
 import tfner
+from tfner.runs.workspace import TrainingFailed
 from tools.common.command_line import new_parser, run_tool
 from tools.common.corpora import LANGUAGES, NAMES, Corpus, read_corpus
-from tools.common.internals import TrainingFailed
 
 _BINS = 10
 _FROZEN = ("probe", "adapt", "names", "extend")  # The recipes that do not change the encoder.
@@ -40,17 +40,18 @@ def calibration_error(gold: list[tfner.Record], tagged: list[tfner.Record]) -> f
     ]
     if not pairs:
         return np.nan
-    scores, right = np.array(pairs).T
-    return float(
-        np.abs(np.bincount(np.minimum(scores * _BINS, _BINS - 1).astype(int), scores - right)).sum() / len(pairs)
-    )
+    scores, is_right = np.array(pairs).T
+    bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
+    gaps = np.bincount(bins, weights=scores - is_right)
+    return float(np.abs(gaps).sum() / len(pairs))
 
 
 class Scorer:
     """Scores models on the same records. It computes the output of a frozen encoder only for the first of them."""
 
     def __init__(self, records: list[tfner.Record]) -> None:
-        self._records, self._states = records, None
+        self._records = records
+        self._states = None
 
     def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
         is_frozen = tagger.training["recipe"] in _FROZEN and "student" not in tagger.training
@@ -58,7 +59,8 @@ class Scorer:
         return predictions.decode(tagger.temperature, tagger.outside_bias)
 
     def __call__(self, tagger: tfner.Tagger) -> dict[str, float]:
-        training, tagged = tagger.training, self.tag(tagger)
+        training = tagger.training
+        tagged = self.tag(tagger)
         scores = tfner.score(self._records, tagged)
         result = {"F1": 100 * scores.f1, "recall": 100 * scores.recall}
         if "cross_validation" in training:
@@ -72,9 +74,8 @@ class Scorer:
         if self._states is None:
             by_index = dict(tagger.word_states(rows))
             self._states = np.concatenate([by_index[index] for index in range(len(rows))])
-        return np.split(
-            tagger.network.head(self._states).numpy(), np.cumsum([sum(map(len, own)) for own in passages])[:-1]
-        )
+        ends = np.cumsum([sum(map(len, own)) for own in passages])
+        return np.split(tagger.network.head(self._states).numpy(), ends[:-1])
 
 
 def measure(corpus: Corpus, number: int, scorers: dict[str, Scorer], flags: argparse.Namespace) -> dict[str, float]:
@@ -89,15 +90,36 @@ def measure(corpus: Corpus, number: int, scorers: dict[str, Scorer], flags: argp
         taken = {record.text for record in (*support, *corpus.dev)}
         others = [record for record in corpus.train if record.text not in taken]
         settings["unlabeled"] = random.Random(number).sample(others, min(flags.unlabeled, len(others)))
+    learn = tfner.adapt if flags.adapt else tfner.train
     with tempfile.TemporaryDirectory() as model_dir:
         try:
-            tagger = (tfner.adapt if flags.adapt else tfner.train)(support, model_dir=model_dir, **settings)
+            tagger = learn(support, model_dir=model_dir, **settings)
         except TrainingFailed:
-            return {"F1": 0.0} | ({"F1 in int8": 0.0} if flags.int8 else {})
+            return {"F1": 0.0, "F1 in int8": 0.0} if flags.int8 else {"F1": 0.0}
         result = scorers["float32"](tagger)
         if flags.int8:
             result["F1 in int8"] = scorers["int8"](tfner.load(model_dir, precision="int8"))["F1"]
         return result
+
+
+def run_name(flags: argparse.Namespace) -> str:
+    """Returns the part of a result's file name that tells runs with different flags apart."""
+    command = "adapt" if flags.adapt else "train"
+    parts = [flags.split, command, flags.shots, flags.unlabeled, *flags.settings]
+    parts += [value for value in (flags.names, flags.test_size) if value]
+    if flags.int8:
+        parts.append("int8")
+    if flags.split == "dev":
+        parts.append(f"dev_size={flags.dev_size}")
+    return "-".join(map(str, parts)).replace("/", "_")
+
+
+def scored_records(corpus: Corpus, flags: argparse.Namespace) -> list[tfner.Record]:
+    if flags.split == "dev":
+        return random.Random(0).sample(corpus.dev, min(flags.dev_size, len(corpus.dev)))
+    if flags.test_size:
+        return random.Random(0).sample(corpus.test, flags.test_size)
+    return corpus.test
 
 
 def main(arguments: list[str]) -> None:
@@ -110,21 +132,22 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--adapt", action="store_true", help="use adapt in place of train")
     parser.add_argument("--int8", action="store_true")
     parser.add_argument("--names", choices=("swapped", "meaningless"))
-    for name, default in (("sets", None), ("shots", 5), ("unlabeled", 0), ("dev_size", 500), ("test_size", None)):
-        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--sets", type=int)
+    parser.add_argument("--shots", type=int, default=5)
+    parser.add_argument("--unlabeled", type=int, default=0)
+    parser.add_argument("--dev_size", type=int, default=500)
+    parser.add_argument("--test_size", type=int)
     flags = parser.parse_intermixed_args(arguments)
     flags.results.mkdir(parents=True, exist_ok=True)
-    kind = "-".join(
-        [flags.split, "adapt" if flags.adapt else "train", str(flags.shots), str(flags.unlabeled), *flags.settings]
-        + [str(value) for value in (flags.names, flags.test_size, flags.int8 and "int8") if value]
-    ).replace("/", "_")
-    for name in LANGUAGES if flags.corpora == "languages" else flags.corpora.split(","):
-        corpus, rows = read_corpus(flags.data, name), []
-        dev = random.Random(0).sample(corpus.dev, min(flags.dev_size, len(corpus.dev)))
-        test = random.Random(0).sample(corpus.test, flags.test_size) if flags.test_size else corpus.test
-        scorers = {precision: Scorer(test if flags.split == "test" else dev) for precision in ("float32", "int8")}
-        for number in range((flags.sets or corpus.sets) if flags.shots else 1):
-            file = flags.results / f"{name}-{kind}-{number}.json"
+    corpora = LANGUAGES if flags.corpora == "languages" else flags.corpora.split(",")
+    for name in corpora:
+        corpus = read_corpus(flags.data, name)
+        records = scored_records(corpus, flags)
+        scorers = {"float32": Scorer(records), "int8": Scorer(records)}
+        sets = (flags.sets or corpus.sets) if flags.shots else 1
+        rows = []
+        for number in range(sets):
+            file = flags.results / f"{name}-{run_name(flags)}-{number}.json"
             if not file.exists():
                 file.write_text(json.dumps(measure(corpus, number, scorers, flags)))
                 gc.collect()

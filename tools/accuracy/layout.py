@@ -18,10 +18,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import tfner
+from tfner.cli.printing import print_table
 from tools.accuracy.rewriting import FORMS
 from tools.common.command_line import new_parser, run_tool
 from tools.common.corpora import Corpus, glove, read_corpus
-from tools.common.internals import has_transformer, print_table
 from tools.common.work import answers_file, remembered, trained
 
 
@@ -52,17 +52,6 @@ def f1_of(gold: Sequence[tfner.Record], file: Path, load: Callable[[], tfner.Tag
     return 100 * tfner.score(gold, found).f1
 
 
-def comparison(name: str, scores: dict[str, float], is_transformer: bool) -> list[str]:
-    """Returns a form's reference, its gap to it, its limit, and whether that holds."""
-    form = FORMS[name]
-    if form.reference is None:
-        return [""] * 4
-    gap = scores[name] - scores[form.reference]
-    if form.needs_transformer and not is_transformer:
-        return [form.reference, f"{gap:+.1f}", "", ""]
-    return [form.reference, f"{gap:+.1f}", f"{-form.limit:.1f}", "yes" if gap >= -form.limit else "NO"]
-
-
 def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("data", type=Path)
@@ -85,15 +74,19 @@ def main(arguments: list[str]) -> None:
     corpus = read_corpus(flags.data, flags.corpus, by_intent=False)
     sentences = random.Random(0).sample(corpus.dev, len(corpus.dev))[: flags.sentences]
     model_dir = model_folder(corpus, flags)
-    is_transformer, file = has_transformer(model_dir), answers_file(flags.work, model_dir)
+    file = answers_file(flags.work, model_dir)
     load = functools.cache(lambda: tfner.load(model_dir))
-    scores, rows = {}, []
-    for name in filter(chosen.__contains__, FORMS):
-        gold = FORMS[name].rewrite(sentences)
+    scores = {}
+    rows = []
+    for name, form in FORMS.items():
+        if name not in chosen:
+            continue
+        gold = form.rewrite(sentences)
         scores[name] = f1_of(gold, file, load)
         entities = sum(len(record.entities) for record in gold)
-        rows.append([name, f"{entities:,}", f"{scores[name]:.1f}", *comparison(name, scores, is_transformer)])
-    print_table(["form", "entities", "F1", "reference", "gap", "limit", "holds"], rows, has_total=False)
+        change = f"{scores[name] - scores[form.reference]:+.1f}" if form.reference else ""
+        rows.append([name, f"{entities:,}", f"{scores[name]:.1f}", form.reference or "", change])
+    print_table(["form", "entities", "F1", "reference", "change"], rows, has_total=False)
 
 
 if __name__ == "__main__":

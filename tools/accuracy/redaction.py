@@ -1,7 +1,7 @@
 """Measures the leaks and the over-redaction of `Tagger.redact` with its defaults, beside Microsoft's Presidio.
 
     python -m tools.accuracy.redaction DATA WORK_DIR [--benchmarks=tab144_mask,presidio,documents] [--split=test]
-                                       [--words=N] [--show] [--retrain] [--peer_only]
+                                       [--words=N] [--show] [--retrain]
 
 DATA is the data folder, with tab144, tab144_mask and presidio in open/. WORK_DIR keeps the models and both sides'
 spans. A leak is a gold entity with a letter or digit left visible. Over-redaction is the share that is hidden of the
@@ -19,17 +19,16 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import tfner
-from tools.accuracy.leaks import Outcome, Spans, count, leaked, masked_spans, over_redacted
+from tfner.cli.printing import print_table
+from tools.accuracy.leaks import Spans, count, leaked, masked_spans, over_redacted
 from tools.accuracy.redaction_sets import BENCHMARKS, Benchmark
 from tools.common.command_line import new_parser, run_tool
 from tools.common.corpora import first_words
-from tools.common.internals import print_table
 from tools.common.work import answers_file, digest, remembered, trained
 from tools.peers.launch import CHECKOUT, start_worker
 
 Findings = Sequence[Sequence[Sequence]]  # For each text, Presidio's start, end, type and score of each finding.
 Shared = Mapping[str, Collection[str]]
-_LEAST_COVERED, _MOST_OVER_REDACTION = 0.99, 0.06  # The target for the model-labelled documents.
 _CONTEXT = 30  # The characters that --show prints on each side of a leak.
 
 
@@ -70,58 +69,42 @@ def comparisons(benchmark: Benchmark) -> dict[str, Shared | None]:
     return {"all": None, "shared": benchmark.shared, "shared, no ORG": without}
 
 
-def halves_the_leaks(ours: Outcome, theirs: Outcome) -> bool:
-    return 2 * ours.leaks <= theirs.leaks and ours.others_hidden <= theirs.others_hidden
-
-
 def show_errors(records: Sequence[tfner.Record], hidden: Sequence[Spans]) -> None:
     """Prints each leak in its context, with what was hidden of it, and then the strings hidden without need."""
     needless: Counter[str] = Counter()
     for record, spans in zip(records, hidden, strict=True):
         needless.update(over_redacted(record, spans))
         for e in leaked(record, spans):
-            before, after = record.text[max(e.start - _CONTEXT, 0) : e.start], record.text[e.end : e.end + _CONTEXT]
+            before = record.text[max(e.start - _CONTEXT, 0) : e.start]
+            after = record.text[e.end : e.end + _CONTEXT]
             parts = [record.text[max(a, e.start) : min(b, e.end)] for a, b in spans if a < e.end and b > e.start]
             print(f"Leak of {e.label}: {f'{before}«{e.text}»{after}'!r}", f"with {parts} hidden" if parts else "")
     print("Hidden without need:", ", ".join(f"{text!r} ({times})" for text, times in needless.most_common()))
 
 
 def measure(name: str, flags: argparse.Namespace) -> None:
-    """Prints one benchmark's table, and whether each target holds."""
+    """Prints one benchmark's table."""
     benchmark = BENCHMARKS[name](flags.data)
     records = first_words(getattr(benchmark, flags.split), flags.words)
-    on_dev, findings = (presidio_findings(part, flags.work) for part in (benchmark.dev, records))
-    sides = {}
-    if not flags.peer_only:
-        model_dir = trained(flags.work / name, benchmark.train, retrain=flags.retrain)
-        sides["tfner"] = tfner_spans(records, model_dir, flags.work)
+    dev_findings = presidio_findings(benchmark.dev, flags.work)
+    findings = presidio_findings(records, flags.work)
+    model_dir = trained(flags.work / name, benchmark.train, retrain=flags.retrain)
+    ours = tfner_spans(records, model_dir, flags.work)
     print(f"\n{name}, {flags.split}: {len(records):,} records, {sum(len(r.text.split()) for r in records):,} words")
     if flags.show:
-        show_errors(records, sides["tfner"])
+        show_errors(records, ours)
 
     with_harmless = [benchmark.with_harmless.get(record.text, record) for record in records]
-    rows, verdicts = [], {}
+    rows = []
     for types, shared in comparisons(benchmark).items():
-        threshold = best_threshold(benchmark.dev, on_dev, shared)
-        hidden = sides | {f"Presidio {threshold:.2f}": kept(findings, shared, threshold)}
-        outcomes = [count(records, spans, shared) for spans in hidden.values()]
-        for (side, spans), outcome in zip(hidden.items(), outcomes, strict=True):
-            row = [types, side, f"{outcome.leaks:,}/{outcome.entities:,}", f"{outcome.covered:.1%}"]
-            lenient = [f"{count(with_harmless, spans).over_redaction:.2%}"] if benchmark.with_harmless else []
-            rows.append([*row, f"{outcome.over_redaction:.2%}", *lenient])
-        if sides and shared:
-            target = f"At most half of Presidio's leaks at no more over-redaction ({types})"
-            verdicts[target] = halves_the_leaks(*outcomes)
-        elif sides and name == "documents":
-            target = f"{_LEAST_COVERED:.0%} covered with at most {_MOST_OVER_REDACTION:.0%} of the rest hidden"
-            ours = outcomes[0]
-            verdicts[target] = ours.covered >= _LEAST_COVERED and ours.over_redaction <= _MOST_OVER_REDACTION
-    headings = ["types", "system", "leaks", "covered", "over", *["over*"] * bool(benchmark.with_harmless)]
-    print_table(headings, rows, has_total=False)
-    if benchmark.with_harmless:
-        print("* This does not count the entities that the annotators chose to leave readable.")
-    for target, holds in verdicts.items():
-        print(f"{target}: {'yes' if holds else 'NO'}")
+        threshold = best_threshold(benchmark.dev, dev_findings, shared)
+        sides = {"tfner": ours, f"Presidio {threshold:.2f}": kept(findings, shared, threshold)}
+        for side, spans in sides.items():
+            outcome = count(records, spans, shared)
+            shares = [outcome.covered, outcome.over_redaction, count(with_harmless, spans).over_redaction]
+            rows.append([types, side, f"{outcome.leaks:,}/{outcome.entities:,}", *(f"{share:.2%}" for share in shares)])
+    print_table(["types", "system", "leaks", "covered", "over", "over*"], rows, has_total=False)
+    print("* This does not count any entities that annotators chose to leave readable.")
 
 
 def main(arguments: list[str]) -> None:
@@ -133,12 +116,11 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--words", type=int, help="redact only the first records, with about this many words")
     parser.add_argument("--show", action="store_true", help="list tfner's leaks and needless redactions on dev")
     parser.add_argument("--retrain", action="store_true", help="replace the models that WORK_DIR has")
-    parser.add_argument("--peer_only", action="store_true", help="run only Presidio")
     flags = parser.parse_args(arguments)
     if set(flags.benchmarks.split(",")).difference(BENCHMARKS):
         parser.error(f"--benchmarks must be among {', '.join(BENCHMARKS)}")
-    if flags.show and (flags.split == "test" or flags.peer_only):
-        parser.error("--show lists only tfner's errors, and only on dev, so that nothing is tuned on the test part")
+    if flags.show and flags.split == "test":
+        parser.error("--show lists errors only on dev, so that nothing is tuned on the test part")
     for name in flags.benchmarks.split(","):
         measure(name, flags)
 

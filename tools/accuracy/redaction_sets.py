@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import tfner
-from tools.accuracy.rewriting import from_parts
+from tools.common.corpora import from_parts
 
 DOCUMENTS = Path(__file__).with_name("documents")
 _LINES = 20

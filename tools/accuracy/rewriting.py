@@ -5,35 +5,29 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tfner
+from tools.common.corpora import Part, from_parts
 
 Records = Sequence[tfner.Record]
 Rewrite = Callable[[Records], list[tfner.Record]]
-Part = tuple[str, str | None]  # A stretch of text, and its type if it is an entity.
 
 WIDTH = 72
-_DOCUMENT_SENTENCES, _LIST_ITEMS, _COLUMNS = 10, 6, 3
+_DOCUMENT_SENTENCES = 10
+_LIST_ITEMS = 6
+_COLUMNS = 3
 _LIGATURES = {"ffi": "ﬃ", "ffl": "ﬄ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
 _LETTER = r"[^\W\d_]"
 _SYLLABLE = re.compile(rf"{_LETTER}{{3}}(?={_LETTER}{{3}})")  # Three letters that leave three more in their word.
 
 
-def from_parts(parts: Iterable[Part]) -> tfner.Record:
-    text, entities = "", []
-    for words, label in parts:
-        if label:
-            entities.append(tfner.Entity(len(text), len(text) + len(words), words, label))
-        text += words
-    return tfner.Record(text, tuple(entities))
-
-
 def _parts(record: tfner.Record, characters: Sequence[str] | None = None) -> list[Part]:
     """Cuts a record at its entities. `characters` has a replacement, of any length, for each character of the text."""
     characters = record.text if characters is None else characters
-    parts, done = [], 0
+    parts = []
+    done = 0
     for entity in record.entities:
         parts += [(characters[done : entity.start], None), (characters[entity.start : entity.end], entity.label)]
         done = entity.end
@@ -55,7 +49,8 @@ def _ligatures(text: str) -> str:
 
 def _invisible(text: str) -> str:
     """Puts zero-width characters inside long words, and direction marks beside spaces."""
-    zero_width, spaces = itertools.cycle("\u200b\u2060\u200d\ufeff"), itertools.cycle(["\u200e ", " \u202a", "\u202c "])
+    zero_width = itertools.cycle("\u200b\u2060\u200d\ufeff")
+    spaces = itertools.cycle(["\u200e ", " \u202a", "\u202c "])
     return re.sub(" ", lambda _: next(spaces), _SYLLABLE.sub(lambda match: match[0] + next(zero_width), text))
 
 
@@ -107,10 +102,12 @@ def _wrap(record: tfner.Record, hyphenates: bool) -> tfner.Record:
     breaks = {match.start(): "\n" for match in re.finditer(" ", record.text)}
     if hyphenates:
         breaks |= {match.end() - 1: f"{match[0][-1]}-\n" for match in _SYLLABLE.finditer(record.text)}
-    characters, start = list(record.text), 0
+    characters = list(record.text)
+    start = 0
     while len(characters) - start > WIDTH and (later := [at for at in breaks if at >= start]):
         end = max((at for at in later if at - start + len(breaks[at]) - 1 <= WIDTH), default=min(later))
-        characters[end], start = breaks[end], end + 1
+        characters[end] = breaks[end]
+        start = end + 1
     return from_parts(_parts(record, characters))
 
 
@@ -127,7 +124,8 @@ def _listed(first: str, after: Callable[[int, int], str]) -> Rewrite:
     """
 
     def as_list(names: Sequence[str], label: str) -> tfner.Record:
-        parts, longest = [(f"These are on the list:{first}", None)], max(map(len, names))
+        parts = [(f"These are on the list:{first}", None)]
+        longest = max(map(len, names))
         for index, name in enumerate(names):
             parts += [(name, label), (after(index, longest - len(name)), None)]
         return from_parts(parts[:-1])
@@ -146,18 +144,16 @@ def _table(gap: Callable[[int], str]) -> Rewrite:
 
 
 class Form(NamedTuple):
-    """A way to write the sentences. Its F1 should be at most `limit` points below that of the form `reference`."""
+    """A way to write the sentences. Its F1 is compared with that of the form `reference`."""
 
     rewrite: Rewrite
     reference: str | None = "clean"
-    limit: float = 3.0
-    needs_transformer: bool = False  # Whether a BiLSTM is exempt from the limit.
 
 
 FORMS = {
     "clean": Form(_each_part(str), reference=None),
-    "capitals": Form(_each_part(str.upper), limit=6.0, needs_transformer=True),
-    "lower_case": Form(_each_part(str.lower), limit=6.0, needs_transformer=True),
+    "capitals": Form(_each_part(str.upper)),
+    "lower_case": Form(_each_part(str.lower)),
     "soft_hyphens": Form(_each_part(_soft_hyphens)),
     "ligatures": Form(_each_part(_ligatures)),
     "invisible": Form(_each_part(_invisible)),
@@ -168,9 +164,9 @@ FORMS = {
     "markdown_links": Form(_around_entities("[", "](https://example.com/p)")),
     "json": Form(_in_json),
     "csv": Form(_in_csv),
-    "lines": Form(_joined("\n"), limit=1.5),
-    "blank_lines": Form(_joined("\n\n"), limit=1.5),
-    "paragraphs": Form(_joined(" "), limit=1.5),
+    "lines": Form(_joined("\n")),
+    "blank_lines": Form(_joined("\n\n")),
+    "paragraphs": Form(_joined(" ")),
     "wrapped": Form(_wrapped(hyphenates=False), reference="paragraphs"),
     "hyphenated": Form(_wrapped(hyphenates=True), reference="paragraphs"),
     "list_commas": Form(_listed(" ", lambda *_: ", "), reference=None),

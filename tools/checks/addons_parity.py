@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
     new_parser(__doc__).parse_args(arguments)
     random = np.random.default_rng(0)
     worst = dict.fromkeys(_NAMES, 0.0)
-    with start_worker("chain") as ask:
+    with start_worker("addons") as ask:
         for types, max_length, scale, masked in _CASES:
             tags = chain.TagSet([str(index) for index in range(types)])
             lengths = random.integers(1, max_length + 1, 8, np.int32)
@@ -38,7 +38,8 @@ def main(arguments: list[str]) -> None:
             gradients = tape.gradient(log_likelihood, [logits, transitions])
             ours = [log_likelihood, *gradients, *chain.crf_decode(logits, transitions, lengths, tags=mask)]
 
-            their_logits, their_transitions = logits.numpy(), transitions.numpy()
+            their_logits = logits.numpy()
+            their_transitions = transitions.numpy()
             if masked:  # Addons has no mask, so it gets one as penalties.
                 their_transitions[~tags.allowed_transitions] = -1e4
                 their_logits[:, 0, ~tags.allowed_first] = -1e4

@@ -26,7 +26,9 @@ from tools.peers.launch import python_of
 @contextlib.contextmanager
 def doccano(home: Path) -> Iterator[Api]:
     """Starts doccano under Gunicorn and logs in. `doccano webserver` is not used, as it listens on every interface."""
-    programs, port, password = python_of("doccano").parent, free_port(), secrets.token_hex()
+    programs = python_of("doccano").parent
+    port = free_port()
+    password = secrets.token_hex()
     (backend,) = programs.parent.glob("lib/*/site-packages/backend")
     environment = os.environ | {
         "DOCCANO_HOME": str(home),
@@ -56,7 +58,8 @@ class Project:
     def __init__(self, api: Api, *, shared: bool) -> None:
         settings = {"name": "trip", "description": "trip", "collaborative_annotation": shared}
         settings |= {"project_type": "SequenceLabeling", "resourcetype": "SequenceLabelingProject"}
-        self.api, self.path = api, f"/v1/projects/{api('POST', '/v1/projects', json=settings).json()['id']}"
+        self.api = api
+        self.path = f"/v1/projects/{api('POST', '/v1/projects', json=settings).json()['id']}"
         (user,) = (user for user in api("GET", "/v1/users").json() if user["username"] == "second")
         (role,) = (role for role in api("GET", "/v1/roles").json() if role["name"] == "annotator")
         api("POST", f"{self.path}/members", json={"user": user["id"], "role": role["id"]})

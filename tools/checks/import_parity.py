@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import tfner
+from tfner.corpus.words import WORD_PATTERN, word_offsets, word_texts
 from tools.common.command_line import new_parser, run_tool
-from tools.common.internals import words_of
 from tools.peers.launch import Ask, start_worker
 
 SOURCES = ["dslim/bert-base-NER", "dslim/distilbert-NER"]
@@ -23,7 +23,8 @@ TINY = {  # Each one's family, and the settings that differ from that family's u
     "electra": ("electra", {"intermediate_size": 64, "embedding_size": 32}),
     "electra-narrow": ("electra", {"intermediate_size": 64, "embedding_size": 16}),
 }
-_SENTENCES, _TOLERANCE = 100, 1e-4
+_SENTENCES = 100
+_TOLERANCE = 1e-4
 
 
 def compare_logits(ask: Ask, source: str, rows: list[list[str]]) -> bool:
@@ -45,7 +46,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("labelled_file")
     parser.add_argument("--sources", nargs="*", default=SOURCES)
     flags = parser.parse_args(arguments)
-    rows = [words_of(record) for record in tfner.read(flags.labelled_file)[:_SENTENCES]]
+    records = tfner.read(flags.labelled_file)[:_SENTENCES]
+    rows = [word_texts(record, word_offsets(record, WORD_PATTERN)) for record in records]
     with tempfile.TemporaryDirectory() as work, start_worker("classifier", "transformers") as ask:
         for name, (family, settings) in TINY.items():
             ask("make_tiny", f"{work}/{name}", family, settings, [word for row in rows for word in row])

@@ -50,7 +50,8 @@ def environment_for(home: Path) -> dict[str, str]:
 
 @contextlib.contextmanager
 def label_studio(home: Path, password: str = "", **variables: str) -> Iterator[Api]:
-    port, token = free_port(), secrets.token_hex(20)
+    port = free_port()
+    token = secrets.token_hex(20)
     command = ["label-studio", "start", "--no-browser", "--internal-host=127.0.0.1", f"--port={port}"]
     command += [f"--username={USER}", f"--password={password or secrets.token_hex()}"]
     command += [f"--user-token={token}", "--enable-legacy-api-token"]
@@ -70,7 +71,8 @@ def export(api: Api, project: int, path: Path, kind: str = "JSON", *, every_task
 
 def snapshot(api: Api, project: int, path: Path) -> Path:
     """Saves a snapshot: an export with whole predictions, which needs no command on the server."""
-    exports, request = f"/api/projects/{project}/exports/", {"predictions": {"only_id": False}}
+    exports = f"/api/projects/{project}/exports/"
+    request = {"predictions": {"only_id": False}}
     address = exports + str(api("POST", exports, json={"serialization_options": request}).json()["id"])
     wait_for(lambda: api("GET", address).json()["status"] == "completed")
     path.write_bytes(api("GET", f"{address}/download").content)

@@ -6,10 +6,15 @@ Any model will do, as rules make its entities known beforehand. Label Studio run
 reaches the server with a token. The browser may load nothing but Label Studio's own pages.
 """
 
+import contextlib
 import json
+import os
 import secrets
 import shutil
+import subprocess
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -18,7 +23,6 @@ import tfner
 from tools.checks.label_studio import USER, export, label_studio
 from tools.checks.round_trips import check, record
 from tools.common.command_line import new_parser, run_tool
-from tools.common.processes import serving
 
 _ALLOW_LOOPBACK = {"ML_BLOCK_LOCAL_IP": "false", "SSRF_PROTECTION_ENABLED": "false"}  # For the backend and its webhook.
 _TERMS = {"Mira Holt": "WHO", "Oslo": "where", "北京": "where", "שרה": "WHO", "AX7": "ACCOUNT"}
@@ -37,6 +41,22 @@ _RECORDS = [  # The project has no label for ACCOUNT.
 ]
 
 
+@contextlib.contextmanager
+def serving(*flags: str, token: str) -> Iterator[str]:
+    """Runs `tfner serve` on a free port of loopback, and yields its URL once it is ready."""
+    command = [sys.executable, "-m", "tfner", "serve", "--port=0", *flags]
+    environment = os.environ | {"TFNER_TOKEN": token}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            line = process.stdout.readline()
+            if not line:
+                raise subprocess.CalledProcessError(process.wait(), command)
+            yield line.split()[-1]
+        finally:
+            process.terminate()
+            process.communicate()
+
+
 def highlights(page: Page) -> list[str]:
     page.wait_for_selector(".htx-highlight")
     return page.locator(".htx-highlight").all_text_contents()
@@ -47,12 +67,14 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("model_dir")
     parser.add_argument("--screenshots", type=Path)
     flags = parser.parse_args(arguments)
-    token, password = secrets.token_hex(16), secrets.token_hex(16)
+    token = secrets.token_hex(16)
+    password = secrets.token_hex(16)
     with tempfile.TemporaryDirectory() as name:
-        rules = (home := Path(name)) / "rules.jsonl"
+        home = Path(name)
+        rules = home / "rules.jsonl"
         rules.write_text("".join(json.dumps({"label": kind, "pattern": term}) + "\n" for term, kind in _TERMS.items()))
         with (
-            serving(f"--model_dir={flags.model_dir}", f"--rules={rules}", token=token) as (_, url),
+            serving(f"--model_dir={flags.model_dir}", f"--rules={rules}", token=token) as url,
             label_studio(home, password, **_ALLOW_LOOPBACK) as api,
             sync_playwright() as playwright,
         ):

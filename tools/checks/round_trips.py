@@ -90,7 +90,8 @@ class Api:
     """A REST API on loopback. A status other than success is an error."""
 
     def __init__(self, port: int) -> None:
-        self.url, self.session = f"http://127.0.0.1:{port}", requests.Session()
+        self.url = f"http://127.0.0.1:{port}"
+        self.session = requests.Session()
         self.session.trust_env = False  # This ignores any proxy.
 
     def __call__(self, method: str, path: str, **options: Any) -> requests.Response:

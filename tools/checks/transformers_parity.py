@@ -1,4 +1,4 @@
-"""Checks tfner's encoder against transformers' PyTorch model, and its piece ids against Hugging Face's tokenizers.
+"""Checks tfner's encoder against transformers' PyTorch model, and its subword ids against Hugging Face's tokenizers.
 
     python -m tools.checks.transformers_parity FILE_OR_FOLDER ...
 
@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-import tfner
+from tfner.core.process import start_tensorflow
+from tfner.corpus.words import split_words
+from tfner.pretrained.source import open_pretrained
 from tools.common.command_line import new_parser, run_tool
-from tools.common.internals import Untrained, words_of
 from tools.peers.launch import Ask, start_worker
 
 ENCODERS = (
@@ -38,7 +39,17 @@ def distinct_words(paths: list[Path]) -> list[str]:
         with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
             for line in lines:  # In a gzipped file of vectors, only the first field is a word.
                 words.update(line.split()[: 1 if file.suffix == ".gz" else None])
-    return sorted(words | {part for word in words for part in words_of(tfner.Record(word))})
+    return sorted(words | {word[start:end] for word in words for start, end in split_words(word)})
+
+
+def load_encoder(name: str) -> Any:
+    """Returns tfner's encoder with these pre-trained weights. Its output is its last layer's."""
+    start_tensorflow()
+    from tfner.models.encoders.transformer import TransformerEncoder
+
+    source = open_pretrained(name)
+    settings = {"encoder": source.name, "head_layers": 1, "dropout": 0.0, "output_dropout": 0.0}
+    return TransformerEncoder(settings, source.architecture, source.vocabulary, source.read_weights())
 
 
 def compare_states(ask: Ask, name: str, encoder: Any) -> bool:
@@ -49,14 +60,15 @@ def compare_states(ask: Ask, name: str, encoder: Any) -> bool:
     padded = encoder(encoder.featurizer.encode(tf.constant([word for row in ROWS for word in row]), lengths))
     theirs, exact = (np.array(ask("states", name, ROWS, precision)) for precision in ("float32", "float64"))
     ours = padded[tf.sequence_mask(lengths)].numpy()
-    difference, rounding = np.abs(ours - theirs).max(), np.abs(theirs - exact).max()
+    difference = np.abs(ours - theirs).max()
+    rounding = np.abs(theirs - exact).max()
     print(f"{name}: states differ by up to {difference:.1e}. PyTorch's first: {theirs[:5, 0].round(5).tolist()}")
     print(f"  from PyTorch in float64, tfner is {np.abs(ours - exact).max():.1e} away and PyTorch {rounding:.1e}")
     return bool(difference <= max(1e-4, 2 * rounding))
 
 
-def compare_pieces(name: str, encoder: Any, words: list[str]) -> None:
-    """Prints on how many words the piece ids equal those of Hugging Face's tokenizer, and lists the others."""
+def compare_subwords(name: str, encoder: Any, words: list[str]) -> None:
+    """Prints on how many words the subword ids equal those of Hugging Face's tokenizer, and lists the others."""
     import tensorflow as tf
     import transformers
 
@@ -66,8 +78,12 @@ def compare_pieces(name: str, encoder: Any, words: list[str]) -> None:
     exceptions: dict[str, list[str]] = {}
     for word, ours, ids in zip(words, encoder.featurizer.split(tf.constant(words)).to_list(), expected, strict=True):
         if ours != ids:
-            is_long = len(word) > 256 or ours == ids[:128]
-            kind = "no piece" if not ids else "over 256 characters or 128 pieces" if is_long else "other"
+            if not ids:
+                kind = "no subword"
+            elif len(word) > 256 or ours == ids[:128]:
+                kind = "over 256 characters or 128 subwords"
+            else:
+                kind = "other"
             exceptions.setdefault(kind, []).append(word)
     print(f"  ids are equal on {len(words) - sum(map(len, exceptions.values())):,} of {len(words):,} words")
     for kind, found in exceptions.items():
@@ -77,12 +93,13 @@ def compare_pieces(name: str, encoder: Any, words: list[str]) -> None:
 def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("paths", nargs="+", type=Path)
-    words, agree = distinct_words(parser.parse_args(arguments).paths), True
+    words = distinct_words(parser.parse_args(arguments).paths)
+    agree = True
     with start_worker("transformers") as ask:
         for name in ENCODERS:
-            encoder = Untrained(["X"], encoder=name).network.encoder
+            encoder = load_encoder(name)
             agree &= compare_states(ask, name, encoder)
-            compare_pieces(name, encoder, words)
+            compare_subwords(name, encoder, words)
     sys.exit(not agree)
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 import tfner
-from tools.common.internals import log_to_stderr
+from tfner.core.messages import log_to_stderr
 
 
 def new_parser(docstring: str, *, passes_flags_on: bool = False) -> argparse.ArgumentParser:

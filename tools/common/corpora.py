@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import tfner
-from tools.common.internals import clean_spans, sample_shots, to_json
+from tfner.corpus.alignment import clean_spans
+from tfner.corpus.splits import SampleOptions, sample
+from tfner.formats.offsets.jsonl import to_json
 
 NAMES = ("conll2003", "wnut17", "wikigold", "mit_movie", "mit_restaurant", "snips", "atis")
 LANGUAGES = tuple(f"uner_pud:{name}" for name in ("English", "German", "Portuguese", "Russian", "Swedish", "Chinese"))
@@ -23,6 +25,7 @@ _FILES = {  # The names of the splits, where they are not the usual ones.
 }
 _PUBLISHED = {"wnut17": "wnut17/huang2021"}  # The folder of the paper's support sets, if not the corpus's.
 _DEV_SIZE = 1000
+Part = tuple[str, str | None]  # A stretch of text, and its type if it is an entity.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Corpus:
         published = self.data / _PUBLISHED.get(self.name, self.name) / f"few_shot_5_{number}.words"
         if shots == 5 and published.exists():
             return _with_uniform_labels(tfner.read(published))
-        return sample_shots(self.train, shots, seed=number)
+        chosen, _ = sample(self.train, SampleOptions(shots=shots, seed=number))
+        return chosen
 
 
 def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
@@ -68,7 +72,8 @@ def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:
     """Yields the records of a set in the folder `open`, each with its domain."""
     with gzip.open(data / "open" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
         for value in map(json.loads, file):
-            text, spans = value["text"], ((e["start"], e["end"], e["label"]) for e in value["entities"])
+            text = value["text"]
+            spans = ((e["start"], e["end"], e["label"]) for e in value["entities"])
             entities = sorted(tfner.Entity(start, end, text[start:end], label) for start, end, label in spans)
             yield value.get("domain", ""), tfner.Record(text, tuple(entities))
 
@@ -111,13 +116,11 @@ def _read_snips_original(folder: Path, files: str) -> list[tfner.Record]:
     for path in sorted(folder.glob(f"*/{files}")):
         ((intent, queries),) = json.loads(path.read_text(encoding="utf-8", errors="replace")).items()
         for query in queries:
-            text, entities = "", []
+            parts = []
             for part in query["data"]:
-                if "entity" in part:
-                    label = f"{intent}.{part['entity']}"
-                    entities.append(tfner.Entity(len(text), len(text) + len(part["text"]), part["text"], label))
-                text += part["text"]
-            records.append(tfner.Record(text, tuple(entities)))
+                label = f"{intent}.{part['entity']}" if "entity" in part else None
+                parts.append((part["text"], label))
+            records.append(from_parts(parts))
     return clean_spans(records, folder)
 
 
@@ -129,6 +132,16 @@ def _with_uniform_labels(records: list[tfner.Record]) -> list[tfner.Record]:
 def _renamed(record: tfner.Record, rename: Callable[[str], str]) -> tfner.Record:
     entities = tuple(dataclasses.replace(entity, label=rename(entity.label)) for entity in record.entities)
     return dataclasses.replace(record, entities=entities)
+
+
+def from_parts(parts: Iterable[Part]) -> tfner.Record:
+    text = ""
+    entities = []
+    for words, label in parts:
+        if label:
+            entities.append(tfner.Entity(len(text), len(text) + len(words), words, label))
+        text += words
+    return tfner.Record(text, tuple(entities))
 
 
 def first_words(records: Sequence[tfner.Record], words: int | None) -> list[tfner.Record]:

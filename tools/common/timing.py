@@ -1,6 +1,5 @@
 """Times function calls. It needs only the standard library, so that the peers' workers can use it too."""
 
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,15 +12,6 @@ def seconds(function: Callable, *arguments: object) -> float:
     start = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - start
-
-
-def milliseconds(function: Callable[[], object], min_seconds: float = 0.3) -> float:
-    """Returns the median time of a call. After a warm-up, it times at least three calls and `min_seconds`."""
-    function()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < min_seconds:
-        times.append(seconds(function))
-    return 1000 * statistics.median(times)
 
 
 def cpu_instructions() -> str:

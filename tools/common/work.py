@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tfner
-from tools.common.internals import holds_model
+from tfner.core.model_folder import holds_model
 
 
 def trained(model_dir: Path, records: Sequence[tfner.Record], *, retrain: bool = False, **settings: Any) -> Path:

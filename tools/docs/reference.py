@@ -33,7 +33,8 @@ commands behave. In the usage lines, `F` is a file and `D` is a folder.
 
 def render() -> str:
     """Returns the page. A setting that several commands share is described under the first of them."""
-    index, sections = ["| Command | Purpose |", "|---|---|"], []
+    index = ["| Command | Purpose |", "|---|---|"]
+    sections = []
     described_under: dict[Flag, str] = {}
     for name in COMMANDS:
         module = command_module(name)

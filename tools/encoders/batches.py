@@ -9,13 +9,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tools.common.internals import Example, Span, name_tasks
+from tfner.corpus.schemes import Span
+from tfner.training.examples import Example
+from tfner.training.names import tasks as name_tasks
 
-ROWS, WIDTH, WORDS, NAMES = 32, 192, 5120, 384
+ROWS = 32
+WIDTH = 192
+WORDS = 5120
+NAMES = 384
 _TEXTS = 768
-FEATURES = [((ROWS * WIDTH,), np.int32)] * 3 + [(s, np.int32) for s in ((ROWS * WIDTH, 2), (ROWS, WIDTH), (1, WORDS))]
-TARGETS = [((NAMES,), np.int32), ((_TEXTS, NAMES), np.bool_), *[((WORDS,), np.int32)] * 2, ((WORDS,), np.bool_)]
-TARGETS += [((WORDS,), np.int32)]
+FEATURES = [  # The shape and the type of each field of tfner's `SubwordFeatures`, in order.
+    ((ROWS * WIDTH,), np.int32),
+    ((ROWS * WIDTH,), np.int32),
+    ((ROWS * WIDTH,), np.int32),
+    ((ROWS * WIDTH, 2), np.int32),
+    ((ROWS, WIDTH), np.int32),
+    ((1, WORDS), np.int32),
+]
+TARGETS = [  # The same for `NameTargets`.
+    ((NAMES,), np.int32),
+    ((_TEXTS, NAMES), np.bool_),
+    ((WORDS,), np.int32),
+    ((WORDS,), np.int32),
+    ((WORDS,), np.bool_),
+    ((WORDS,), np.int32),
+]
 FROZEN = ("pieces", "positions")
 TEACHERS = {"small": "default"}
 _TASK_PIECES = 1130  # Before the re-cased copies are added.
@@ -47,13 +65,16 @@ class Packer:
     """Packs texts into the rows of one batch, as an encoder's features. `pieces` is what `prepare` saved for it."""
 
     def __init__(self, pieces: dict[str, Any]) -> None:
-        self._table, self._marks, self._free = pieces["words"], pieces["marks"], [WIDTH] * ROWS
+        self._table = pieces["words"]
+        self._marks = pieces["marks"]
+        self._free = [WIDTH] * ROWS
         self._ids, self._cases, self._positions, self._windows = np.zeros((4, ROWS, WIDTH), np.int32)
         self._firsts: list[int] = []
 
     def places_for(self, texts: Sequence[Sequence[str]]) -> list[int] | None:
         """Returns the first row with room for each text, or None if they do not all fit."""
-        free, rows = list(self._free), []
+        free = list(self._free)
+        rows = []
         for size in (2 + sum(len(self._table[word]) - 1 for word in text) for text in texts):
             if (row := next((row for row, room in enumerate(free) if room >= size), None)) is None:
                 return None
@@ -63,14 +84,18 @@ class Packer:
 
     def add(self, texts: Sequence[Sequence[str]], rows: Sequence[int]) -> None:
         for text, row in zip(texts, rows, strict=True):
-            start, ids, cases = WIDTH - self._free[row], [self._marks[0]], [0]
+            start = WIDTH - self._free[row]
+            ids = [self._marks[0]]
+            cases = [0]
             for case, *pieces in map(self._table.get, text):
                 self._firsts.append(row * WIDTH + start + len(ids))
                 ids += pieces
                 cases += [case] * len(pieces)
             place = row, slice(start, start + len(ids) + 1)
-            self._ids[place], self._cases[place] = [*ids, self._marks[1]], [*cases, 0]
-            self._positions[place], self._windows[place] = range(len(ids) + 1), start + 1
+            self._ids[place] = [*ids, self._marks[1]]
+            self._cases[place] = [*cases, 0]
+            self._positions[place] = range(len(ids) + 1)
+            self._windows[place] = start + 1
             self._free[row] -= len(ids) + 1
 
     def features(self) -> list[np.ndarray]:
@@ -83,9 +108,11 @@ def draw_batch(
     corpora: Sequence[Corpus], vectors: np.ndarray, tables: Sequence[dict[str, Any]], seed: int
 ) -> tuple[list[list[np.ndarray]], np.ndarray, list[np.ndarray]]:
     """Returns a batch's features under each table of pieces, the vectors of its names, and its targets."""
-    draws, rows = random.Random(seed), []
+    draws = random.Random(seed)
+    rows = []
     for corpus in draws.choices(corpora, [corpus.share for corpus in corpora], k=name_tasks.TASKS):
-        examples, size = [], 0
+        examples = []
+        size = 0
         while size < _TASK_PIECES:
             text, spans = draws.choice(corpus.examples)
             examples.append(Example(text.split(" "), [Span(*span) for span in spans]))
@@ -93,7 +120,9 @@ def draw_batch(
         names = name_tasks.Names(corpus.wordings, vectors)
         rows += name_tasks.make_task(examples, list(corpus.wordings), names, draws)
     draws.shuffle(rows)
-    packers, kept, used = [Packer(table) for table in tables], [], set()
+    packers = [Packer(table) for table in tables]
+    kept = []
+    used = set()
     for row in rows:
         texts = [words for words in (row.words, row.recased) if words]
         places = [packer.places_for(texts) for packer in packers]

@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tfner
-from tools.common.corpora import NAMES, read_corpus, read_open
-from tools.common.internals import Example, SpanAccount, spell_out, split_words, word_spans
+from tfner.corpus.alignment import SpanAccount, word_spans
+from tfner.corpus.words import split_words
+from tfner.pretrained.type_names import spell_out
+from tfner.training.examples import Example
+from tools.common.corpora import NAMES, from_parts, read_corpus, read_open
 from tools.encoders.generate import NATIONALITIES, TEXTS, Values, generate, read_sections
 
 # Each set's share of the batches. A set with several label sets divides it among them.
@@ -117,7 +120,8 @@ def letters(text: str) -> str:
 
 def read_corpora(data: Path) -> list[Corpus]:
     """Returns all corpora, without any sentence that a benchmark or a measuring set has."""
-    measured, draws = _measured_texts(data), random.Random(0)
+    measured = _measured_texts(data)
+    draws = random.Random(0)
     lines = (line.split(" | ") for line in (TEXTS / "wordings.txt").read_text().splitlines() if line[0] != "#")
     common = {name: others for name, *others in lines}
     parts = [*_public(data, draws), *_generated(draws)]
@@ -125,7 +129,8 @@ def read_corpora(data: Path) -> list[Corpus]:
     totals: dict[str, float] = collections.defaultdict(float)
     for source, _, records, _ in parts:
         totals[source] += len(records) ** 0.5
-    corpora, shared = [], collections.Counter[str]()
+    corpora = []
+    shared = collections.Counter[str]()
     for source, domain, records, own in parts:
         kept = [record for record in records if letters(record.text) not in measured]
         shared[source] += len(records) - len(kept)
@@ -133,8 +138,10 @@ def read_corpora(data: Path) -> list[Corpus]:
         wordings = {}
         for label in sorted({span.label for example in examples for span in example.spans}):
             names = [label, *own.get(label, ())]
-            names += common.get(f"{source}/{label}", common.get(label, ())) if source != "mentions" else ()
-            names += [f"{domain.partition('_')[0]} {label}"] * (source == "sgd")  # As in "intent.slot".
+            if source != "mentions":
+                names += common.get(f"{source}/{label}", common.get(label, ()))
+            if source == "sgd":  # As in "intent.slot".
+                names.append(f"{domain.partition('_')[0]} {label}")
             wordings[label] = list(dict.fromkeys(map(spell_out, names)))
         share = _SHARES[source] * len(records) ** 0.5 / totals[source]
         corpora.append(Corpus(f"{source}/{domain}", share, examples, wordings))
@@ -148,7 +155,9 @@ _Part = tuple[str, str, list[tfner.Record], dict[str, list[str]]]  # The set, th
 def _public(data: Path, draws: random.Random) -> Iterator[_Part]:
     values = Values(draws)
     for source, file in (("fewnerd", "fewnerd_dev.txt"), ("multiconer", "multiconer2_en.conll")):
-        records = [_with_nationalities(record, source) for record in tfner.read(data / "pretrain" / file)]
+        records = tfner.read(data / "pretrain" / file)
+        if source == "fewnerd":
+            records = list(map(_with_nationalities, records))
         labels = {entity.label: spell_out(entity.label) for record in records for entity in record.entities}
         fine = {old: _SPELLED.get(new, new.split()[-1] if source == "fewnerd" else new) for old, new in labels.items()}
         yield source, "fine", _relabelled(records, fine), {}
@@ -199,7 +208,8 @@ def _measured_texts(data: Path) -> set[str]:
 
 def _example(record: tfner.Record, draws: random.Random) -> Example | None:
     """Splits a record as raw text or, half of the time if it is tokenised, at its spaces. A line break is a comma."""
-    text, account = record.text.rstrip().replace("\n", ","), SpanAccount()
+    text = record.text.rstrip().replace("\n", ",")
+    account = SpanAccount()
     is_tokenised = record.tokens is not None or text.endswith(" .")
     offsets = split_words(text, r"\S+") if is_tokenised and draws.random() < 0.5 else split_words(text)
     spans = word_spans(record, offsets, account)
@@ -218,10 +228,10 @@ def _relabelled(records: Iterable[tfner.Record], labels: dict[str, str]) -> list
 _NATIONALITY = re.compile(rf"(?<!\S)(?:(?:South|North|East|West|Latin) )?(?:{'|'.join(NATIONALITIES)})s?(?!\S)")
 
 
-def _with_nationalities(record: tfner.Record, source: str) -> tfner.Record:
+def _with_nationalities(record: tfner.Record) -> tfner.Record:
     """Labels words such as "Danish", which Few-NERD either leaves out or calls a place."""
     entities = list(record.entities)
-    for match in _NATIONALITY.finditer(record.text) if source == "fewnerd" else ():
+    for match in _NATIONALITY.finditer(record.text):
         others = [e for e in entities if not (e.label.startswith("location") and (e.start, e.end) == match.span())]
         if not any(entity.start < match.end() and match.start() < entity.end for entity in others):
             entities = sorted([*others, tfner.Entity(*match.span(), match[0], "nationality")])
@@ -230,13 +240,14 @@ def _with_nationalities(record: tfner.Record, source: str) -> tfner.Record:
 
 def _with_new_names(record: tfner.Record, values: Values, draws: random.Random) -> tfner.Record:
     """Replaces some people's names by ones from other countries, which only their context can give away."""
-    pieces, done = [], 0
+    parts = []
+    done = 0
     for entity in record.entities:
         is_new = entity.label == "person" and draws.random() < 0.25
         name = values.draw("name" if " " in entity.text else "last_name") if is_new else entity.text
-        pieces += [(record.text[done : entity.start], ""), (name, entity.label)]
+        parts += [(record.text[done : entity.start], ""), (name, entity.label)]
         done = entity.end
-    return _joined([*pieces, (record.text[done:], "")])
+    return from_parts([*parts, (record.text[done:], "")])
 
 
 def _lists(records: Sequence[tfner.Record], draws: random.Random) -> list[tfner.Record]:
@@ -250,21 +261,12 @@ def _lists(records: Sequence[tfner.Record], draws: random.Random) -> list[tfner.
             sorted(names), [len(names[label]) for label in sorted(names)], k=draws.choice((1, 1, 2))
         )
         before, gap = draws.choice((("", " , "), ("", " , "), ("- ", " , "), ("* ", " , "), ("", " ; "), ("", " # , ")))
-        pieces = []
+        parts = []
         for label in columns * draws.choice((1, 2, 3, 5)):
-            pieces += [
+            parts += [
                 (before, ""),
                 (draws.choice(names[label]), label),
                 (gap.replace("#", str(draws.randrange(99))), ""),
             ]
-        rows.append(_joined(pieces[:-1]))
+        rows.append(from_parts(parts[:-1]))
     return rows
-
-
-def _joined(pieces: Iterable[tuple[str, str]]) -> tfner.Record:
-    """Makes a record from stretches of text, each with its label or none."""
-    text, entities = "", []
-    for piece, label in pieces:
-        entities += [tfner.Entity(len(text), len(text) + len(piece), piece, label)] * bool(label)
-        text += piece
-    return tfner.Record(text, tuple(entities))

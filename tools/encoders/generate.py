@@ -30,7 +30,8 @@ _LOCALES = re.findall(
     """en_US en_US en_US en_GB en_GB en_IN en_IE en_NZ en_CA en_AU de_DE de_AT fr_FR es_ES es_MX it_IT pt_BR nl_NL
     pl_PL cs_CZ sv_SE no_NO da_DK fi_FI hu_HU ro_RO tr_TR id_ID hr_HR sw yo_NG zu_ZA""",
 )
-_CHOICE, _ENTITY = re.compile(r"\[([^][]*\|[^][]*)\]"), re.compile(r"\{([^{}]+)\}")
+_CHOICE = re.compile(r"\[([^][]*\|[^][]*)\]")
+_ENTITY = re.compile(r"\{([^{}]+)\}")
 _CODE_MARK = re.compile(r"%(?=\S)")
 _VALUE = re.compile(rf"@([A-Za-z][a-z_0-9]*)|{_CODE_MARK.pattern}[^@]*")
 _SIGNS = str.maketrans("¦⟨⟩♯", "|{}#")
@@ -74,7 +75,8 @@ class Values:
     """Draws values from several locales. Its own methods add to Faker's."""
 
     def __init__(self, draws: random.Random, locales: Sequence[str] = _LOCALES) -> None:
-        self._draws, self._locales = draws, locales
+        self._draws = draws
+        self._locales = locales
         self._fakers = {name: faker.Faker(name) for name in sorted({*locales, *_ROMANISED, "en_US"})}
         for one in self._fakers.values():
             one.seed_instance(draws.getrandbits(32))
@@ -93,7 +95,8 @@ class Values:
         return f"{self.draw('first_name')} {self.draw('last_name')}"
 
     def dotted_name(self) -> str:
-        first, last = (self._english.first_name(), self.draw("last_name").replace(" ", ""))
+        first = self._english.first_name()
+        last = self.draw("last_name").replace(" ", "")
         name = self._draws.choice((first, first[0])) + self._draws.choice((".", "_", "")) + last
         return unicodedata.normalize("NFKD", name.lower()).encode("ascii", "ignore").decode()
 
@@ -140,7 +143,8 @@ class Values:
 
 
 def read_sections(path: Path) -> list[Section]:
-    sections, shared = [], Section("", {}, {})
+    sections = []
+    shared = Section("", {}, {})
     for line in path.read_text(encoding="utf-8").splitlines():
         if line.startswith("== "):
             sections.append(Section(line[3:], dict(shared.values), dict(shared.wordings)))
@@ -153,7 +157,8 @@ def read_sections(path: Path) -> list[Section]:
         elif line and not line.startswith("#"):
             names, values = line.split(" = ", 1)
             name, *wordings = names.split(" | ")
-            sections[-1].values[name], sections[-1].wordings[name] = values.split("; "), wordings
+            sections[-1].values[name] = values.split("; ")
+            sections[-1].wordings[name] = wordings
     return [section for section in sections if section.templates]
 
 
@@ -177,7 +182,8 @@ def _fill(template: str, section: Section, values: Values, draws: random.Random)
 
     while _CHOICE.search(template):
         template = _CHOICE.sub(lambda match: draws.choice(match[1].split("|")), template)
-    text, spans = "", []
+    text = ""
+    spans = []
     for index, part in enumerate(_ENTITY.split(template)):
         if index % 2 == 0:
             text += _VALUE.sub(value_of, part).translate(_SIGNS)

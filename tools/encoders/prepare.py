@@ -15,11 +15,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from tools.common import internals
+from tfner.models.names_head import embed_names
+from tfner.pretrained.adapter import write_rounded
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED
+from tfner.pretrained.source import open_base, reading_any_case
+from tfner.training.names import tasks as name_tasks
+from tfner.training.names.losses import names_losses
 from tools.common.command_line import new_parser, run_tool
 from tools.encoders import batches
 from tools.encoders.corpora import read_corpora
+from tools.encoders.names_model import NamesModel
 
 
 def write_json(value: Any, path: Path) -> None:
@@ -29,15 +36,16 @@ def write_json(value: Any, path: Path) -> None:
 def write_corpora(data: Path, folder: Path) -> None:
     corpora = read_corpora(data)
     names = sorted({name for corpus in corpora for names in corpus.wordings.values() for name in names})
-    np.savez(folder / "names.npz", names=names, vectors=internals.name_vectors(names).astype(np.float16))
+    vectors = embed_names(open_base(NAME_ENCODER), names)
+    np.savez(folder / "names.npz", names=names, vectors=vectors.astype(np.float16))
     rows = [corpus._replace(examples=[(" ".join(e.words), e.spans) for e in corpus.examples]) for corpus in corpora]
     write_json(rows, folder / "corpora.json.xz")
     print(f"{sum(len(row.examples) for row in rows):,} examples, {len(corpora)} label sets, {len(names):,} names.")
 
 
-def write_encoder(model: internals.NamesModel, words: Iterable[str], folder: Path) -> None:
+def write_encoder(model: NamesModel, words: Iterable[str], folder: Path) -> None:
     """Saves each word's case and pieces, and the weights. Only the embeddings of those pieces are kept."""
-    forms = sorted({form for word in words for form in internals.name_tasks.case_forms(word)})
+    forms = sorted({form for word in words for form in name_tasks.case_forms(word)})
     pieces, cases = model.split(forms)
     marks = [model.reader.encoder.featurizer.saved[mark] for mark in ("start", "end")]
     used = sorted({*marks, *(piece for row in pieces for piece in row)})
@@ -48,12 +56,11 @@ def write_encoder(model: internals.NamesModel, words: Iterable[str], folder: Pat
     # A table's scales are by row, as a word's vector may be far longer than another's.
     weights["unused_pieces"] = np.array([len(weights["pieces"]) - len(used)])
     weights |= {"pieces": weights["pieces"][used].T, "positions": weights["positions"].T}
-    internals.write_rounded(weights, folder / "start.safetensors")
+    write_rounded(weights, folder / "start.safetensors")
 
 
-def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *, has_teacher: bool) -> None:
+def write_programs(model: NamesModel, name_size: int, folder: Path, *, has_teacher: bool) -> None:
     """Saves the programs `read` and `learn`. Their arguments start with the weights, in the order of their names."""
-    import tensorflow as tf
 
     def specs(shapes: Iterable[tuple[tuple[int, ...], type]]) -> list[tf.TensorSpec]:
         return [tf.TensorSpec(shape, dtype) for shape, dtype in shapes]
@@ -63,7 +70,7 @@ def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *,
         with tf.GradientTape() as tape:
             tape.watch(learned)
             outputs = model.read(weights, features, vectors)
-            terms = model.losses.names_losses(outputs, teacher or None, internals.name_tasks.NameTargets(*targets))
+            terms = names_losses(outputs, teacher or None, name_tasks.NameTargets(*targets))
         return [terms, *tape.gradient(terms, learned)]
 
     def write(name: str, function: Callable, *signature: Any) -> None:
@@ -79,7 +86,9 @@ def write_programs(model: internals.NamesModel, name_size: int, folder: Path, *,
     common = (specs((shape, np.float32) for shape in shapes.values()), specs(batches.FEATURES))
     common += (tf.TensorSpec([batches.NAMES, name_size]),)
     write("read", model.read, *common)
-    teacher = [tf.TensorSpec([batches.WORDS, width]) for width in (5 * 768, 1 + 2 * batches.NAMES) if has_teacher]
+    teacher = []
+    if has_teacher:  # Its states, from five layers, and its logits.
+        teacher = [tf.TensorSpec([batches.WORDS, 5 * 768]), tf.TensorSpec([batches.WORDS, 1 + 2 * batches.NAMES])]
     write("learn", learn, *common, specs(batches.TARGETS), *teacher)
 
 
@@ -87,7 +96,7 @@ def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work_dir", type=Path)
-    parser.add_argument("--encoders", default=",".join(internals.PACKAGED))
+    parser.add_argument("--encoders", default=",".join(PACKAGED))
     flags = parser.parse_args(arguments)
     flags.work_dir.mkdir(parents=True, exist_ok=True)
     if not (flags.work_dir / "corpora.json.xz").exists():
@@ -95,12 +104,11 @@ def main(arguments: list[str]) -> None:
     corpora, names = batches.read_corpora(flags.work_dir)
     words = {word for corpus in corpora for text, _ in corpus.examples for word in text.split(" ")} | {","}
     for name in flags.encoders.split(","):
-        folder, size = flags.work_dir / name, names.shape[1]
+        folder = flags.work_dir / name
+        size = names.shape[1]
         if not (folder / "learn.mlir").exists():
             folder.mkdir(exist_ok=True)
-            model = internals.NamesModel(
-                internals.reading_any_case(internals.open_base(internals.PACKAGED[name])), size
-            )
+            model = NamesModel(reading_any_case(open_base(PACKAGED[name])), size)
             write_encoder(model, words, folder)
             write_programs(model, size, folder, has_teacher=name in batches.TEACHERS)
 

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tools.common.internals import NAMES_PREFIX, add_adapter, read_rounded, write_rounded
+from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
+from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
 from tools.encoders import batches
 
 
@@ -50,14 +51,16 @@ class Encoder:
             parts = read_rounded(adapter)
             weights = add_adapter(weights, parts) | {n: parts[n] for n in parts if n.startswith(NAMES_PREFIX)}
         weights["pieces"] = np.pad(weights["pieces"], [(0, int(weights.pop("unused_pieces")[0])), (0, 0)])
-        self.folder, self.weights = folder, {name: jax.device_put(weights[name]) for name in sorted(weights)}
+        self.folder = folder
+        self.weights = {name: jax.device_put(weights[name]) for name in sorted(weights)}
 
     @functools.cache  # noqa: B019  (There are three encoders at most.)
     def program(self, name: str) -> Callable[..., list[Any]]:
         import jax
         import jax.extend
 
-        device, options = jax.devices()[0], jax.extend.backend.get_compile_options(1, 1)
+        device = jax.devices()[0]
+        options = jax.extend.backend.get_compile_options(1, 1)
         compiled = device.client.compile_and_load((self.folder / f"{name}.mlir").read_text(), [device], options)
         return lambda weights, *others: compiled.execute([*weights, *jax.device_put(jax.tree.leaves(others), device)])
 
@@ -74,18 +77,22 @@ def _draw(folder: Path, names: tuple[str, ...], leave_out: tuple[str, ...], seed
 
 def starting_change(weights: dict[str, Any], rank: int) -> dict[str, np.ndarray]:
     """Returns an adapter that changes nothing, with the untrained names' head."""
-    random, parts = np.random.default_rng(0), {}
+    random = np.random.default_rng(0)
+    parts = {}
     for name, weight in weights.items():
         if name.startswith(NAMES_PREFIX):
             parts[name] = np.array(weight)
         elif rank and name.endswith("/kernel"):
-            parts[f"{name}/left"] = random.normal(0, weight.shape[0] ** -0.5, (weight.shape[0], rank)).astype(
-                np.float32
-            )
+            left = random.normal(0, weight.shape[0] ** -0.5, (weight.shape[0], rank))
+            parts[f"{name}/left"] = left.astype(np.float32)
             parts[f"{name}/right"] = np.zeros((rank, weight.shape[1]), np.float32)
         elif name not in batches.FROZEN:
             parts[name] = np.zeros(weight.shape, np.float32)
     return parts
+
+
+def _owner(weight_name: str) -> str:
+    return "head" if weight_name.startswith(NAMES_PREFIX) else "encoder"
 
 
 @functools.cache
@@ -102,7 +109,7 @@ def _functions() -> tuple[Any, Callable, Callable]:
 
     def update(weights: dict[str, Any], parts: dict[str, Any], state: Any, gradients: list[Any], rates: Any) -> Any:
         steps, state = optimiser.update(jax.vjp(functools.partial(changed, weights), parts)[1](gradients)[0], state)
-        parts = {name: parts[name] - rates[int(name.startswith(NAMES_PREFIX))] * steps[name] for name in parts}
+        parts = {name: parts[name] - rates[_owner(name)] * steps[name] for name in parts}
         return parts, state, changed(weights, parts)
 
     return optimiser, jax.jit(changed), jax.jit(update)
@@ -120,14 +127,16 @@ def train(encoder: Encoder, teacher: Encoder | None, schedule: Schedule, drawn: 
     optimiser, changed, update = _functions()
     parts = jax.device_put(starting_change(encoder.weights, schedule.rank), jax.devices()[0])
     state = jax.device_put(jax.jit(optimiser.init)(parts), jax.devices()[0])
-    learned, losses, started = changed(encoder.weights, parts), [], time.monotonic()
+    learned = changed(encoder.weights, parts)
+    losses = []
+    started = time.monotonic()
     for step, (features, vectors, targets) in enumerate(drawn, 1):
         taught = teacher.program("read")(teacher.weights.values(), features[1], vectors) if teacher else []
         terms, *gradients = encoder.program("learn")(
             with_frozen(encoder, learned), features[0], vectors, targets, taught
         )
         factor = min(step / (0.06 * schedule.steps), (schedule.steps + 1 - step) / (0.94 * schedule.steps))
-        rates = np.array([schedule.rate, _HEAD_RATE], np.float32) * factor
+        rates = {"encoder": np.float32(schedule.rate) * factor, "head": np.float32(_HEAD_RATE) * factor}
         parts, state, learned = update(encoder.weights, parts, state, gradients, rates)
         losses.append((terms, np.count_nonzero(targets[2])))
         if step % max(schedule.steps // 5, 1) == 0:
@@ -150,11 +159,14 @@ def main(arguments: list[str]) -> None:
     flags = parser.parse_args(arguments)
     with multiprocessing.Pool(8) as pool:  # It must fork before JAX starts.
         for name in flags.encoders:
-            schedule, teacher = SCHEDULES[name], batches.TEACHERS.get(name)
+            schedule = SCHEDULES[name]
+            teacher = batches.TEACHERS.get(name)
             leave_out = (*schedule.leave_out, *(flags.leave_out.split(",") if flags.leave_out else ()))
             draw = functools.partial(_draw, flags.work_dir, (name, teacher) if teacher else (name,), leave_out)
             drawn = pool.imap(draw, range(schedule.steps), chunksize=4)
-            taught_by = teacher and Encoder(flags.work_dir / teacher, flags.output_dir / f"{teacher}.safetensors")
+            taught_by = None
+            if teacher:
+                taught_by = Encoder(flags.work_dir / teacher, flags.output_dir / f"{teacher}.safetensors")
             parts = train(Encoder(flags.work_dir / name), taught_by, schedule, drawn)
             write_rounded(parts, flags.output_dir / f"{name}.safetensors")
 

@@ -22,9 +22,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tfner
+from tfner.cli.learn.compare import print_comparison, settings_of
+from tfner.cli.main import run as run_command
+from tfner.cli.printing import print_table
+from tfner.comparison.plot import write_plot
+from tfner.core.model_folder import holds_model
 from tools.common.command_line import new_parser, run_tool
 from tools.common.corpora import Corpus, glove, read_corpus
-from tools.common.internals import holds_model, print_comparison, print_table, run_command, settings_of, write_plot
 from tools.papers import published
 
 _CONFIGS = Path(__file__).resolve().parents[2] / "configs"
@@ -50,10 +54,13 @@ def run_comparison(flags: Flags, corpus: Corpus, comparison: Comparison) -> None
     title, configurations, arguments, paper, measure = comparison
     scoring = {"test": corpus.test, "keep_shared": True}  # The papers score whole test sets.
     result = tfner.compare(configurations, runs_dir=flags.runs_dir, **scoring, **arguments)
-    title, scale, rows = f"{flags.table} {corpus.name} {title}".strip(), 100 if measure == "f1" else 1, []
+    title = f"{flags.table} {corpus.name} {title}".strip()
+    scale = 100 if measure == "f1" else 1
+    rows = []
     for entry in result["configurations"]:
         if entry["name"] in paper and entry[measure]:
-            ours, theirs = scale * entry[measure]["mean"], paper[entry["name"]]
+            ours = scale * entry[measure]["mean"]
+            theirs = paper[entry["name"]]
             rows.append([entry["name"], f"{ours:.2f}", f"{theirs:g}", f"{ours - theirs:+.2f}"])
     print(f"\n{title}\n")
     print_comparison(result)
@@ -97,7 +104,8 @@ def lester5(flags: Flags, corpus: Corpus) -> None:
 
 
 def lester6(_: Flags, corpus: Corpus) -> None:
-    keys, rows = ("ambiguity", "strictly_dominated", "easy_first", "easy_last"), []
+    keys = ("ambiguity", "strictly_dominated", "easy_first", "easy_last")
+    rows = []
     for (name, scheme), shares in published.LESTER_DYNAMICS.items():
         if name == corpus.name:
             found = tfner.inspect(corpus.train, dev=corpus.dev, scheme=scheme)
@@ -118,7 +126,9 @@ def nsp_encoder(flags: Flags, head: str) -> str:
     corpora = sorted((flags.data / "pretrain").glob("[!.]*"))
     is_small = not any("wifine" in path.name.lower() for path in corpora)
     config = _CONFIGS / "huang2021" / f"nsp_{head}.flags"
-    changes = _SMALL_PRETRAINING[head] * is_small + [f"--max_records={flags.nsp_size}"] * bool(flags.nsp_size)
+    changes = list(_SMALL_PRETRAINING[head]) if is_small else []
+    if flags.nsp_size:
+        changes.append(f"--max_records={flags.nsp_size}")
     settings = settings_of(f"--flagfile={config}")
     description = repr([sorted(settings.items()), changes, [(path.name, path.stat().st_size) for path in corpora]])
     model_dir = flags.runs_dir / f"nsp_{head}-{zlib.crc32(description.encode()):08x}"
@@ -155,12 +165,15 @@ def huang2(flags: Flags, corpus: Corpus) -> None:
     for size, means in zip(published.HUANG_SIZES, published.HUANG_2[corpus.name], strict=True):
         if size in flags.sizes and (paper := _chosen(flags, published.HUANG_COLUMNS, means)):
             if size == "5":
-                title, files, arguments = "5 shots", [], _five_shots(flags, corpus)
+                title = "5 shots"
+                files = []
+                arguments = _five_shots(flags, corpus)
             else:
-                title, files = size.replace("%", " per cent"), ["larger"]
-                arguments = {"train": corpus.train, "seeds": flags.runs or 1} | (
-                    {"fraction": 0.1} if size == "10%" else {}
-                )
+                title = size.replace("%", " per cent")
+                files = ["larger"]
+                arguments = {"train": corpus.train, "seeds": flags.runs or 1}
+                if size == "10%":
+                    arguments["fraction"] = 0.1
             columns = {name: _column(flags, corpus, name, *files) for name in paper}
             run_comparison(flags, corpus, Comparison(title, columns, arguments, paper))
 
@@ -176,7 +189,8 @@ def huang4(flags: Flags, corpus: Corpus) -> None:
     table = published.HUANG_4[corpus.name]
     for shots, means in zip(published.HUANG_SHOTS, zip(*table.values(), strict=True), strict=True):
         if str(shots) in flags.shots:
-            paper, rows = _chosen(flags, table, means), {}
+            paper = _chosen(flags, table, means)
+            rows = {}
             for name in paper:
                 rows[name] = _settings(flags, f"huang2021/table4_{name.removesuffix('_nsp')}")
                 if name.endswith("_nsp"):

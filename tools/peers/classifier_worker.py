@@ -30,7 +30,8 @@ def make_tiny(folder: str, family: str, settings: dict, words: list[str]) -> Non
 
 def logits(name: str, rows: list[list[str]]) -> dict[str, list[float]]:
     """Returns each label's logit at each word's first piece, with each row run alone."""
-    model, found = transformers.AutoModelForTokenClassification.from_pretrained(name), []
+    model = transformers.AutoModelForTokenClassification.from_pretrained(name)
+    found = []
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)
     for row in rows:
         inputs = tokenizer(row, is_split_into_words=True, return_tensors="pt")

@@ -17,7 +17,7 @@ from typing import Any
 Ask = Callable[..., Any]  # Takes the name of a worker's function and its arguments, and returns its result.
 CHECKOUT = Path(__file__).resolve().parents[2]
 _PACKAGES = {  # By the name of the environment.
-    "chain": ["tensorflow-cpu==2.15.1", "tensorflow-addons==0.23.0", "torch==2.13.0", "pytorch-crf==0.7.2"],
+    "addons": ["tensorflow-cpu==2.15.1", "tensorflow-addons==0.23.0"],
     # doccano's old pandas and environs do not limit these two, and fail with their later releases.
     "doccano": ["doccano==1.8.4", "marshmallow<4", "numpy<2"],
     "label_studio": ["label-studio==1.23.2"],
@@ -32,9 +32,10 @@ _PACKAGES = {  # By the name of the environment.
 def python_of(name: str) -> Path:
     """Returns the interpreter of an environment in .peers/, which is installed on first use."""
     environment = CHECKOUT / ".peers" / name
-    python, installed = environment / "bin" / "python", environment / "installed"
+    python = environment / "bin" / "python"
+    installed = environment / "installed"
     if not installed.exists():
-        needs_python_311 = name in ("chain", "doccano") and sys.version_info[:2] != (3, 11)
+        needs_python_311 = name in ("addons", "doccano") and sys.version_info[:2] != (3, 11)
         base = shutil.which("python3.11") if needs_python_311 else sys.executable
         if base is None:
             sys.exit(f"The environment {name} needs Python 3.11. Put python3.11 on the PATH.")

@@ -15,7 +15,8 @@ class _Graph:
 
     def __init__(self, model_dir: Path) -> None:
         manifest = json.loads((model_dir / "tfner.json").read_text())
-        self.sizes, self.head_layers = manifest["transformer"], manifest["model"]["head_layers"]
+        self.sizes = manifest["transformer"]
+        self.head_layers = manifest["model"]["head_layers"]
         arrays = safetensors.numpy.load_file(model_dir / manifest["files"]["weights"])
         self.weights = {name.removeprefix("encoder/"): array for name, array in arrays.items()}
         self.nodes: list[onnx.NodeProto] = []
@@ -42,7 +43,8 @@ class _Graph:
 
         def add_and_norm(dense: str, norm: str, inputs: str, residual: str) -> str:
             weights = (f"{name}/{norm}/scale", f"{name}/{norm}/bias", f"{name}/{dense}/bias")
-            product, epsilon = self.product(f"{name}/{dense}", inputs), self.sizes["epsilon"]
+            product = self.product(f"{name}/{dense}", inputs)
+            epsilon = self.sizes["epsilon"]
             return self.add("SkipLayerNormalization", product, residual, *weights, domain=_CONTRIB, epsilon=epsilon)
 
         weights = (f"{name}/attention/kernel", f"{name}/attention/bias")
@@ -53,7 +55,8 @@ class _Graph:
 
     def standard_layer(self, name: str, hidden: str, mask: str) -> str:
         """Uses the standard ops of an export from PyTorch, which OpenVINO fuses by itself."""
-        heads, size = self.sizes["heads"], self.sizes["size"]
+        heads = self.sizes["heads"]
+        size = self.sizes["size"]
         parts = []
         for index, order in enumerate(([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])):
             for role in ("kernel", "bias"):
@@ -85,7 +88,9 @@ def write_onnx(model_dir: Path, path: Path, *, is_fused: bool) -> None:
     read = states[:0:-2][: graph.head_layers][::-1]
     add("Identity", graph.dense("head", add("Concat", *read, axis=2)), name="logits")
 
-    helper, types, used = onnx.helper, onnx.TensorProto, {name for node in graph.nodes for name in node.input}
+    helper = onnx.helper
+    types = onnx.TensorProto
+    used = {name for node in graph.nodes for name in node.input}
     inputs = [helper.make_tensor_value_info(name, types.INT64, ["batch", "time"]) for name in ("ids", "case_ids")]
     inputs.append(helper.make_tensor_value_info("lengths", types.INT32, ["batch"]))
     outputs = [helper.make_tensor_value_info("logits", types.FLOAT, ["batch", "time", None])]

@@ -32,7 +32,8 @@ def _onnx_runtime(model_dir: Path, work: Path, variant: str, _: list[Row]) -> Ca
     from onnxruntime import quantization
 
     onnxruntime.disable_telemetry_events()
-    exact, path = work / "fused.onnx", work / ("fused.onnx" if variant == "float32" else f"fused {variant}.onnx")
+    exact = work / "fused.onnx"
+    path = work / ("fused.onnx" if variant == "float32" else f"fused {variant}.onnx")
     if not exact.exists():
         write_onnx(model_dir, exact, is_fused=True)
     if not path.exists():
@@ -60,7 +61,9 @@ def _onnx_runtime(model_dir: Path, work: Path, variant: str, _: list[Row]) -> Ca
 def _openvino(model_dir: Path, work: Path, variant: str, sample: list[Row]) -> Callable[[Feed], np.ndarray]:
     import openvino
 
-    core, path, quantised = openvino.Core(), work / "standard.onnx", work / "int8.xml"
+    core = openvino.Core()
+    path = work / "standard.onnx"
+    quantised = work / "int8.xml"
     if not path.exists():
         write_onnx(model_dir, path, is_fused=False)
     if variant == "int8" and not quantised.exists():  # NNCF's recipe for transformers includes SmoothQuant.
@@ -91,7 +94,8 @@ def _feed(rows: list[Row]) -> Feed:
     lengths = np.array([len(row[0]) for row in rows], np.int32)
     ids, cases = np.zeros((2, len(rows), lengths.max()), np.int64)
     for index, (row_ids, row_cases, _) in enumerate(rows):
-        ids[index, : len(row_ids)], cases[index, : len(row_ids)] = row_ids, row_cases
+        ids[index, : len(row_ids)] = row_ids
+        cases[index, : len(row_ids)] = row_cases
     return {"ids": ids, "case_ids": cases, "lengths": lengths}
 
 

@@ -1,4 +1,4 @@
-"""The worker for `tools.speed.tagging` and `tools.speed.serving`: spaCy's default NER pipeline."""
+"""The worker for `tools.speed.tagging`: spaCy's default NER pipeline."""
 
 import time
 

@@ -1,1 +1,1 @@
-"""Measures time and memory, beside other libraries where they do the same job."""
+"""Measures speed, beside other libraries where they do the same job."""

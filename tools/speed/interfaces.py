@@ -1,13 +1,12 @@
-"""Times each feature of a model through Python, its export and the command, on small and large inputs.
+"""Times each feature of a model in Python and through its export, and the time to the first entity.
 
-    python -m tools.speed.interfaces MODEL_DIR FILE [--precision=int8] [--texts=300] [--seed=0] [--no_commands]
+    python -m tools.speed.interfaces MODEL_DIR FILE [--precision=int8] [--texts=300] [--seed=0]
 
 A seeded sample of the labelled FILE gives the sentences, and the documents are those joined by the hundred. Python and
-the export take turns, and the export's time includes the JSON to and from its process. A command's includes start-up.
+the export take turns, and the export's time includes the JSON to and from its process.
 """
 
 import contextlib
-import functools
 import random
 import statistics
 import subprocess
@@ -17,14 +16,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tfner
+from tfner.cli.printing import print_table
+from tfner.serving.verify import SessionTagger
 from tools.common.command_line import new_parser, run_tool
-from tools.common.corpora import write_jsonl
-from tools.common.internals import SessionTagger, print_table
-from tools.common.processes import run_tfner
 from tools.common.timing import seconds
-from tools.speed.rules import in_turns
 
-_ROUNDS, _LATENCY_TEXTS, _DOCUMENT_SENTENCES = 3, 20, 100
+Calls = dict[str, Callable[[list[str]], object]]  # By name, a function that takes texts.
+_ROUNDS = 3
+_LATENCY_TEXTS = 20
+_DOCUMENT_SENTENCES = 100
 _RULES = [{"label": "TERM", "pattern": "New York"}, {"label": "YEAR", "regex": "19[0-9]{2}"}]
 _FIRST_ENTITY = """
 import sys, time, tfner, tfner.core.process
@@ -40,26 +40,29 @@ def first_entity_seconds(model_dir: str, precision: str) -> float:
     return float(subprocess.check_output([sys.executable, "-c", _FIRST_ENTITY, model_dir, precision]))
 
 
-def time_calls(calls: dict[str, Callable], sentences: list[str]) -> None:
-    firsts = range(0, len(sentences), _DOCUMENT_SENTENCES)
-    documents = [" ".join(sentences[first : first + _DOCUMENT_SENTENCES]) for first in firsts]
-    words, few = sum(len(text.split()) for text in sentences), sentences[:_LATENCY_TEXTS]
-    singly = [lambda texts, call=call: [call([text]) for text in texts] for call in calls.values()]
-    columns = [[f"{1000 * statistics.median(t) / len(few):.1f}" for t in in_turns(singly, few, _ROUNDS)]]
-    for texts in (sentences, documents):
-        columns.append([f"{words / statistics.median(t):,.0f}" for t in in_turns([*calls.values()], texts, _ROUNDS)])
-    headings = ["", "one sentence, ms", "sentences, words a second", "documents, words a second"]
-    print_table(headings, [list(row) for row in zip(calls, *columns, strict=True)], has_total=False)
+def seconds_in_turns(calls: Calls, batches: list[list[str]]) -> dict[str, float]:
+    """Returns each call's median time for all of the batches. The first round only warms up."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(1 + _ROUNDS):
+        for name, call in calls.items():
+            times[name].append(sum(seconds(call, batch) for batch in batches))
+    return {name: statistics.median(rounds[1:]) for name, rounds in times.items()}
 
 
-def time_commands(model: list[str], records: list[tfner.Record], folder: Path) -> None:
-    files = [write_jsonl(part, folder / f"{len(part)}.jsonl") for part in (records[:1], records)]
-    commands = {"tag": ["--input"], "redact": ["--input"], "evaluate": ["--data"], "suggest": ["--count=1", "--input"]}
-    rows = [
-        [name, *(f"{run_tfner(name, *model, *others, f'{flag}={file}').seconds:.1f}" for file in files)]
-        for name, (*others, flag) in commands.items()
-    ]
-    print_table(["command", "one sentence, s", f"{len(records):,} sentences, s"], rows, has_total=False)
+def print_times(calls: Calls, sentences: list[str]) -> None:
+    starts = range(0, len(sentences), _DOCUMENT_SENTENCES)
+    documents = [" ".join(sentences[start : start + _DOCUMENT_SENTENCES]) for start in starts]
+    single_sentences = [[text] for text in sentences[:_LATENCY_TEXTS]]
+    singly = seconds_in_turns(calls, single_sentences)
+    on_sentences = seconds_in_turns(calls, [sentences])
+    on_documents = seconds_in_turns(calls, [documents])
+    words = sum(len(text.split()) for text in sentences)
+    rows = []
+    for name in calls:
+        latency = 1000 * singly[name] / len(single_sentences)
+        throughputs = [f"{words / times[name]:,.0f}" for times in (on_sentences, on_documents)]
+        rows.append([name, f"{latency:.1f}", *throughputs])
+    print_table(["", "latency, ms", "sentences, words a second", "documents, words a second"], rows, has_total=False)
 
 
 def main(arguments: list[str]) -> None:
@@ -69,24 +72,29 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--texts", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no_commands", action="store_true")
     flags = parser.parse_args(arguments)
     records = random.Random(flags.seed).sample(tfner.read(flags.file), flags.texts)
-    load = functools.partial(tfner.load, flags.model_dir, precision=flags.precision)
     first = statistics.median(first_entity_seconds(flags.model_dir, flags.precision) for _ in range(_ROUNDS))
     print(f"The first entity comes {first:.1f} s after TensorFlow's import.")
 
-    with tempfile.TemporaryDirectory() as name:
-        folder, tagger = Path(name), load()
-        export = functools.partial(tfner.export, export_dir=folder / "served", precision=flags.precision)
-        print(f"The export takes {seconds(export, flags.model_dir):.0f} s.")
-        with contextlib.closing(SessionTagger(folder / "served/1")) as session:
-            calls = {"tag": tagger.tag, "tag, export": session.tag, "tag with rules": load(rules=_RULES).tag}
-            calls |= {"redact": tagger.redact, "redact, export": session.redact}
-            calls["suggest"] = lambda texts: tfner.suggest(tagger, texts, 1)
-            time_calls(calls, [record.text for record in records])
-        if not flags.no_commands:
-            time_commands([f"--model_dir={flags.model_dir}", f"--precision={flags.precision}"], records, folder)
+    tagger = tfner.load(flags.model_dir, precision=flags.precision)
+    with_rules = tfner.load(flags.model_dir, precision=flags.precision, rules=_RULES)
+    with tempfile.TemporaryDirectory() as folder:
+        export_dir = Path(folder, "served")
+        export_seconds = seconds(
+            lambda: tfner.export(flags.model_dir, export_dir=export_dir, precision=flags.precision)
+        )
+        print(f"The export takes {export_seconds:.0f} s.")
+        with contextlib.closing(SessionTagger(export_dir / "1")) as session:
+            calls = {
+                "tag": tagger.tag,
+                "tag, export": session.tag,
+                "tag with rules": with_rules.tag,
+                "redact": tagger.redact,
+                "redact, export": session.redact,
+                "suggest": lambda texts: tfner.suggest(tagger, texts, 1),
+            }
+            print_times(calls, [record.text for record in records])
 
 
 if __name__ == "__main__":

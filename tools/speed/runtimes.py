@@ -3,12 +3,11 @@
     python -m tools.speed.runtimes MODEL_DIR FILE WORK_DIR [--texts=300] [--seed=0] [--small=MODEL_DIR]
 
 A seeded sample of the labelled sentences in FILE is used. tfner goes from unsorted raw text to scored entities. The
-peers have the same weights, get ready-made piece ids in sorted batches of their best size, and only take an argmax.
+peers have the same weights, get ready-made subword ids in sorted batches of their best size, and only take an argmax.
 For their F1, tfner decodes their logits. WORK_DIR keeps their converted models.
 """
 
 import functools
-import itertools
 import random
 import statistics
 from collections.abc import Callable, Sequence
@@ -18,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 import tfner
+from tfner.cli.printing import print_table
 from tools.common.command_line import new_parser, run_tool
-from tools.common.internals import piece_rows, print_table
 from tools.common.timing import cpu_instructions, seconds
 from tools.peers.launch import Ask, start_worker
 
@@ -27,7 +26,10 @@ _PEERS = {
     "ONNX Runtime": ("float32", "int8", "int8, second feed-forward layer in float32", "int8 in blocks"),
     "OpenVINO": ("float32", "its defaults", "int8"),
 }
-_ROUNDS, _BATCH_SIZES, _LATENCY_TEXTS, _SAMPLE_TEXTS = 3, (4, 8, 16, 32), 30, 100
+_ROUNDS = 3
+_BATCH_SIZES = (4, 8, 16, 32)
+_LATENCY_TEXTS = 30
+_SAMPLE_TEXTS = 100
 _MAX_F1_LOSS = 0.005  # A peer that loses more than this against float32 does not count.
 
 
@@ -38,14 +40,31 @@ class Side(NamedTuple):
 
 
 def our_side(name: str, tagger: tfner.Tagger, records: list[tfner.Record]) -> Side:
-    return Side(name, tagger.evaluate(records).f1, lambda some: seconds(tagger.tag, [records[i].text for i in some]))
+    def time(indices: Sequence[int]) -> float:
+        return seconds(tagger.tag, [records[index].text for index in indices])
+
+    return Side(f"{name}, {tagger.precision}", tagger.evaluate(records).f1, time)
+
+
+def subword_rows(tagger: tfner.Tagger, passages: Sequence[Sequence[str]]) -> list[list[list[int]]]:
+    """Returns each passage's subword ids, case ids, and the index of each word's first subword.
+
+    Each passage must fit one window.
+    """
+    import tensorflow as tf  # Only now, as `tfner.load` must first tune the process.
+
+    rows = []
+    for words in passages:
+        features = tagger.network.encoder.featurizer.encode(tf.constant(words), tf.constant([len(words)]))
+        rows.append([field.numpy().tolist() for field in (features.ids, features.cases, features.firsts[0])])
+    return rows
 
 
 def peer_side(ask: Ask, name: str, tagger: tfner.Tagger, records: list[tfner.Record], rows: list[list]) -> Side:
     """`rows` has the rows of each record. The batch size is the fastest on a third of them."""
 
-    def time(size: int, some: Sequence[int]) -> float:
-        return ask("seconds", name, [row for index in some for row in rows[index]], size)
+    def time(size: int, indices: Sequence[int]) -> float:
+        return ask("seconds", name, [row for index in indices for row in rows[index]], size)
 
     size = min(_BATCH_SIZES, key=lambda size: time(size, range(len(rows) // 3)))
     logits = iter(ask("logits", name, [row for group in rows for row in group], size))
@@ -56,22 +75,31 @@ def peer_side(ask: Ask, name: str, tagger: tfner.Tagger, records: list[tfner.Rec
 
 def report(sides: list[Side], records: list[tfner.Record]) -> None:
     """Prints each side's figures. A ratio is a median, against the fastest peer that counts in each round."""
-    words, few = sum(len(record.text.split()) for record in records), range(min(_LATENCY_TEXTS, len(records)))
-    many, one = np.zeros((2, _ROUNDS, len(sides)))
-    for turn, (index, side) in itertools.product(range(_ROUNDS), enumerate(sides)):
-        many[turn, index] = side.seconds(range(len(records)))
-        one[turn, index] = statistics.median(side.seconds([text]) for text in few)
-    counts = np.array([not s.name.startswith("tfner") and s.f1 >= sides[0].f1 - _MAX_F1_LOSS for s in sides])
-    best_many, best_one = (np.where(counts, times, np.inf).min(axis=1, keepdims=True) for times in (many, one))
-    columns = np.median([words / many, best_many / many, 1000 * one, one / best_one], axis=1).T
+    times = np.zeros((_ROUNDS, len(sides)))
+    latencies = np.zeros((_ROUNDS, len(sides)))
+    indices = range(len(records))
+    for turn in range(_ROUNDS):
+        for column, side in enumerate(sides):
+            times[turn, column] = side.seconds(indices)
+            latencies[turn, column] = statistics.median(side.seconds([index]) for index in indices[:_LATENCY_TEXTS])
+    counts = [not side.name.startswith("tfner") and side.f1 >= sides[0].f1 - _MAX_F1_LOSS for side in sides]
+    best_times = times[:, counts].min(axis=1, initial=np.inf)
+    best_latencies = latencies[:, counts].min(axis=1, initial=np.inf)
+    words = sum(len(record.text.split()) for record in records)
     rows = [
-        [side.name, f"{100 * side.f1:.2f}", *map(format, figures, (",.0f", ".2f", ".1f", ".2f"))]
-        for side, figures in zip(sides, columns, strict=True)
+        [
+            side.name,
+            f"{100 * side.f1:.2f}",
+            f"{np.median(words / time):,.0f}",
+            f"{np.median(best_times / time):.2f}",
+            f"{np.median(1000 * latency):.1f}",
+            f"{np.median(latency / best_latencies):.2f}",
+        ]
+        for side, time, latency in zip(sides, times.T, latencies.T, strict=True)
     ]
     print(f"The CPU has {cpu_instructions()}.")
-    print_table(
-        ["", "F1", "words a second", "times the best peer", "one sentence, ms", "of its time"], rows, has_total=False
-    )
+    headings = ["", "F1", "words a second", "relative throughput", "latency, ms", "relative latency"]
+    print_table(headings, rows, has_total=False)
 
 
 def main(arguments: list[str]) -> None:
@@ -81,21 +109,22 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--texts", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--small", help="a second model, which only tfner runs")
+    parser.add_argument("--small", type=Path, help="a second model, which only tfner runs")
     flags = parser.parse_args(arguments)
     records = [tfner.Record(record.text, record.entities) for record in tfner.read(flags.file)]
     random.Random(flags.seed).shuffle(records)
-    records, others = records[: flags.texts], records[-_SAMPLE_TEXTS:]  # Static int8 is calibrated on the others.
+    calibration = records[-_SAMPLE_TEXTS:]  # For the peers' static int8.
+    records = records[: flags.texts]
 
     tagger = tfner.load(flags.model_dir)
-    sides = [our_side("tfner, float32", tagger, records)]
-    sides += [our_side(f"tfner, {p}", tfner.load(flags.model_dir, precision=p), records) for p in ("bfloat16", "int8")]
-    for precision in ("float32", "int8") if flags.small else ():
-        sides.append(our_side(f"tfner, small, {precision}", tfner.load(flags.small, precision=precision), records))
-    passages = tagger.passages(records)
-    flat = iter(piece_rows(tagger, [passage for group in passages for passage in group]))
-    rows = [[next(flat) for _ in group] for group in passages]
-    sample = piece_rows(tagger, [passage for group in tagger.passages(others) for passage in group])
+    sides = [our_side("tfner", tagger, records)]
+    for precision in ("bfloat16", "int8"):
+        sides.append(our_side("tfner", tfner.load(flags.model_dir, precision=precision), records))
+    if flags.small:
+        for precision in ("float32", "int8"):
+            sides.append(our_side("tfner, small", tfner.load(flags.small, precision=precision), records))
+    rows = [subword_rows(tagger, passages) for passages in tagger.passages(records)]
+    sample = [row for passages in tagger.passages(calibration) for row in subword_rows(tagger, passages)]
     with start_worker("runtimes") as ask:
         for runtime, variants in _PEERS.items():
             for variant in variants:

@@ -13,7 +13,6 @@ from tests.formats.samples import FOUND, SHAPED, TEXTS, jsonl, zipped
 from tests.helpers import found
 from tfner import UserError
 from tfner.formats.tokens import docbin
-from tools.formats import reading_speed
 
 
 @pytest.mark.parametrize("name", SHAPED)
@@ -166,12 +165,3 @@ def test_docbin(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
     with pytest.raises(UserError, match=r"pip install .*\[spacy\]"):
         read(content)
-
-
-def test_the_benchmark_times_a_reader_that_needs_no_tensorflow(tmp_path, capsys):
-    (tmp_path / "a.txt").write_text("we met [Mira Holt](PER) today")
-    reading_speed.main([str(tmp_path / "a.txt"), "--words=30", "--only=webanno,parquet"])
-    assert [line.split()[::2] for line in capsys.readouterr().out.splitlines()[1:]] == [
-        ["webanno", "s"],
-        ["parquet", "s"],
-    ]

@@ -1,1 +1,0 @@
-"""Benchmarks of the readers of files."""

@@ -1,1 +1,0 @@
-"""Puts `tfner serve` under load on loopback."""

@@ -1,1 +1,0 @@
-"""Measures how memory grows with the input."""
