@@ -46,3 +46,10 @@ def test_a_packed_batch_gives_the_states_that_tfner_gives(encoder, tmp_path):
     padded = ours(ours.featurizer.encode(*end_to_end(rows))).numpy()
     expected = np.concatenate([values[: len(row)] for values, row in zip(padded, rows, strict=True)])
     np.testing.assert_allclose(states[: len(expected)], expected, atol=0.1)
+
+
+def test_the_loss_compiles_to_programs_of_fixed_shapes(encoder, tmp_path):
+    prepare.write_programs(NamesModel(open_pretrained(str(encoder)), 4), 4, tmp_path, has_teacher=False)
+    for name in ("read", "learn"):
+        program = (tmp_path / f"{name}.mlir").read_text()
+        assert "stablehlo.dot" in program and not re.search(r"tensor<[\dx]*\?|custom_call|mhlo\.erf", program)

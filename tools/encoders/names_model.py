@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfner.models.arithmetic.floats import Arithmetic
 from tfner.models.encoders.transformer import TransformerEncoder
 from tfner.models.names_head import NamesHead
 from tfner.pretrained.source import Pretrained
@@ -21,7 +20,7 @@ class NamesModel:
     def __init__(self, source: Pretrained, name_size: int) -> None:
         settings = {"encoder": source.name, "head_layers": 5, "dropout": 0.0, "output_dropout": 0.0}
         encoder = TransformerEncoder(settings, source.architecture, source.vocabulary, source.read_weights())
-        encoder._tagging = Arithmetic(encoder.named_weights(), source.architecture.epsilon, tf.bfloat16)
+        encoder.prepare_training(dtype=tf.bfloat16, static_shapes=True, save_memory=False)
         self.reader = Reader(encoder, NamesHead.create(encoder.size, name_size, 0))
         head = {NAMES_PREFIX + name: weight for name, weight in self.reader.head.named_weights().items()}
         self.weights = dict(sorted((encoder.named_weights() | head).items()))
@@ -35,5 +34,7 @@ class NamesModel:
         self, weights: Sequence[tf.Tensor], features: Sequence[tf.Tensor], vectors: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the words' states and logits, computed with these tensors in place of the model's `weights`."""
+        # A seed selects the encoder's training path, whose shapes are fixed. With no dropout, its value is not used.
+        seed = tf.zeros([2], tf.int32)
         with keras.StatelessScope(list(zip(self.weights.values(), weights, strict=True))):
-            return self.reader(SubwordFeatures(*features, lengths=None), vectors, seed=None)
+            return self.reader(SubwordFeatures(*features, lengths=None), vectors, seed)
