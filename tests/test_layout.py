@@ -52,6 +52,13 @@ def test_a_part_imports_only_from_lower_rows():
     assert [(source, target) for source, target in edges if source != target and row[source] >= row[target]] == []
 
 
+def test_contributing_lists_every_package_in_the_order_of_the_rows():
+    row = {part: index for index, parts in enumerate(ROWS) for part in parts}
+    listed = re.findall(r"(?m)^\| `(\w+)/` \|", (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8"))
+    assert set(listed) == {file.parent.name for file in PACKAGE.glob("*/__init__.py")}
+    assert listed == sorted(listed, key=row.get)
+
+
 @pytest.mark.parametrize("top", ["tfner", "tests", "tools"])
 def test_no_folder_has_more_than_twelve_modules(top):
     sizes = Counter(str(file.parent) for file in (ROOT / top).rglob("*.py") if file.name != "__init__.py")
