@@ -52,6 +52,7 @@ def test_every_form_gives_the_same_terms(rules_in, content):
         ('{"label": "A", "pattern": "a", "regex": "a"}', "one of"),
         ('{"label": "A", "pattern": "AX-[0-9]{6}"}', 'call it "regex"'),
         (r'{"label": "A", "regex": "\d"}', "Double each backslash"),
+        ('{"label": "A", "pattern": "a", "aliases": ["b"]}', "'aliases' would have no effect"),
         ('{"pattern": "a"}', 'needs a "label"'),
     ],
 )
@@ -72,11 +73,19 @@ def test_a_bad_rule_is_refused_with_its_line(rules_in, line, message):
         ("label,term\nORG,Holt, Inc", ":2: the row has 3 fields"),
         ("label,term\nORG,Holt\n,Orsk", ":3: a row needs both"),
         ("\n", "holds no rule"),
+        ("label,term,alias\nORG,Orsk,\nORG,blue-heron,night owl", ":3: 'the column alias' would have no effect"),
+        ("label,term,alias\nORG,red fox|grey wolf,", ":2: .* looks like an expression"),
+        ("label,term,alias\nORG,zk-\\d\\d,", ":2: .* looks like an expression"),
     ],
 )
 def test_an_unclear_table_is_refused(rules_in, content, message):
     with pytest.raises(UserError, match=message):
         rules_in(content, "rules.csv")
+
+
+@pytest.mark.parametrize("term", [r"CORP\dsmith", "C++", "poly[2-methoxy]", "Ca(2)+", "Who?", "$5 (net)", "Wham!*"])
+def test_punctuation_alone_does_not_make_a_term_an_expression(term):
+    assert read_rules([{"label": "A", "pattern": term}]) == [Rule("A", "pattern", term)]
 
 
 def test_limits(monkeypatch):

@@ -3,6 +3,7 @@ import itertools
 import json
 import random
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -12,14 +13,16 @@ import tfner
 from tests.helpers import found, marked, travel, write
 from tfner import Record, UserError
 from tfner.rules.builtin_patterns import BUILTINS
-from tfner.rules.expressions import MAX_MATCH
+from tfner.rules.expressions import BLOCK_SIZE, CORE_MATCHES
 
 STORED = Path(__file__).parents[1] / "stored"
 SYLLABLES = ["qa", "qe", "qi", "qo", "qu", "xa", "xe"]
 TERMS = {" ".join(random.Random(seed).choices(SYLLABLES, k=2 + seed % 3)) for seed in range(40)}
-EXPRESSIONS = {"ACCOUNT": r"\bAX-[0-9]{6}\b", "RUN": r" ?z+y? ?", "FIRST": "^#[a-z]+"}
+EXPRESSIONS = {"ACCOUNT": r"\bAX-[0-9]{6}\b", "RUN": r" ?z+y? ?", "FIRST": "^#[a-z]+", "KEY": "(?s)<<.*?>>"}
+EXPRESSIONS |= {"LINE": r"(?m)^code \d{4}$", "LINES": r"§.\r\n.|¶.\n.", "NAME": "Noël-\\pL+|Re\u0301my|서울"}
 RULES = [{"label": "TERM", "pattern": term} for term in sorted(TERMS)]
 RULES += [{"label": "CUSTOMER", "pattern": term} for term in ("Orsk Mills", "Straße & Holt's", "Lima")]
+RULES += [{"label": "CUSTOMER", "pattern": term} for term in ("İpek Işık", "blue-heron", "red–fox")]
 RULES += [{"label": label, "regex": regex} for label, regex in EXPRESSIONS.items()]
 RULES += [{"label": name, "builtin": name} for name in BUILTINS]
 
@@ -56,21 +59,34 @@ def test_terms_equal_a_search_from_left_to_right(ruled):
     assert matches(ruled, texts) == expected and all(expected)
 
 
+def test_terms_match_any_dash_and_any_turkish_i(ruled):
+    check(
+        ruled,
+        "[İPEK IŞIK](CUSTOMER), [ipek ışık](CUSTOMER) and [I\u0307pek Is\u0327ık](CUSTOMER), not Ipek Isik",
+        "[blue\u2011heron](CUSTOMER), [blue–heron](CUSTOMER), [blue\u2212heron](CUSTOMER) and [red-fox](CUSTOMER)",
+    )
+
+
 def test_expressions_equal_pythons_across_the_seams_of_chunks(ruled):
-    pieces = ["AX-123456", "AX-1234567", "#é", "#ab", "😀", "\x01", "\0", "z" * 300, "zy", ";", ";", ";"]
-    texts = ["#ab" + ";".join(random.Random(seed).choices(pieces, k=600)) for seed in range(3)]
-    assert min(map(len, texts)) > 3 * MAX_MATCH
-    searches = [re.compile(regex, re.ASCII) for regex in EXPRESSIONS.values()]
+    pieces = ["AX-123456", "AX-1234567", "#é", "#ab", "😀", "\x01", "\0", "z" * 30, "zy", "z", ";"]
+    texts = ["#ab;" + ";".join(random.Random(seed).choices(pieces, k=12_000)) for seed in range(2)]
+    texts += ["", "z" * 5 * BLOCK_SIZE + f"; <<{'w ' * 5 * BLOCK_SIZE}>> <<>> <<{'w' * BLOCK_SIZE}"]
+    searches = {label: re.compile(EXPRESSIONS[label], re.ASCII) for label in ("ACCOUNT", "RUN", "FIRST", "KEY")}
     expected = [
-        sorted(
-            (*m.span(), label)
-            for label, search in zip(EXPRESSIONS, searches, strict=True)
-            for m in search.finditer(text)
-        )
+        sorted((*match.span(), label) for label, search in searches.items() for match in search.finditer(text))
         for text in texts
     ]
+    assert len(searches["RUN"].findall(texts[0])) > 3 * CORE_MATCHES and len(expected[-1]) == 3
     assert matches(ruled, texts) == expected
     check(ruled, "a [zz](RUN) b [AX&#45;12\u200b3456](ACCOUNT)")
+
+
+def test_expressions_read_composed_text_with_any_line_ends(ruled):
+    composed = (
+        "é &amp; [Noël-Éloïse](NAME), [Rémy](NAME) in [서울](NAME)\n[code 4471](LINE)\n[§a\nb](LINES) [¶a\nb](LINES)"
+    )
+    decomposed = unicodedata.normalize("NFD", composed)
+    check(ruled, composed, decomposed, decomposed.replace("\n", "\r\n"), composed.replace("\n", "\r"))
 
 
 def test_a_rule_wins_over_the_model_with_a_score_of_one(ruled):

@@ -46,6 +46,10 @@ REPLACEMENTS = (
     ("%40", "@"),
 )
 LIGATURE = "[\ufb00-\ufb06\ufb50-\ufbb1\ufbd3-\ufbff\ufe80-\ufefc]"  # With the shapes of Arabic letters, as in PDFs.
+SPELLED_OUT = {
+    ligature: unicodedata.normalize("NFKC", ligature)
+    for ligature in re.findall(LIGATURE, "".join(map(chr, range(0xFB00, 0xFF00))))
+}
 NUMERIC_REFERENCE = r"&#[0-9]{1,7};|&#[xX][0-9A-Fa-f]{1,6};|\\u[0-9A-Fa-f]{4}"
 SPECIAL = "|".join([r"&[A-Za-z][A-Za-z0-9]{1,31};", NUMERIC_REFERENCE, LIGATURE, *(old for old, _ in REPLACEMENTS)])
 NAMED_REFERENCES = {f"&{name}": new for name, new in html.entities.html5.items() if name[-1] == ";" and len(new) == 1}
@@ -89,8 +93,7 @@ def _replacement(part: str) -> str:
     elif re.fullmatch(NUMERIC_REFERENCE, part):
         number = int(part.strip("&#xX\\u;"), 10 if part[1] == "#" and part[2].isdigit() else 16)
         part = chr(number) if 0 < number < 0xD800 or 0xE000 <= number <= 0x10FFFD else "\ufffd"
-    if re.fullmatch(LIGATURE, part):
-        part = unicodedata.normalize("NFKC", part)
+    part = SPELLED_OUT.get(part, part)
     for old, new in REPLACEMENTS:
         part = re.sub(old, new, part, flags=re.ASCII)
     return part

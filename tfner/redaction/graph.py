@@ -9,7 +9,7 @@ from tfner.core.vectors import row_ids, select
 from tfner.redaction.repeats import find_repeats
 from tfner.redaction.styles import replace_spans
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
-from tfner.rules.expressions import Chunks
+from tfner.rules.expressions import find_matches
 from tfner.rules.rule_set import RuleSet
 from tfner.text.documents.phrases import Phrases
 from tfner.text.documents.spans import Entities, concatenate, first_overlaps, union
@@ -52,7 +52,7 @@ def redact(
     """Hides the entities, the matches of the rules and the built-in patterns, and every repeat of any of those."""
     is_wanted, knows_types = _wanted_labels(labels, types)
     builtins = list(BUILTINS.values())
-    matches = Chunks(texts).find([*builtins, _IDENTIFIER], [*(labels.index(each.label) for each in builtins), -1])
+    matches = find_matches(texts, [*builtins, _IDENTIFIER], [*(labels.index(each.label) for each in builtins), -1])
     identifiers, matches = matches.where(matches.types < 0), matches.where(matches.types >= 0)
 
     def wanted(found: Entities) -> Entities:

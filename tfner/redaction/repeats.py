@@ -1,7 +1,6 @@
 """Finds the other places in a text where a name occurs: whole, by one of its distinctive words, or as a user name."""
 
 import tensorflow as tf
-import tensorflow_text
 
 from tfner.core.vectors import indices_of, row_ids
 from tfner.redaction.common_words import ALSO_NAMES, GENERIC
@@ -10,6 +9,7 @@ from tfner.text.documents.phrases import Phrases, phrase_keys
 from tfner.text.documents.spans import Entities, first_overlaps
 from tfner.text.documents.words import Words
 from tfner.text.strings import contains
+from tfner.text.unicode import matching_forms, normalise
 
 # A word of two letters with a capital, a longer word, or a number that is too long to be a count and is not a year.
 _SPECIFIC = r"\p{Lu}\pL|\p{Lo}{2}|[\pL\pM\pN]*\pL[\pL\pM\pN]{2,}|[\pL\pN]{5,}|(?:[03-9]\d|1[0-8]|2[1-9])\d\d"
@@ -58,7 +58,7 @@ def find_repeats(names: Entities, words: Words, addresses: Entities, count: tf.T
     return repeats.where((sizes > 1) | ~tf.gather(is_plain_word, firsts))
 
 
-def _loosen(forms: tf.Tensor) -> tf.Tensor:
+def _loosen(words: tf.Tensor) -> tf.Tensor:
     """Removes what people add to a name or leave out of it: a suffix, and the accents of Latin and Greek letters."""
-    decomposed = tensorflow_text.normalize_utf8(tf.strings.regex_replace(forms, _SUFFIX, r"\1\2"), "NFD")
-    return tf.strings.regex_replace(tf.strings.regex_replace(decomposed, r"[\x{300}-\x{36f}]", ""), "ı", "i")
+    decomposed = normalise(tf.strings.regex_replace(matching_forms(words), _SUFFIX, r"\1\2"), "NFD")
+    return tf.strings.regex_replace(decomposed, r"[\x{300}-\x{36f}]", "")

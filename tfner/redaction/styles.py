@@ -1,12 +1,12 @@
 """Writes texts with their hidden spans replaced."""
 
 import tensorflow as tf
-import tensorflow_text
 
 from tfner.core.vectors import previous
 from tfner.text.documents.spans import Entities
 from tfner.text.documents.visible import visible_texts
 from tfner.text.strings import Joined, contains, join_rows
+from tfner.text.unicode import matching_forms
 
 
 def replace_spans(texts: tf.Tensor, hidden: Entities, labels: tf.Tensor, styles: tf.Tensor) -> tf.Tensor:
@@ -29,7 +29,7 @@ def replace_spans(texts: tf.Tensor, hidden: Entities, labels: tf.Tensor, styles:
 
 def _pseudonyms(hidden: Entities, originals: tf.Tensor) -> tf.Tensor:
     """Numbers the names of each type in each text from 1, in the order in which they first appear."""
-    folded = tensorflow_text.case_fold_utf8(visible_texts(originals).texts)
+    folded = matching_forms(visible_texts(originals).texts)
     names = tf.strings.regex_replace(tf.strings.regex_replace(folded, r"-\r?\n", ""), r"\s+", " ")
     scopes = tf.strings.as_string(hidden.texts) + " " + tf.strings.as_string(hidden.types) + " "
     distinct = tf.unique(_link_short_forms(scopes, names))

@@ -4,6 +4,7 @@ import csv
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,14 @@ MAX_TERMS, MAX_TERM_WORDS = 2_000_000, 32
 MAX_EXPRESSIONS, _MAX_PROGRAM_SIZE = 200, 20_000  # The second counts RE2's instructions for one expression.
 _MAX_UNREPEATED = 10  # Rows of a table without a header, if few of its labels repeat.
 _KINDS = ("pattern", "regex", "builtin")  # The key that makes a rule a term, an expression or a built-in pattern.
-_LIKE_EXPRESSION = re.compile(r"\\[dw][+*{]|\[(?:0-9|A-Z|a-z)|\{\d+(?:,\d*)?\}|\.\*")
+_REMARKS = ("id", "comment", "note", "notes", "description")  # Keys and columns that cannot mean a way to match.
+_SIGNS_OF_EXPRESSION = (
+    r"\\[dwsb](?![A-Za-z])|^\\b|\\[.(]|\\p[L{]",  # An escape, but not the name in CORP\dsmith.
+    r"\[\^?(?:0-9|A-Z|a-z|\d-\d\])",  # A range, but not the brackets of a chemical.
+    r"\{\d+(?:,\d*)?\}|\.[*+]|[)\]][?*]",  # A repeat.
+    r"\S *\| *\S|\(\?|^\^.*\$$",  # Alternatives, flags, or both anchors.
+)
+_LIKE_EXPRESSION = re.compile("|".join(_SIGNS_OF_EXPRESSION))
 _LABEL_COLUMNS = ("label", "type", "entity", "entity_type", "category", "tag")
 _TERM_COLUMNS = ("term", "pattern", "name", "text", "phrase", "value")
 
@@ -48,8 +56,8 @@ def read_rules(source: RuleSource | None) -> list[Rule]:
     for where, value in itertools.islice(objects, MAX_TERMS + MAX_EXPRESSIONS + 1):
         rules.append(checked_rule(value, where))
         keys.update(map(str, value))
-    if unknown := keys.difference(_KINDS, ("label", "id")):
-        log.warning(f"--rules: these keys have no effect, and are ignored: {quoted(listed(unknown))}.")
+    if remarks := keys.intersection(_REMARKS):
+        log.warning(f"--rules: these keys have no effect, and are ignored: {quoted(listed(remarks))}.")
     if not rules and isinstance(source, str | os.PathLike):
         raise UserError(f"--rules: {source} holds no rule. Write one a line, or leave the flag out.")
     terms = sum(rule.kind == "pattern" for rule in rules)
@@ -65,6 +73,10 @@ def checked_rule(value: Any, where: str) -> Rule:
     if len(kinds) != 1 or not _is_text(value.get("label")):
         raise UserError(f'{where}: a rule needs a "label", and one of "pattern", "regex" and "builtin".')
     kind, body = kinds[0], value[kinds[0]]
+    if unread := [key for key in value if key not in (kind, "label", *_REMARKS) and value[key] not in (None, "")]:
+        raise UserError(
+            f"{where}: {quoted(unread[0])} would have no effect. Give each term a rule of its own, and remove it."
+        )
     if kind == "pattern" and isinstance(body, list):
         body = _token_pattern_as_term(body, where)
     if not _is_text(body):
@@ -72,7 +84,10 @@ def checked_rule(value: Any, where: str) -> Rule:
     if kind == "pattern":
         body = " ".join(body.split())
         if _LIKE_EXPRESSION.search(body):
-            raise UserError(f'{where}: {quoted(body)} would be matched as it is spelled. In JSONL, call it "regex".')
+            raise UserError(
+                f"{where}: {quoted(body)} looks like an expression, and would be matched as it is spelled. "
+                r'In JSONL, call it "regex". If it is meant as spelled, put it between \\Q and \\E there.'
+            )
         if not 0 < len(split_words(body)) <= MAX_TERM_WORDS:
             raise UserError(f"{where}: a term must have from 1 to {MAX_TERM_WORDS} words.")
     elif kind == "regex":
@@ -80,6 +95,12 @@ def checked_rule(value: Any, where: str) -> Rule:
     elif body not in BUILTINS:
         raise UserError(f"{where}: there is no built-in pattern {quoted(body)}. They are {listed(BUILTINS)}.")
     return Rule(value["label"].strip(), kind, body)
+
+
+def canonical_expression(expression: str) -> str:
+    """Returns the expression for the text that it is run on, which is in NFC and has LF for each line end."""
+    with_line_feeds = re.sub(r"(\\\\)|\\r\\n|\r\n", lambda match: match[1] or r"\n", expression)
+    return unicodedata.normalize("NFC", with_line_feeds)
 
 
 def _is_text(value: object) -> bool:
@@ -125,11 +146,17 @@ def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
         return
     table = find_table(iter(lines), path, lambda header: None not in _columns(header)) or _without_header(path, lines)
     label, term = _columns(table.header)
+    other_columns = {
+        index: name if name in _REMARKS else f"the column {name or index + 1}"
+        for index, name in enumerate(table.header)
+        if index not in (label, term)
+    }
     for line, cells in table.rows():
         if any(map(str.strip, cells)):
             if not (cells[label].strip() and cells[term].strip()):
                 raise UserError(f"{path}:{line}: a row needs both a label and a term.")
-            yield f"{path}:{line}", {"label": cells[label], "pattern": cells[term]}
+            others = {name: cells[index].strip() for index, name in other_columns.items()}
+            yield f"{path}:{line}", others | {"label": cells[label], "pattern": cells[term]}
 
 
 def _columns(header: list[str]) -> list[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from tfner.core.messages import counted, log
 from tfner.corpus.words import pattern_for_rules
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
-from tfner.rules.definitions import Rule, checked_rule
+from tfner.rules.definitions import Rule, canonical_expression, checked_rule
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -30,6 +30,8 @@ class RuleSet:
     terms: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, _TERM))  # Sorted by key.
     term_sizes: tuple[int, ...] = ()  # The numbers of words that terms have.
     salt: str = ""  # Differs between lists, so that no table of hashes serves for two of them.
+    # Up to format 4, a term's hash kept its kind of dash and its Turkish i. A hash cannot be converted.
+    has_strict_terms: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.labels)
@@ -52,30 +54,34 @@ class RuleSet:
         if conflicts := np.sum(new["label"] != new["label"][firsts][groups]):
             log.warning(f"--rules lists {counted(conflicts, 'term')} again under another label. The first one holds.")
         both = np.concatenate([new, self.terms])
-        return RuleSet(labels, patterns, both[np.unique(both["key"], return_index=True)[1]], tuple(sorted(sizes)), salt)
+        both = both[np.unique(both["key"], return_index=True)[1]]
+        return RuleSet(labels, patterns, both, tuple(sorted(sizes)), salt, self.has_strict_terms)
 
     def find(self, texts: "tf.Tensor", phrases: "Phrases", labels: Sequence[str]) -> "Entities":
         """Returns all matches, which may overlap. Their types index `labels`. There must be at least one rule."""
         import tensorflow as tf
 
-        from tfner.rules.expressions import Chunks
+        from tfner.rules.expressions import find_matches
         from tfner.text.documents.spans import concatenate
 
         found = []
         if len(self.terms):
             types = np.array([labels.index(label) for label in self.labels], np.int32)[self.terms["label"]]
             keys, key_types, sizes = map(tf.constant, (self.terms["key"], types, self.term_sizes))
-            found.append(phrases.find(keys, key_types, sizes, tf.fill(tf.shape(texts), self.salt)))
+            spellings = [phrases, phrases.respelled(_strict_forms)] if self.has_strict_terms else [phrases]
+            found += [each.find(keys, key_types, sizes, tf.fill(tf.shape(texts), self.salt)) for each in spellings]
         if self.patterns:
             patterns = [
-                BUILTINS[value] if kind == "builtin" else Pattern("", (value,)) for _, kind, value in self.patterns
+                BUILTINS[value] if kind == "builtin" else Pattern("", (canonical_expression(value),))
+                for _, kind, value in self.patterns
             ]
-            found.append(Chunks(texts).find(patterns, [labels.index(rule.label) for rule in self.patterns]))
+            found.append(find_matches(texts, patterns, [labels.index(rule.label) for rule in self.patterns]))
         return concatenate(found)
 
     def to_json(self) -> dict[str, Any]:
         patterns = [{"label": label, kind: value} for label, kind, value in self.patterns]
         terms = {"salt": self.salt, "sizes": self.term_sizes, "table": base64.b64encode(self.terms.tobytes()).decode()}
+        terms["strict"] = self.has_strict_terms
         return {"labels": self.labels, "patterns": patterns, "terms": terms} if self else {}
 
     @classmethod
@@ -89,7 +95,15 @@ class RuleSet:
         numbers = [*np.unique(terms["label"]), *(labels.index(rule.label) for rule in patterns)]
         if not numbers or min(numbers) < 0 or max(numbers) >= len(labels) or min(sizes, default=1) < 1:
             raise ValueError("its rules do not fit their labels")
-        return cls(labels, patterns, terms, sizes, str(saved["salt"]))
+        return cls(labels, patterns, terms, sizes, str(saved["salt"]), bool(saved.get("strict", len(terms))))
+
+
+def _strict_forms(words: "tf.Tensor") -> "tf.Tensor":
+    import tensorflow as tf
+
+    from tfner.text.unicode import case_fold
+
+    return tf.strings.regex_replace(case_fold(words), "’", "'")
 
 
 def _hash_terms(terms: Sequence[str], salt: str, word_pattern: str) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ import tensorflow_text
 
 from tfner.core.vectors import following, indices_of, previous, repeated_ids
 from tfner.text.strings import split_at
+from tfner.text.unicode import normalise
 
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
@@ -93,7 +94,7 @@ class WordPieces:
         if self.handle_chinese_chars:
             words = replace(words, f"[{_IDEOGRAPHS}]", r" \0 ")
         if self.strip_accents:
-            words = replace(tensorflow_text.normalize_utf8(words, "NFD"), r"\p{Mn}", "")
+            words = replace(normalise(words, "NFD"), r"\p{Mn}", "")
         if self.lowercase:
             words = _lower_by_letter(words)
         parts = tf.strings.split(replace(words, f"[{_PUNCTUATION}]", r" \0 "))
@@ -117,7 +118,7 @@ def _lower_by_letter(words: tf.Tensor) -> tf.Tensor:
 
 SPLITTERS: dict[str, Any] = {"bpe": BytePairs, "wordpiece": WordPieces, "sentencepiece": SentencePieces}
 NORMALISERS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {  # By their names in Hugging Face's tokenizers.
-    **{form: functools.partial(tensorflow_text.normalize_utf8, normalization_form=form) for form in _UNICODE_FORMS},
+    **{form: functools.partial(normalise, form=form) for form in _UNICODE_FORMS},
     "Lowercase": _lower_by_letter,
     "StripAccents": lambda words: tf.strings.regex_replace(words, r"\p{M}", ""),
 }

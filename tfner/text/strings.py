@@ -1,7 +1,9 @@
 """Small operations on vectors of strings, each in time linear in the text."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from tensorflow_text.python.ops.regex_split_ops import gen_regex_split_ops
 
@@ -27,6 +29,27 @@ class Joined(NamedTuple):
         """Returns the strings between offsets into all of the data."""
         first, last = tf.gather(self.bytes_before, starts), tf.gather(self.bytes_before, ends)
         return substrings(self.data, first, last - first)
+
+
+class Substitutions:
+    """A table of strings to replace. It is made of constants, so an export has no resource to track or initialise."""
+
+    def __init__(self, old: Iterable[str | bytes], new: Iterable[str | bytes]) -> None:
+        pairs = np.array(list(zip(old, new, strict=True)), object)
+        with tf.init_scope():
+            hashes = _hashes(pairs[:, 0]).numpy()
+        order = np.argsort(hashes)
+        self._hashes = hashes[order]
+        self._old, self._new = pairs[order].T
+
+    def apply(self, strings: tf.Tensor) -> tf.Tensor:
+        """Returns string[strings], with each one that is in the table replaced."""
+        rows = tf.searchsorted(self._hashes[:-1], _hashes(strings))
+        return tf.where(tf.equal(tf.gather(self._old, rows), strings), tf.gather(self._new, rows), strings)
+
+
+def _hashes(strings: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(strings, 2**62)
 
 
 def characters(strings: tf.Tensor) -> tf.Tensor:

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
-import tensorflow_text
 
 from tfner.core.vectors import indices_of, repeated_ids
 from tfner.text.documents.spans import Entities, positions
 from tfner.text.documents.words import Words
 from tfner.text.strings import substrings
+from tfner.text.unicode import matching_forms
+
+FormsOf = Callable[[tf.Tensor], tf.Tensor]  # Maps string[words] to the forms by which they are compared.
 
 
 class Phrases(NamedTuple):
@@ -19,23 +21,23 @@ class Phrases(NamedTuple):
     starts: tf.Tensor
     ends: tf.Tensor
     values: tf.Tensor
-    forms: tf.Tensor  # Normalised and case-folded.
     blocks: tf.Tensor  # Numbers the texts, paragraphs and table cells. A phrase lies within one.
+    forms: tf.Tensor  # What is compared in place of the values.
     data: tf.Tensor  # string[]: the forms, each with a space after it.
     byte_edges: tf.Tensor  # int32[words + 1], into `data`.
 
     @classmethod
-    def of(cls, words: Words, loosen: Callable[[tf.Tensor], tf.Tensor] = tf.identity) -> "Phrases":
-        """`loosen` may change the forms further, so that more of them are equal."""
+    def of(cls, words: Words, forms_of: FormsOf = matching_forms) -> "Phrases":
         texts, order = tf.gather(words.texts, repeated_ids(words.lengths)), indices_of(~words.is_break)
         order = tf.gather(order, tf.argsort(tf.gather(positions(texts, words.starts), order)))
-        values = tf.gather(words.values, order)
-        distinct, rows = tf.unique(values)
-        forms = tf.gather(loosen(tf.strings.regex_replace(tensorflow_text.case_fold_utf8(distinct), "’", "'")), rows)
+        texts, starts, ends, values = (
+            tf.gather(field, order) for field in (texts, words.starts, words.ends, words.values)
+        )
         blocks = tf.cumsum(tf.cast(tf.gather(words.follows_wall, order), tf.int32))
-        edges = tf.pad(tf.cumsum(tf.strings.length(forms) + 1), [[1, 0]])
-        places = (tf.gather(field, order) for field in (texts, words.starts, words.ends))
-        return cls._make([*places, values, forms, blocks, tf.strings.reduce_join(forms + " "), edges])
+        return cls(texts, starts, ends, values, blocks, **_spelling(values, forms_of))
+
+    def respelled(self, forms_of: FormsOf) -> "Phrases":
+        return self._replace(**_spelling(self.values, forms_of))
 
     def spelled(self, firsts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
         """Returns the phrases of `sizes` words, as their forms with a space after each."""
@@ -76,6 +78,13 @@ class Phrases(NamedTuple):
         firsts, lasts, rows = tf.unstack(found, axis=1)
         places = tf.gather(self.texts, firsts), tf.gather(self.starts, firsts), tf.gather(self.ends, lasts)
         return Entities(*places, tf.gather(types, rows), tf.ones_like(rows, tf.float32))
+
+
+def _spelling(values: tf.Tensor, forms_of: FormsOf) -> dict[str, tf.Tensor]:
+    distinct, rows = tf.unique(values)
+    forms = tf.gather(forms_of(distinct), rows)
+    edges = tf.pad(tf.cumsum(tf.strings.length(forms) + 1), [[1, 0]])
+    return {"forms": forms, "data": tf.strings.reduce_join(forms + " "), "byte_edges": edges}
 
 
 def phrase_keys(spelled: tf.Tensor, salts: tf.Tensor | str) -> tf.Tensor:

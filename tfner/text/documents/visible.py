@@ -1,16 +1,20 @@
 """Finds the visible text in graph ops. `corpus.visible` defines it, and does the same in Python."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text
 
 from tfner.core.vectors import indices_of, row_ids
 from tfner.corpus import visible as rules
-from tfner.text.strings import characters, contains, digit_values, join_rows, split_at
+from tfner.text.strings import Substitutions, characters, contains, digit_values, join_rows, split_at
+from tfner.text.unicode import normalise
 
 _REPLACEMENT_CHARACTER = 0xFFFD
+# A line end, a character with the marks or Hangul vowels and finals that follow it, or any character beyond ASCII.
+_CLUSTER = r"\r\n?|[^\n][\pM\x{1160}-\x{11ff}]+|[^\x00-\x7f]"
 
 
 class Visible(NamedTuple):
@@ -46,14 +50,32 @@ def visible_texts(texts: tf.Tensor) -> Visible:
         rewritten = texts
         for old, new in rules.REWRITES:
             rewritten = tf.strings.regex_replace(rewritten, old, new)
-        parts = split_at(rewritten, rules.SPECIAL)
-        special = indices_of(tf.strings.regex_full_match(parts.values, rules.SPECIAL))
-        new = _put(parts.values, special, _replacements(tf.gather(parts.values, special)))
-        joined = join_rows(new, row_ids(parts), tf.size(texts))
-        return Visible(joined, _edges(texts)[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
+        return _replace_matches(rewritten, rules.SPECIAL, _replacements)
 
-    result = tf.cond(tf.reduce_any(contains(texts, rules.MAY_DIFFER)), replace, lambda: unchanged(texts))
+    return _replace_if(contains(texts, rules.MAY_DIFFER), replace, texts)
+
+
+def canonical_texts(texts: tf.Tensor) -> Visible:
+    """Returns string[texts] in NFC and with LF for each line end, and the way back to their offsets."""
+
+    def canonical(strings: tf.Tensor) -> tf.Tensor:
+        return tf.strings.regex_replace(normalise(strings, "NFC"), r"\r\n?", "\n")
+
+    differs = tf.not_equal(canonical(texts), texts)
+    return _replace_if(differs, lambda: _replace_matches(texts, _CLUSTER, canonical), texts)
+
+
+def _replace_if(may_differ: tf.Tensor, replace: Callable[[], Visible], texts: tf.Tensor) -> Visible:
+    result = tf.cond(tf.reduce_any(may_differ), replace, lambda: unchanged(texts))
     return Visible(*(tf.ensure_shape(field, [None]) for field in result))
+
+
+def _replace_matches(texts: tf.Tensor, pattern: str, replacements: Callable[[tf.Tensor], tf.Tensor]) -> Visible:
+    parts = split_at(texts, pattern)
+    matches = indices_of(tf.strings.regex_full_match(parts.values, pattern))
+    new = _put(parts.values, matches, replacements(tf.gather(parts.values, matches)))
+    joined = join_rows(new, row_ids(parts), tf.size(texts))
+    return Visible(joined, _edges(texts)[:-1], _edges(new), _edges(parts.values), tf.not_equal(new, parts.values))
 
 
 def _edges(strings: tf.Tensor) -> tf.Tensor:
@@ -65,15 +87,16 @@ def _put(values: tf.Tensor, indices: tf.Tensor, new: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.dynamic_stitch([tf.range(tf.size(values)), indices], [values, new]), [-1])
 
 
+@functools.cache
+def _tables() -> list[Substitutions]:
+    return [Substitutions(table.keys(), table.values()) for table in (rules.NAMED_REFERENCES, rules.SPELLED_OUT)]
+
+
 def _replacements(parts: tf.Tensor) -> tf.Tensor:
-    # `unique` numbers the names in order, so a part that gets one of their numbers is that name.
-    names, values = list(rules.NAMED_REFERENCES), tf.constant(list(rules.NAMED_REFERENCES.values()))
-    numbers = tf.unique(tf.concat([names, parts], axis=0)).idx[len(names) :]
-    parts = tf.where(numbers < len(names), tf.gather(values, tf.minimum(numbers, len(names) - 1)), parts)
+    named_references, ligatures = _tables()
+    parts = named_references.apply(parts)
     numeric = indices_of(tf.strings.regex_full_match(parts, rules.NUMERIC_REFERENCE))
-    parts = _put(parts, numeric, _decode_numbers(tf.gather(parts, numeric)))
-    spelled_out = tensorflow_text.normalize_utf8(parts, "NFKC")
-    parts = tf.where(tf.strings.regex_full_match(parts, rules.LIGATURE), spelled_out, parts)
+    parts = ligatures.apply(_put(parts, numeric, _decode_numbers(tf.gather(parts, numeric))))
     for old, new in rules.REPLACEMENTS:
         parts = tf.strings.regex_replace(parts, old, new)
     return parts
