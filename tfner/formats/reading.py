@@ -22,6 +22,7 @@ from tfner.formats.detection import detect_content, detect_format, peek_format
 from tfner.formats.markup import typed
 from tfner.formats.options import ReadOptions
 from tfner.formats.registry import FORMATS, Format
+from tfner.formats.split_names import of_one_split
 
 Data = PathLike | Iterable[Any]  # Records, typed strings, dicts, spaCy's pairs, a DataFrame or a Dataset.
 
@@ -41,10 +42,15 @@ def read(path: Data, **options: Any) -> list[Record]:
 def read_records(
     path: Path, options: ReadOptions, format: Format | None = None, *, keep_skipped: bool = False
 ) -> list[Record]:
-    """Reads all records, detecting `format` if it is None. Leaves out `Skipped` ones, unless `keep_skipped`."""
+    """Reads all records, detecting `format` if it is None.
+
+    It leaves out `Skipped` ones and refuses a mix of splits, unless `keep_skipped` asks for every text.
+    """
     with rereadable(path) as copy:
         format = format or detect_format(copy, options)
         records = _read_source(Source(copy, options), format, needs_labels=not keep_skipped)
+        if not keep_skipped:
+            records = list(of_one_split(records, copy))
     if path.is_dir() and format.detect_object and not arrow_files.is_saved_dataset(path):
         files = list_json_files(path) or arrow_files.list_parts(path)
         announce_files(path, files, *(JSON_SUFFIXES if list_json_files(path) else arrow_files.SUFFIXES))
@@ -87,7 +93,7 @@ def read_gold_and_predictions(
     """Returns the records of both, and whether reading may have skipped or merged texts of the gold data."""
     gold_format = peek_format(gold, options)
     everything = read_records(gold, options, gold_format, keep_skipped=True)
-    records = list(_without_skipped(everything))
+    records = list(_without_skipped(of_one_split(everything, gold)))
     may_skip = len(records) < len(everything) or bool(gold_format and gold_format.skips_texts)
     if suffix_of(predictions) == ".jsonl":  # `tfner tag` writes UTF-8, whatever the gold data is in.
         options = ReadOptions(labels=options.labels)
@@ -144,6 +150,6 @@ def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """Yields the records that `read_records` returns. A pipe, or a format that cannot stream, is read whole."""
     format = peek_format(path, options)
     if format and format.streams:
-        yield from _without_skipped(format.read(Source(path, options, streaming=True)))
+        yield from _without_skipped(of_one_split(format.read(Source(path, options, streaming=True)), path))
     else:
         yield from read_records(path, options, format)

@@ -98,9 +98,26 @@ def with_label_names(value: Any, feature: Any) -> Any:
             return value
         return [with_label_names(item, inner) for item in value]
     if isinstance(value, dict) and isinstance(feature, dict):
+        if feature.get("_type") == "Sequence":  # A sequence of mappings is stored as a mapping of lists.
+            feature = {key: [inner] for key, inner in feature["feature"].items()}
         return {key: with_label_names(item, feature.get(key)) for key, item in value.items()}
     names = feature.get("names") or () if isinstance(feature, dict) else ()
     return names[value] if type(value) is int and 0 <= value < len(names) else value
+
+
+def class_labels(path: Path) -> dict[str, list[str]]:
+    """Returns the names of the class labels at any depth of each column that has some."""
+    schema = schema_of(path)
+    with _reading(path):
+        found = {name: _label_names(feature) for name, feature in _features(list_parts(path)[0], schema).items()}
+    return {column: names for column, names in found.items() if names}
+
+
+def _label_names(feature: Any) -> list[str]:
+    if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+        return feature["names"]
+    inner = feature.values() if isinstance(feature, dict) else feature if isinstance(feature, list) else ()
+    return [name for each in inner for name in _label_names(each)]
 
 
 def _features(file: Path, schema: Any) -> dict[str, Any]:

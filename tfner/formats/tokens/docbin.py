@@ -2,13 +2,14 @@
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfner.core.extras import import_extra
 from tfner.core.files import SURROGATE, suffix_of
-from tfner.core.messages import UserError, counted, log
+from tfner.core.messages import UserError, counted, listed, log, quoted
+from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.corpus.words import words_within_entities
 from tfner.formats.base import Source, Target
@@ -18,6 +19,17 @@ from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 MAX_BYTES = 2_000_000_000  # When unpacked. spaCy takes about 100 bytes for each token.
 _SIGNATURE = b"\xa7version"  # The first key of the packed mapping.
 _MISSING = 0  # In the attribute ENT_IOB.
+_ENTITIES, _CATEGORIZED = "ents", "sc"  # `Doc.ents`, and the span group that the span categorizer uses by default.
+_UNDECIDED = "\0"  # No document has this layer, so choosing it leaves all of them unlabelled.
+_UNTYPED = "it has no type"
+
+
+class _Document(NamedTuple):
+    text: str
+    words: list[str]
+    layers: dict[str, list[RawSpan]]  # The entities and each span group, by name.
+    unknown: int  # The number of words that are neither in an entity nor marked as outside one.
+    where: str
 
 
 def detect(path: Path) -> bool:
@@ -36,17 +48,22 @@ def read(source: Source) -> list[Record]:
     files = source.files(".spacy")
     if source.path.is_dir():
         announce_files(source.path, files)
-    return to_records((annotation for file in files for annotation in _annotations(file)), source)
+    documents = [document for file in files for document in _documents(file)]
+    names = [_ENTITIES, *sorted({name for document in documents for name in document.layers} - {_ENTITIES})]
+    layer = _choose_layer(documents, names, source)
+    annotations = [_annotation(document, layer) for document in documents]
+    _report_unread(documents, annotations, names)
+    return to_records(annotations, source)
 
 
-def _annotations(file: Path) -> Iterator[Annotation]:
+def _documents(file: Path) -> Iterator[_Document]:
     spacy = import_extra("spacy", "spacy", f"Reading {file}")
     with file.open("rb") as opened:
         packed = opened.read()
     try:
         _check_size(packed, file)
         for number, doc in enumerate(spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.Vocab()), 1):
-            yield _annotation(doc, f"{file}:{number}")
+            yield _document(doc, f"{file}:{number}")
     except UserError:
         raise
     except (zlib.error, ValueError, LookupError, TypeError):
@@ -60,20 +77,60 @@ def _check_size(packed: bytes, file: Path) -> None:
             raise UserError(f"{file} unpacks to more than the limit of {MAX_BYTES:,} bytes. Split it.")
 
 
-def _annotation(doc: Any, where: str) -> Annotation:
-    """Takes the entities, or in a document without any, the span categorizer's spans."""
+def _document(doc: Any, where: str) -> _Document:
     strings, rows = doc.vocab.strings, doc.to_array(["ORTH", "SPACY", "ENT_IOB"]).tolist()
     words = [strings[orth] for orth, _, _ in rows]
     text = "".join(word + " " * has_space for word, (_, has_space, _) in zip(words, rows, strict=True))
-    entities, unknown = doc.ents, sum(state == _MISSING for *_, state in rows)
-    uses_spans = not entities and "sc" in doc.spans
-    spans = [
-        RawSpan(span.start_char, span.end_char, span.label_) for span in (doc.spans["sc"] if uses_spans else entities)
-    ]
-    if not uses_spans and rows and unknown == len(rows):
+    layers = {
+        name: [RawSpan(span.start_char, span.end_char, span.label_) for span in spans]
+        for name, spans in {**doc.spans, _ENTITIES: doc.ents}.items()
+    }
+    return _Document(text, words, layers, sum(state == _MISSING for *_, state in rows), where)
+
+
+def _choose_layer(documents: Sequence[_Document], names: Sequence[str], source: Source) -> str | None:
+    """Returns the layer that --tag_column picks, or the only one with types if the usual two have none, or None."""
+    if (asked := source.options.tag_column) is not None and len(names) > 1:
+        choices = {str(number): name for number, name in enumerate(names, 1)}
+        if str(asked) not in choices and asked not in names:
+            layers = ", ".join(f"{number} for {quoted(name)}" for number, name in choices.items())
+            raise UserError(f"--tag_column is {quoted(asked)}, but {source.path} has no such spans. Give {layers}.")
+        return choices.get(str(asked), str(asked))
+    typed = {name for each in documents for name, spans in each.layers.items() if any(span.label for span in spans)}
+    if not typed or typed & {_ENTITIES, _CATEGORIZED}:
+        return None
+    if len(typed) > 1:
+        return _UNDECIDED
+    log.info(f"{source.path}: read the span group {listed(typed)}, as no document has entities.")
+    return typed.pop()
+
+
+def _annotation(document: _Document, layer: str | None) -> Annotation:
+    """Without a `layer`, it takes the entities, or in a document that has none, the span categorizer's spans."""
+    text, words, layers, unknown, where = document
+    if layer is None:
+        layer = _CATEGORIZED if _CATEGORIZED in layers and not layers[_ENTITIES] else _ENTITIES
+    if layer != _ENTITIES:
+        spans = layers.get(layer)
+        marked = spans and [span if span.label else span._replace(label="?", unusable=_UNTYPED) for span in spans]
+        return Annotation(text, marked, where, words=words)
+    if words and unknown == len(words):
         return Annotation(text, None, where, words=words)
-    skipped = "some of its tokens are not annotated" if unknown and not uses_spans else ""
-    return Annotation(text, spans, where, skipped=skipped, words=words)
+    skipped = "some of its tokens are not annotated" if unknown else ""
+    return Annotation(text, layers[layer], where, skipped=skipped, words=words)
+
+
+def _report_unread(documents: Sequence[_Document], annotations: Sequence[Annotation], names: Sequence[str]) -> None:
+    """Counts the spans of each layer that the annotations lack."""
+    places: dict[str, list[str]] = {name: [] for name in names}
+    for document, annotation in zip(documents, annotations, strict=True):
+        taken = {(span.start, span.end, "" if span.unusable else span.label) for span in annotation.spans or ()}
+        for name, spans in document.layers.items():
+            places[name] += [document.where for span in spans if span[:3] not in taken]
+    for number, (name, found) in enumerate(places.items(), 1):
+        if found:
+            lost = f"{counted(len(found), 'span')} of {quoted(name)}"
+            problems.report("skipped", found[0], f"left out {lost}, first here. --tag_column={number} reads those.")
 
 
 def write(records: Iterable[Record], target: Target) -> None:
