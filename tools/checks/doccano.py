@@ -87,12 +87,15 @@ class Project:
         return path
 
     def _finished(self, task: str) -> dict[str, Any]:
-        return wait_for(lambda: (status := self.api("GET", f"/v1/tasks/status/{task}").json())["ready"] and status)
+        path = f"/v1/tasks/status/{task}"
+        wait_for(lambda: self.api("GET", path).json()["ready"])
+        return self.api("GET", path).json()
 
 
 def main(arguments: list[str]) -> None:
     new_parser(__doc__).parse_args(arguments)
-    with tempfile.TemporaryDirectory() as name, doccano(home := Path(name)) as api:
+    with tempfile.TemporaryDirectory() as name, doccano(Path(name)) as api:
+        home = Path(name)
         file = converted([*RECORDS, MALFORMED, tfner.Record("")], "doccano", home / "all.jsonl")
         for shared, kind in ((True, "a shared project"), (False, "a file for each member")):
             project = Project(api, shared=shared)

@@ -95,7 +95,8 @@ def without_ids(records: list[tfner.Record]) -> list[tfner.Record]:
 
 def main(arguments: list[str]) -> None:
     new_parser(__doc__).parse_args(arguments)
-    with tempfile.TemporaryDirectory() as name, label_studio(home := Path(name)) as api:
+    with tempfile.TemporaryDirectory() as name, label_studio(Path(name)) as api:
+        home = Path(name)
         project = api("POST", "/api/projects", json={"title": "trip", "label_config": _CONFIG}).json()["id"]
         file = converted([*RECORDS, MALFORMED], "label_studio", home / "sent.json")
         counts = api("POST", f"/api/projects/{project}/import", files={"file": (file.name, file.read_bytes())}).json()

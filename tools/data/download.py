@@ -41,7 +41,8 @@ def download(url: str, sha256: str, path: Path) -> None:
 def unpack(archive: Path, members: list[str]) -> None:
     """Extracts the missing members beside the archive. Unlike with `pooch.Unzip`, each appears whole or not at all."""
     for member in members:
-        if not (target := archive.with_name(member)).exists():
+        target = archive.with_name(member)
+        if not target.exists():
             with zipfile.ZipFile(archive) as files, tempfile.TemporaryDirectory(dir=archive.parent) as folder:
                 Path(files.extract(member, folder)).rename(target)
 

@@ -76,7 +76,8 @@ class Packer:
         free = list(self._free)
         rows = []
         for size in (2 + sum(len(self._table[word]) - 1 for word in text) for text in texts):
-            if (row := next((row for row, room in enumerate(free) if room >= size), None)) is None:
+            row = next((row for row, room in enumerate(free) if room >= size), None)
+            if row is None:
                 return None
             free[row] -= size
             rows.append(row)

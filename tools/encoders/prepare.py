@@ -1,9 +1,9 @@
 """Prepares the pre-training of the packaged encoders, so that a machine with JAX and no TensorFlow can run it.
 
-    python -m tools.encoders.prepare DATA WORK_DIR [--encoders=default,small,multilingual]
+    PYTHONHASHSEED=0 python -m tools.encoders.prepare DATA WORK_DIR [--encoders=default,small,multilingual]
 
 DATA is the data folder, with `pretrain` and `open`. WORK_DIR gets the corpora and the vectors of their types' names.
-For each encoder it gets the pieces of every word, the starting weights in eight bits, and the loss of
+For each encoder it gets the subwords of every word, the starting weights in eight bits, and the loss of
 `tfner pretrain --objective=names` with its gradient, compiled to StableHLO. A file that is already there is kept.
 """
 
@@ -44,7 +44,7 @@ def write_corpora(data: Path, folder: Path) -> None:
 
 
 def write_encoder(model: NamesModel, words: Iterable[str], folder: Path) -> None:
-    """Saves each word's case and pieces, and the weights. Only the embeddings of those pieces are kept."""
+    """Saves each word's case and subwords, and the weights. Only the embeddings of those subwords are kept."""
     forms = sorted({form for word in words for form in name_tasks.case_forms(word)})
     pieces, cases = model.split(forms)
     marks = [model.reader.encoder.featurizer.saved[mark] for mark in ("start", "end")]

@@ -15,8 +15,8 @@ def make_tiny(folder: str, family: str, settings: dict, words: list[str]) -> Non
     blank = transformers.AutoConfig.for_model(family)
     tokenizer = transformers.TOKENIZER_MAPPING[type(blank)]()
     if isinstance(tokenizer.backend_tokenizer.model, tokenizers.models.Unigram):
-        pieces = [*tokenizer._vocab, ("<s>", 0.0), ("</s>", 0.0), *((f"▁{word[:3]}", -3.0) for word in set(words))]
-        tokenizer = type(tokenizer)(vocab=[*dict(pieces).items(), *((char, -5.0) for char in {*"".join(words), "▁"})])
+        subwords = [*tokenizer._vocab, ("<s>", 0.0), ("</s>", 0.0), *((f"▁{word[:3]}", -3.0) for word in set(words))]
+        tokenizer = type(tokenizer)(vocab=[*dict(subwords).items(), *((char, -5.0) for char in {*"".join(words), "▁"})])
     else:
         tokenizer = tokenizer.train_new_from_iterator([words], 100, show_progress=False)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": len(tokenizer)}
@@ -29,7 +29,7 @@ def make_tiny(folder: str, family: str, settings: dict, words: list[str]) -> Non
 
 
 def logits(name: str, rows: list[list[str]]) -> dict[str, list[float]]:
-    """Returns each label's logit at each word's first piece, with each row run alone."""
+    """Returns each label's logit at each word's first subword, with each row run alone."""
     model = transformers.AutoModelForTokenClassification.from_pretrained(name)
     found = []
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True)

@@ -55,7 +55,8 @@ def start_worker(name: str, environment: str | None = None) -> Iterator[Ask]:
 
         def ask(*request: Any) -> Any:
             print(json.dumps(request), file=worker.stdin, flush=True)
-            if not (answer := worker.stdout.readline()):
+            answer = worker.stdout.readline()
+            if not answer:
                 raise RuntimeError(f"The {name} worker ended with status {worker.wait()} during {request[0]!r}.")
             return json.loads(answer)
 

@@ -60,9 +60,8 @@ class _Graph:
         parts = []
         for index, order in enumerate(([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])):
             for role in ("kernel", "bias"):
-                self.weights[f"{name}/{index}/{role}"] = np.split(self.weights[f"{name}/attention/{role}"], 3, -1)[
-                    index
-                ]
+                thirds = np.split(self.weights[f"{name}/attention/{role}"], 3, -1)
+                self.weights[f"{name}/{index}/{role}"] = thirds[index]
             split = self.add("Reshape", self.dense(f"{name}/{index}", hidden), np.array([0, 0, heads, size // heads]))
             parts.append(self.add("Transpose", split, perm=order))
         scores = self.add("Mul", self.add("MatMul", *parts[:2]), np.array((heads / size) ** 0.5, np.float32))
@@ -83,8 +82,9 @@ def write_onnx(model_dir: Path, path: Path, *, is_fused: bool) -> None:
     lengths = add("Reshape", add("Cast", "lengths", to=onnx.TensorProto.INT64), np.array([-1, 1, 1, 1]))
     mask = add("Where", add("Less", positions, lengths), np.array(0, np.float32), np.array(-1e4, np.float32))
     states = [graph.norm("norm", hidden)]
+    layer = graph.fused_layer if is_fused else graph.standard_layer
     for index in range(graph.sizes["layers"]):
-        states.append((graph.fused_layer if is_fused else graph.standard_layer)(f"layer_{index}", states[-1], mask))
+        states.append(layer(f"layer_{index}", states[-1], mask))
     read = states[:0:-2][: graph.head_layers][::-1]
     add("Identity", graph.dense("head", add("Concat", *read, axis=2)), name="logits")
 

@@ -1,6 +1,6 @@
 """The worker for `tools.speed.runtimes`: ONNX Runtime and OpenVINO, on a tfner model's own weights.
 
-A *row* is one window's piece ids, its case ids, and the indices of the pieces whose logits are wanted.
+A *row* is one window's subword ids, its case ids, and the indices of the subwords whose logits are wanted.
 """
 
 import contextlib
@@ -75,9 +75,9 @@ def _openvino(model_dir: Path, work: Path, variant: str, sample: list[Row]) -> C
             recipe["advanced_parameters"] = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
         model = nncf.quantize(core.read_model(path), data, **recipe)
         openvino.save_model(model, quantised, compress_to_fp16=False)
-    settings = {"INFERENCE_NUM_THREADS": _THREADS} | (
-        {"INFERENCE_PRECISION_HINT": "f32"} if variant == "float32" else {}
-    )
+    settings = {"INFERENCE_NUM_THREADS": _THREADS}
+    if variant == "float32":
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = core.compile_model(quantised if variant == "int8" else path, "CPU", settings).create_infer_request()
     return lambda feed: request.infer(feed)[0]
 
@@ -112,7 +112,7 @@ def logits(name: str, rows: list[Row], batch_size: int) -> list[list[list[float]
 
 
 def seconds(name: str, rows: list[Row], batch_size: int) -> float:
-    """Returns the time from piece ids to each word's best tag."""
+    """Returns the time from subword ids to each word's best tag."""
     start = time.perf_counter()
     for _, scores in _run_sorted(name, rows, batch_size):
         scores.argmax(axis=1)
