@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from tests.server.running import Capitals, add_version, serving
-from tfner.server import app, versions
+from tfner.server import app, label_studio, versions
 
 
 @pytest.fixture
@@ -13,6 +13,7 @@ def capitals(monkeypatch):
     monkeypatch.setattr(versions, "load_version", model.load)
     monkeypatch.setattr(app, "_POLL_SECONDS", 0.01)
     monkeypatch.setattr(versions.gc, "collect", lambda: None)
+    label_studio._warn_once.cache_clear()
     return model
 
 

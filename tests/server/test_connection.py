@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from tests.server.running import call, root, until
-from tfner.server import app, connection, gate
+from tfner.server import admission
 
 BODY = b'{"instances": ["Mira"]}'
 HEAD = b"POST /v1/models/tfner:predict HTTP/1.1\r\nHost: localhost\r\n"
@@ -36,21 +36,18 @@ def test_an_offer_to_upgrade_is_ignored(start):
     assert statuses(start(), HEAD + offer + b"Connection: close\r\n" + REST) == [200]
 
 
-def test_requests_may_be_pipelined_up_to_a_limit(start, capitals, caplog):
-    url = start()
-    assert statuses(url, (HEAD + REST) * 3 + HEAD + b"Connection: close\r\n" + REST) == [200] * 4
-    assert statuses(url, (HEAD + REST) * (connection.MAX_PIPELINED + 2)) == []
-    assert (call(f"{url}:predict", BODY)[0], "ERROR" in caplog.text) == (200, False)
+def test_pipelined_requests_are_answered_in_turn(start):
+    assert statuses(start(), (HEAD + REST) * 99 + HEAD + b"Connection: close\r\n" + REST) == [200] * 100
 
 
 def test_a_stalled_request_loses_its_place_but_a_slow_answer_does_not(start, capitals, monkeypatch):
-    monkeypatch.setattr(app, "_IDLE_SECONDS", 0.2)
-    monkeypatch.setattr(gate, "MAX_REQUESTS", 2)
+    monkeypatch.setattr(admission, "IDLE_SECONDS", 0.2)
+    monkeypatch.setattr(admission, "MAX_REQUESTS", 2)
     url = start()
     with socket.create_connection(("127.0.0.1", int(root(url).rpartition(":")[2])), timeout=60) as patient:
         patient.sendall(HEAD + REST.replace(b"Mira", b"hold"))
         until(lambda: capitals.batches)
-        assert statuses(url, HEAD) == statuses(url, HEAD + REST[:-1]) == statuses(url, HEAD + CHUNKED) == []
+        assert statuses(url, HEAD + REST[:-1]) == statuses(url, HEAD + CHUNKED) == [408]
         capitals.released.set()
         assert patient.recv(12) == b"HTTP/1.1 200"
 
@@ -58,5 +55,9 @@ def test_a_stalled_request_loses_its_place_but_a_slow_answer_does_not(start, cap
 def test_an_unknown_path_or_method_gets_an_error_in_json(start):
     url = start()
     assert call(f"{root(url)}/predict") == (404, {"error": "Not found: GET /predict"})
+    assert call(f"{root(url)}/health/") == (404, {"error": "Not found: GET /health/"})
+    assert call(f"{root(url)}/other", {}) == (404, {"error": "Not found: POST /other"})
+    assert call(f"{url}/versions/{'9' * 5000}")[0] == 400
+    assert call(f"{url}/Versions/1:Predict", BODY)[0] == 200
     lines = b"%s /v1/models/tfner HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
     assert [statuses(url, lines % method) for method in (b"HEAD", b"PUT")] == [[200], [400]]

@@ -10,7 +10,7 @@ import pytest
 
 import tfner
 from tests.server.running import add_version, call, root, until
-from tfner.server import batching, gate
+from tfner.server import admission, batching
 from tfner.server.versions import Versions
 from tfner.serving import deployment
 
@@ -93,7 +93,7 @@ def test_a_long_text_holds_up_neither_a_sentence_nor_the_status(start, while_bus
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 2), ("MAX_QUEUED_BYTES", 50)])
 def test_a_full_queue_refuses_at_once_and_recovers(start, while_busy, monkeypatch, limit, value):
-    monkeypatch.setattr(gate, limit, value)
+    monkeypatch.setattr(admission, limit, value)
     url = start()
     with while_busy(url, (url, "Mira")) as (waiting,):
         for _ in range(3):
@@ -109,8 +109,9 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent_or_as_it_arrives(sta
     with socket.create_connection(address) as gives_up:
         gives_up.sendall(head.format(9).encode())
     with socket.create_connection(address, timeout=120) as connection:
-        connection.sendall(head.format(gate.MAX_BODY_BYTES + 1).encode())
+        connection.sendall(head.format(admission.MAX_BODY_BYTES + 1).encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
+    assert "16,777,216 bytes" in call(f"{url}:predict", b" " * (17 << 20))[1]["error"]
     status, answer = call(f"{url}:predict", iter([b" " * (1 << 20)] * 17))
     assert (status, "16,777,216 bytes" in answer["error"]) == (413, True)
     assert tag(url, "x" * 70_000, *[""] * 255)[0] == 413

@@ -1,28 +1,33 @@
 """Puts the server together, and runs it on uvicorn."""
 
 import asyncio
+import contextlib
 import socket
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 import uvicorn
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
 
 from tfner.core.messages import UserError, quoted
 from tfner.corpus.highlight import HUES
 from tfner.scoring.pages import render_page
-from tfner.server import label_studio, rest_api
+from tfner.server import admission, label_studio, rest_api
 from tfner.server.access import is_loopback
 from tfner.server.batching import Batcher
-from tfner.server.connection import Connection
-from tfner.server.gate import Gate
+from tfner.server.gate import Gate, error_response
 from tfner.server.versions import Versions
 from tfner.serving.protocol import TOKEN_VARIABLE, check_token
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
 
 _PAGE = Path(__file__).with_name("page") / "page.html"
 _POLL_SECONDS = 1.0
-_IDLE_SECONDS = 75  # For a caller that sends nothing. Most proxies close their own idle connections after 60.
+_MAX_HEAD_BYTES = 64 << 10  # Of a request's line and headers.
 _GRACE_SECONDS = 600  # For the requests under way when the server is told to stop.
 _HEADERS = [
     ("Cache-Control", "no-store"),
@@ -50,48 +55,63 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     return listener
 
 
-class Server(uvicorn.Server):
-    """`run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
+def create_server(versions: Versions, token: str | None) -> uvicorn.Server:
+    """Its `run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
+    app = Starlette(
+        routes=[Route("/", _page), *rest_api.routes(), *label_studio.routes(), Route("/{path:path}", _no_route)],
+        middleware=[Middleware(Gate, token), Middleware(admission.Admission)],
+        exception_handlers={405: _no_route, HTTPException: error_response},
+        lifespan=_following_versions,
+    )
+    app.router.redirect_slashes = False
+    app.state.versions = versions
+    app.state.batcher = Batcher()
+    app.state.has_token = bool(token)
+    config = uvicorn.Config(
+        app,
+        http="h11",  # httptools has no limit on headers, and drops the body of a request that offers an upgrade.
+        h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
+        loop="uvloop",
+        timeout_keep_alive=admission.IDLE_SECONDS,
+        ws="none",
+        headers=_HEADERS,
+        server_header=False,
+        proxy_headers=False,
+        access_log=False,  # A URL can hold a user's text.
+        log_config=None,
+        log_level="error",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
 
-    def __init__(self, versions: Versions, token: str | None) -> None:
-        self._versions, self._has_token, self._batcher = versions, bool(token), Batcher()
-        self._routes = label_studio.routes(versions, self._batcher) | {("GET", "/"): self._page}
-        config = uvicorn.Config(
-            Gate(self._answer, token),
-            http=Connection,
-            loop="uvloop",
-            timeout_keep_alive=_IDLE_SECONDS,
-            ws="none",
-            lifespan="off",
-            headers=_HEADERS,
-            server_header=False,
-            proxy_headers=False,
-            access_log=False,  # A URL can hold a user's text.
-            log_config=None,
-            log_level="error",
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        super().__init__(config)
 
-    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
-        polling = asyncio.create_task(self._poll())
-        await super().serve(sockets)
-        polling.cancel()
-
-    async def _poll(self) -> None:
+@contextlib.asynccontextmanager
+async def _following_versions(app: Starlette) -> AsyncIterator[None]:
+    async def poll() -> None:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
-            await asyncio.to_thread(self._versions.refresh)
+            await asyncio.to_thread(app.state.versions.refresh)
 
-    async def _answer(self, method: str, path: str, body: bytes) -> Response:
-        """Routes a request, at less cost than Starlette's router and request objects."""
-        if path.startswith("/v1/"):
-            return await rest_api.answer(self._versions.served, self._batcher, method, path, body)
-        if route := self._routes.get((method, path)):
-            return await route(body)
-        raise HTTPException(404, f"Not found: {method} {path}")
+    polling = asyncio.create_task(poll())
+    yield
+    polling.cancel()
 
-    async def _page(self, body: bytes) -> Response:
-        served = self._versions.served
-        data = {"model": served.name, "types": served.newest().types, "hues": HUES, "hasToken": self._has_token}
-        return HTMLResponse(render_page(_PAGE, data=data | {"limit": MAX_CHARACTERS}, styles=STYLES))
+
+async def _page(request: Request) -> Response:
+    served = request.app.state.versions.served
+    data = {
+        "model": served.name,
+        "types": served.newest().types,
+        "hues": HUES,
+        "hasToken": request.app.state.has_token,
+        "limit": MAX_CHARACTERS,
+    }
+    return HTMLResponse(render_page(_PAGE, data=data, styles=STYLES))
+
+
+async def _no_route(request: Request, error: Exception | None = None) -> Response:
+    """Answers a path or a method that no route has. TF Serving calls such a request malformed."""
+    call = f"{request.method} {request.scope['path']}"
+    if request.scope["path"].startswith("/v1/"):
+        return await error_response(request, HTTPException(400, f"Malformed request: {call}"))
+    return await error_response(request, HTTPException(404, f"Not found: {call}"))

@@ -1,35 +1,55 @@
 """TF Serving's REST API: predict, status and metadata. The URLs and errors follow its source at 2.20.0."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
 
 from google.protobuf.json_format import MessageToDict
+from starlette.convertors import IntegerConvertor, StringConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
-from tfner.server.batching import Batcher
-from tfner.server.tensors import bad_request, parse_object, read_inputs, write_outputs
-from tfner.server.versions import Served, Version
-
-_URL = re.compile(r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18})|/labels/([^/:]+))?(:predict|/metadata|)", re.I)
+from tfner.server.tensors import parse_object, read_inputs, write_outputs
+from tfner.server.versions import Version
 
 
-async def answer(served: Served, batcher: Batcher, method: str, path: str, body: bytes) -> Response:
-    match = _URL.fullmatch(path)
-    if not match or method != ("POST" if match[4].lower() == ":predict" else "GET"):
-        raise bad_request(f"Malformed request: {method} {path}")
-    name, number, label = match[1], int(match[2]) if match[2] else None, match[3]
-    if method == "POST":
-        request, version = parse_object(body), served.find(name, number, label)
-        outputs = await batcher.run(version, *read_inputs(request, version.session.signatures))
-        return Response(write_outputs(outputs, as_rows="instances" in request), media_type="application/json")
-    if match[4]:
-        return JSONResponse(_metadata(name, served.find(name, number, label)))
-    return JSONResponse(_status(served, name, number))
+class _Name(StringConvertor):
+    regex = "[^/:]+"
 
 
-def _status(served: Served, name: str, number: int | None) -> dict[str, Any]:
+class _Int64(IntegerConvertor):
+    regex = "[0-9]{1,18}"
+
+
+register_url_convertor("name", _Name())
+register_url_convertor("int64", _Int64())
+
+
+def routes() -> Iterator[Route]:
+    for version in ("", "/versions/{number:int64}", "/labels/{label:name}"):
+        model = "/v1/models/{name:name}" + version
+        for route in (
+            Route(f"{model}:predict", _predict, methods=["POST"]),
+            Route(f"{model}/metadata", _metadata),
+            Route(model, _status),
+        ):
+            route.path_regex = re.compile(route.path_regex.pattern, re.IGNORECASE)  # TF Serving takes `:Predict` too.
+            yield route
+
+
+async def _predict(request: Request) -> Response:
+    body = parse_object(await request.body())
+    version = _named_version(request)
+    outputs = await request.app.state.batcher.run(version, *read_inputs(body, version.session.signatures))
+    return Response(write_outputs(outputs, as_rows="instances" in body), media_type="application/json")
+
+
+async def _status(request: Request) -> Response:
     """Lists one version or all. TF Serving ignores a label in this call."""
+    served = request.app.state.versions.served
+    name = request.path_params["name"]
+    number = request.path_params.get("number")
     states = dict.fromkeys(served.versions, ("AVAILABLE", "OK", ""))
     states |= {each: ("END", "UNKNOWN", reason) for each, reason in served.failures.items()}
     rows = [
@@ -40,15 +60,18 @@ def _status(served: Served, name: str, number: int | None) -> dict[str, Any]:
     if not rows:
         wanted = "any versions" if number is None else f"version {number}"
         raise HTTPException(404, f"Could not find {wanted} of model {name}")
-    return {"model_version_status": rows}
+    return JSONResponse({"model_version_status": rows})
 
 
-def _metadata(name: str, version: Version) -> dict[str, Any]:
+async def _metadata(request: Request) -> Response:
+    version = _named_version(request)
     signatures = {
         key: MessageToDict(signature, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
         for key, signature in version.session.signatures.items()
     }
-    return {
-        "model_spec": {"name": name, "signature_name": "", "version": str(version.number)},
-        "metadata": {"signature_def": {"signature_def": signatures}},
-    }
+    model_spec = {"name": request.path_params["name"], "signature_name": "", "version": str(version.number)}
+    return JSONResponse({"model_spec": model_spec, "metadata": {"signature_def": {"signature_def": signatures}}})
+
+
+def _named_version(request: Request) -> Version:
+    return request.app.state.versions.served.find(**request.path_params)

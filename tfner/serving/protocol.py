@@ -50,25 +50,26 @@ class ServedTagger(BaseTagger):
 
     def _in_batches(self, records: list[Record], to_request: Callable, read: Callable) -> list[Record]:
         """Replaces each record that has no error by the model's answer."""
-        for batch in self._batches(records):
+        for batch in batches(records, self._batch_size):
             sent = [records[index] for index in batch]
             for index, result in zip(batch, self._predict(to_request(sent), partial(read, sent)), strict=True):
                 records[index] = result
         return records
 
-    def _batches(self, records: Sequence[Record]) -> Iterator[list[int]]:
-        """Yields the indices of the records without an error, in batches of one signature and of similar length."""
-        for is_raw in (True, False):
-            indices = [i for i, each in enumerate(records) if not each.error and (each.tokens is None) == is_raw]
-            batch: list[int] = []
-            for index in sorted(indices, key=lambda index: len(records[index].text)):
-                is_full = (len(batch) + 1) * len(records[index].text) > BATCH_CHARACTERS
-                if batch and (is_full or len(batch) == self._batch_size):
-                    yield batch
-                    batch = []
-                batch.append(index)
-            if batch:
+
+def batches(records: Sequence[Record], batch_size: int) -> Iterator[list[int]]:
+    """Yields the indices of the records without an error, in batches of one signature and of similar length."""
+    for is_raw in (True, False):
+        indices = [i for i, each in enumerate(records) if not each.error and (each.tokens is None) == is_raw]
+        batch: list[int] = []
+        for index in sorted(indices, key=lambda index: len(records[index].text)):
+            is_full = (len(batch) + 1) * len(records[index].text) > BATCH_CHARACTERS
+            if batch and (is_full or len(batch) == batch_size):
                 yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
 
 
 def request_for(records: Sequence[Record]) -> Request:
