@@ -14,7 +14,8 @@ from tfner.server.versions import Version
 from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE, Outputs
 
 MAX_PADDED_BYTES = 16 << 20  # A request's texts times its longest. Every row of the answer is padded to the widest.
-_PAUSE_SHARE, _MAX_PAUSE = 0.5, 0.01  # The most that is waited after a batch, as a share of its time and in seconds.
+_PAUSE_SHARE = 0.5  # The longest pause after a batch, as a share of its time.
+_MAX_PAUSE = 0.01  # The same, in seconds.
 _DECODE = np.frompyfunc(bytes.decode, 1, 1)
 
 
@@ -40,10 +41,11 @@ class Batcher:
     """Runs requests in two queues, so that a long text does not keep the sentences waiting until it is done."""
 
     def __init__(self) -> None:
-        self._short, self._long = _Queue(), _Queue()
+        self._short = _Queue()
+        self._long = _Queue()
 
     async def run(self, version: Version, signature: str, inputs: Inputs) -> Outputs:
-        """Returns the outputs that the request would get alone."""
+        """Returns the outputs that the request would get alone. If it is cancelled while it waits, it never runs."""
         sizes = _row_sizes(inputs)
         if len(sizes) > 1 and len(sizes) * max(sizes) > MAX_PADDED_BYTES:
             raise HTTPException(
@@ -52,8 +54,13 @@ class Batcher:
                 "Send long texts in requests of their own.",
             )
         job = _Job(version, signature, inputs, len(sizes), sum(sizes), asyncio.get_running_loop().create_future())
-        (self._long if job.is_long else self._short).add(job)
-        return await job.answer
+        queue = self._long if job.is_long else self._short
+        queue.add(job)
+        try:
+            return await job.answer
+        except asyncio.CancelledError:
+            queue.remove(job)
+            raise
 
 
 class _Queue:
@@ -63,19 +70,26 @@ class _Queue:
         self._waiting: list[_Job] = []
         self._thread = ThreadPoolExecutor(1)
         self._task: asyncio.Task | None = None
-        self._missing, self._room, self._gathered = 0, 0.0, asyncio.Event()  # The state of `_gather`.
+        self._missing = 0  # The requests that `_gather` still waits for.
+        self._room = 0.0  # The share of the next batch that is empty.
+        self._gathered = asyncio.Event()
 
     def add(self, job: _Job) -> None:
         self._waiting.append(job)
-        self._missing, self._room = self._missing - 1, self._room - job.share
+        self._missing -= 1
+        self._room -= job.share
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
         elif self._missing <= 0 or self._room <= 0:
             self._gathered.set()
 
+    def remove(self, job: _Job) -> None:
+        self._waiting = [other for other in self._waiting if other is not job]
+
     async def _work(self) -> None:
         while self._waiting:
-            batch, start = self._take_batch(), time.perf_counter()
+            batch = self._take_batch()
+            start = time.perf_counter()
             results = await asyncio.get_running_loop().run_in_executor(self._thread, _run, batch)
             for job, result in zip(batch, results, strict=True):
                 if job.answer.cancelled():
@@ -89,10 +103,10 @@ class _Queue:
     async def _gather(self, callers: int, seconds: float) -> None:
         """Waits for as many requests as were just answered, unless a batch is full or the time is up before that.
 
-        Callers in a loop would otherwise settle into two groups that take turns, and half a batch of sentences costs
-        a small model most of the time of a whole one.
+        Callers in a loop would otherwise alternate in two half-full batches, which nearly halves the throughput.
         """
-        self._missing, self._room = callers, 1 - sum(job.share for job in self._waiting)
+        self._missing = callers
+        self._room = 1 - sum(job.share for job in self._waiting)
         if self._room > 0:
             self._gathered.clear()
             timer = asyncio.get_running_loop().call_later(seconds, self._gathered.set)
@@ -102,12 +116,16 @@ class _Queue:
     def _take_batch(self) -> list[_Job]:
         """Takes the oldest job, and as many as fit of the others for the same version and signature."""
         first, *others = self._waiting
-        batch, rows, size, self._waiting = [first], first.rows, first.size, []
+        self._waiting = []
+        batch = [first]
+        rows = first.rows
+        size = first.size
         for job in others:
             fits = rows + job.rows <= MAX_BATCH_SIZE and size + job.size <= BATCH_CHARACTERS
             if fits and job.version is first.version and job.signature == first.signature:
                 batch.append(job)
-                rows, size = rows + job.rows, size + job.size
+                rows += job.rows
+                size += job.size
             else:
                 self._waiting.append(job)
         return batch
@@ -142,7 +160,8 @@ def _joined(batch: list[_Job]) -> dict[str, np.ndarray]:
 
 def _split(outputs: dict[str, np.ndarray], batch: list[_Job]) -> Iterator[Outputs]:
     """Yields each job's rows, with strings decoded. They have its own width, which tells nothing of the others."""
-    counts, start = outputs["count"].tolist(), 0
+    counts = outputs["count"].tolist()
+    start = 0
     outputs = {name: _DECODE(array) if array.dtype == object else array for name, array in outputs.items()}
     for job in batch:
         rows = slice(start, start + job.rows)
