@@ -1,6 +1,7 @@
 """The report, in headless Chromium."""
 
 import dataclasses
+import re
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,7 @@ def open_report(browser, command):
         return page, output
 
     yield call
-    assert (requests, errors) == ([Path("report.html").absolute().as_uri()], [])
+    assert (set(requests), errors) == ({Path("report.html").absolute().as_uri()}, [])
     page.close()
 
 
@@ -82,6 +83,44 @@ def test_ten_thousand_texts_are_shown_a_page_at_a_time(open_report):
     page.click("#next")
     assert page.text_content("#count") == "51 to 100 of 10000"
     assert page.locator("*").count() < 2000
+
+
+def test_an_error_in_a_long_text_is_shown_in_an_excerpt(open_report):
+    filler = "word " * 200
+    gold = marked(f"[Al](PER) {filler}[Mira](PER) {filler}n(e)edle {'😀' * 300}x[Oslo](LOC)x{'😀' * 300}")
+    page, _ = open_report([gold], [dataclasses.replace(gold, entities=gold.entities[:1])])
+
+    def cells(side):
+        return page.locator(f"#texts td[data-side={side}]").all_text_contents()
+
+    assert page.locator("#texts mark").all_text_contents() == ["MiraPER", "OsloLOC"]
+    assert [cell.replace("PER", "").replace("LOC", "") for cell in cells("gold")] == cells("predicted")
+    assert all(len(cell) < 250 and cell.strip("… ") in gold.text for cell in cells("predicted"))
+    page.fill("#search", "N(E)EDLE")
+    assert ["n(e)edle" in cell for cell in cells("gold")] == [False, True, False]
+    page.click("#texts button")
+    assert cells("predicted") == [gold.text.replace("Al", "AlPER")]
+
+
+def test_after_back_the_table_follows_the_restored_filters(open_report):
+    page, _ = open_report([marked("[Mira](PER)"), marked("[Bo](PER)")], [marked("[Mira](PER)"), marked("Bo")])
+    page.select_option("#kind", "right")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.input_value("#kind") == "right"
+    assert page.locator("#texts mark").all_text_contents() == ["MiraPER"] * 2
+
+
+def test_on_a_phone_the_sides_are_stacked_and_a_dark_theme_is_followed(open_report):
+    page, _ = open_report([marked("[Mira](PER) left")], [marked("Mira left")])
+    page.set_viewport_size({"width": 390, "height": 800})
+    gold, predicted = (cell.bounding_box() for cell in page.locator("#texts td[data-side]").all())
+    assert gold["y"] < predicted["y"] and gold["width"] == predicted["width"] > 340
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for scheme, is_dark in [("light", False), ("dark", True)]:
+        page.emulate_media(color_scheme=scheme)
+        background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        assert (max(map(int, re.findall(r"\d+", background))) < 64) == is_dark
 
 
 def test_data_without_any_entity(open_report):
