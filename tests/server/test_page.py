@@ -4,20 +4,30 @@ import json
 import os
 import shutil
 import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.running import TOKEN, add_version, root, until
+from tests.server.running import TOKEN, add_version, root, serving, until
 from tests.serving.standin import listening
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
+YEAR = {"count": 1, "start": [5], "end": [9], "label": ["DATE"], "score": [0.98]}
+FAST_CLOCK = """
+    const [later, timeout] = [setTimeout, AbortSignal.timeout.bind(AbortSignal)];
+    window.setTimeout = (call, milliseconds) => later(call, milliseconds / 10);
+    AbortSignal.timeout = (milliseconds) => timeout(milliseconds / 10);
+"""
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def open_page(browser):
-    """Opens the page on a narrow screen, and afterwards checks that it has called no other server and had no error."""
+def open_page(browser, start):
+    """Opens the page on a narrow screen, and afterwards checks that it has called no other server and had no error.
+
+    It asks for `start` so that the page closes before a server that it polls.
+    """
     credentials, size = {"username": "anyone", "password": TOKEN}, {"width": 320, "height": 640}
     context = browser.new_context(http_credentials=credentials, viewport=size)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
@@ -31,7 +41,7 @@ def open_page(browser):
         return page
 
     yield call
-    assert ({root(url).rstrip("/") for url in requests}, errors) == ({page.url.rstrip("/")}, [])
+    assert ({urlsplit(url).netloc for url in requests}, errors) == ({urlsplit(page.url).netloc}, [])
     context.close()
 
 
@@ -40,6 +50,15 @@ def shown(page):
     expect(page.locator("#result")).to_have_attribute("aria-busy", "false")
     content, *marks = (text.replace("\xa0", " ") for text in page.locator("#result, #result mark").all_text_contents())
     return content, marks
+
+
+def clipboard(page):
+    """Returns what the clipboard holds in each format."""
+    return page.evaluate("""async () => {
+        const [item] = await navigator.clipboard.read();
+        const read = async (type) => [type, await (await item.getType(type)).text()];
+        return Object.fromEntries(await Promise.all(item.types.map(read)));
+    }""")
 
 
 def test_by_keyboard_from_a_text_to_its_redaction_and_the_command(open_page, url, tagger):
@@ -55,8 +74,37 @@ def test_by_keyboard_from_a_text_to_its_redaction_and_the_command(open_page, url
     assert [shown(page)[0]] == tagger.redact([text], style="mask") != [text]
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#copied")).to_have_text("Copied.")
-    assert '"style":"mask"' in page.evaluate("navigator.clipboard.readText()")
+    expect(page.locator("#result-copied")).to_have_text("Copied.")
+    assert clipboard(page) == {"text/plain": shown(page)[0]}
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#curl-copied")).to_have_text("Copied.")
+    assert '{"text":"YOUR TEXT","style":"mask"' in clipboard(page)["text/plain"]
+
+
+def test_under_redacted_select_all_and_the_button_without_a_clipboard_copy_only_the_result(open_page, url, tagger):
+    page, text = open_page(url), "7 : Mira visits Oslo ."
+    (redacted,) = tagger.redact([text])
+    page.fill("#text", text)
+    page.check("#redacted")
+    shown(page)
+    page.evaluate("() => { navigator.clipboard.writeText = () => Promise.reject() }")
+    for select in [
+        lambda: page.keyboard.press("ControlOrMeta+a"),
+        lambda: page.evaluate("document.execCommand('selectAll')"),
+        lambda: page.click("#copy-result"),
+    ]:
+        page.evaluate("getSelection().empty()")
+        page.evaluate("navigator.clipboard.write([new ClipboardItem({'text/plain': 'old'})])")
+        select()
+        page.keyboard.press("ControlOrMeta+c")
+        copied = clipboard(page)
+        assert copied["text/plain"].strip() == redacted != text
+        assert "Mira" not in str(copied)
+    page.click("#text")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text("nothing")
+    assert shown(page)[0] == "nothing"
 
 
 def test_markup_emoji_and_both_directions_in_a_text_and_a_type_stay_text(open_page, start, folder):
@@ -82,6 +130,19 @@ def test_a_caption_stays_beside_its_entity_in_a_right_to_left_line(open_page, st
     hebrew, latin = (mark.bounding_box() for mark in page.locator("#result mark").all())
     captions = [caption.bounding_box() for caption in page.locator("#result b").all()]
     assert 450 < latin["x"] < captions[1]["x"] < latin["x"] + latin["width"] < hebrew["x"] <= captions[0]["x"]
+
+
+def test_a_score_is_set_apart_from_a_number_in_a_right_to_left_line(open_page, start):
+    page = open_page(start())
+    page.route("**/*:predict", lambda route: route.fulfill(json={"predictions": [YEAR]}))
+    page.fill("#text", "בשנת 2024")
+    shown(page)
+    number, caption = page.evaluate("""() => [...document.querySelectorAll("#result mark, #result bdi")].map((each) => {
+        const range = new Range();
+        range.selectNode(each.firstChild);
+        return range.getBoundingClientRect().toJSON();
+    })""")
+    assert number["left"] - caption["right"] > 4
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on the PATH")
@@ -114,6 +175,43 @@ def test_a_late_answer_is_never_shown_on_a_newer_text_and_an_error_is_said(brows
         assert shown(page)[1] == ["TomasNAME 0.50"]
         page.fill("#text", "fail")
         assert (shown(page), page.text_content("#status")) == (("", []), "ValueError: cannot tag ['fail']")
+
+
+def test_a_long_wait_shows_no_old_marks_and_holds_up_no_short_text(open_page, start, capitals):
+    page = open_page(start())
+    page.fill("#text", "Mira\n" * 200)
+    shown(page)
+    assert page.locator("#result").bounding_box()["height"] < page.viewport_size["height"]
+    for text in ("hold" + " x" * 20_000, "obsolete" + " x" * 20_000):
+        with page.expect_request("**/*:predict"):
+            page.fill("#text", text)
+        expect(page.locator("#status")).to_have_text("Working…")
+        assert page.text_content("#result") == ""
+    page.fill("#text", "Tomas")
+    assert shown(page)[1] == ["TomasNAME 0.50"]
+    capitals.released.set()
+    page.fill("#text", "Oslo" + " x" * 20_000)
+    assert shown(page)[1] == ["OsloNAME 0.40"]
+    assert [batch[0][:4] for batch in capitals.batches[-3:]] == ["hold", "Toma", "Oslo"]
+
+
+def test_the_page_follows_a_new_version_and_a_server_that_hangs_returns_and_stops(browser, capitals, folder):
+    with browser.new_page() as page:
+        with serving(folder) as url:
+            page.add_init_script(FAST_CLOCK)
+            page.goto(root(url))
+            page.fill("#text", "Mira")
+            expect(page.locator("#result")).to_have_text("MiraNAME 0.40")
+            add_version(folder, 2, "NEW")
+            expect(page.locator("#types mark")).to_have_text(["NEW"])
+            expect(page.locator("#result")).to_have_text("MiraNEW 0.40")
+            page.route("**/newest", lambda route: None)  # No check is answered.
+            expect(page.locator("#status")).to_contain_text("does not answer")
+            assert page.text_content("#result") == ""
+            page.unroute("**/newest")
+            expect(page.locator("#result")).to_have_text("MiraNEW 0.40")
+        expect(page.locator("#status")).to_contain_text("does not answer")
+        assert page.text_content("#result") == ""
 
 
 def test_a_page_of_another_origin_can_link_to_the_server_and_cannot_call_it(browser, start, capitals):

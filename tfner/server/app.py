@@ -4,28 +4,23 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from tfner.core.messages import UserError, quoted
-from tfner.corpus.highlight import HUES
-from tfner.scoring.pages import render_page
-from tfner.server import admission, label_studio, rest_api
+from tfner.server import admission, label_studio, playground, rest_api
 from tfner.server.access import is_loopback
 from tfner.server.batching import Batcher
 from tfner.server.gate import Gate, error_response
 from tfner.server.versions import Versions
 from tfner.serving.protocol import TOKEN_VARIABLE, check_token
-from tfner.tagging.base import MAX_CHARACTERS, STYLES
 
-_PAGE = Path(__file__).with_name("page") / "page.html"
 _POLL_SECONDS = 1.0
 _MAX_HEAD_BYTES = 64 << 10  # Of a request's line and headers.
 _GRACE_SECONDS = 600  # For the requests under way when the server is told to stop.
@@ -58,7 +53,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 def create_server(versions: Versions, token: str | None) -> uvicorn.Server:
     """Its `run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
     app = Starlette(
-        routes=[Route("/", _page), *rest_api.routes(), *label_studio.routes(), Route("/{path:path}", _no_route)],
+        routes=[*rest_api.routes(), *label_studio.routes(), *playground.routes(), Route("/{path:path}", _no_route)],
         middleware=[Middleware(Gate, token), Middleware(admission.Admission)],
         exception_handlers={405: _no_route, HTTPException: error_response},
         lifespan=_following_versions,
@@ -95,18 +90,6 @@ async def _following_versions(app: Starlette) -> AsyncIterator[None]:
     polling = asyncio.create_task(poll())
     yield
     polling.cancel()
-
-
-async def _page(request: Request) -> Response:
-    served = request.app.state.versions.served
-    data = {
-        "model": served.name,
-        "types": served.newest().types,
-        "hues": HUES,
-        "hasToken": request.app.state.has_token,
-        "limit": MAX_CHARACTERS,
-    }
-    return HTMLResponse(render_page(_PAGE, data=data, styles=STYLES))
 
 
 async def _no_route(request: Request, error: Exception | None = None) -> Response:

@@ -1,20 +1,27 @@
-// Sends the text to the server as it is typed, one request at a time, and shows the answer to the latest.
-const { model, types, hues, hasToken, limit } = JSON.parse(element("data").textContent);
-const url = `${location.origin}/v1/models/${encodeURIComponent(model)}:predict`;
-const PAUSE = 150; // Milliseconds after the last key.
+// Sends the text to the server as it is typed, and shows an answer only while it is that of this text and this model.
+const { hues, hasToken, limit, model: firstModel } = JSON.parse(element("data").textContent);
+const PAUSE = 150; // Milliseconds from the last key to the request.
+const PATIENCE = 250; // Milliseconds that a request may take before the previous result goes. Less would flicker.
+const POLL = 2000; // Milliseconds between two checks of the server.
+const POLL_TIMEOUT = 5000;
 const MAX_ARGUMENT = 30000; // Characters. Linux refuses a program's argument of 128 kB.
-let answer = null; // The last request's body, and either the server's row or an error.
-let isWaiting = false;
-let timer;
+const NO_ANSWER = "The server does not answer. Check that it is running.";
+let model; // The newest version: its `name`, `version` and `types`.
+let outage = null; // Why the last check of the server failed.
+let answer = null; // Either the server's `row` or an `error`, or null while the page waits.
+let request = new AbortController();
+
+const isRedacted = () => element("redacted").checked;
+const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const predictUrl = () => `${location.origin}/v1/models/${encodeURIComponent(model.name)}:predict`;
 
 function hue(label) {
-  if (!types.includes(label)) types.push(label); // A rule may have a label that the model lacks.
-  return hues[types.indexOf(label) % hues.length];
+  if (!model.types.includes(label)) model.types.push(label); // A rule may have a label that the model lacks.
+  return hues[model.types.indexOf(label) % hues.length];
 }
 
-function requestBody() {
-  const text = element("text").value;
-  if (!element("redacted").checked) return JSON.stringify({ instances: [text] });
+function requestBody(text) {
+  if (!isRedacted()) return JSON.stringify({ instances: [text] });
   return JSON.stringify({ signature_name: "redact", instances: [{ text, style: element("style").value, types: "" }] });
 }
 
@@ -22,87 +29,133 @@ function requestBody() {
 function curlCommand(body) {
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const data = body.replace(/\\\\/g, "\\u005c").replace(/['\p{C}\p{Zl}\p{Zp}]/gu, (found) => found.split("").map(escape).join(""));
-  const curl = `curl '${url.replaceAll("'", "%27")}'${hasToken ? ' --header "Authorization: Bearer $TFNER_TOKEN"' : ""}`;
+  const curl = `curl '${predictUrl().replaceAll("'", "%27")}'${hasToken ? ' --header "Authorization: Bearer $TFNER_TOKEN"' : ""}`;
   return data.length > MAX_ARGUMENT ? `printf %s '${data}' | ${curl} --data @-` : `${curl} --data '${data}'`;
 }
 
-async function ask(body) {
+// Returns the server's JSON, or an object with an `error` as the server would write it.
+async function fetchJson(url, options) {
   try {
-    const response = await fetch(url, { method: "POST", body });
-    const { predictions, error } = await response.json();
-    if (error) return { body, error };
-    if (predictions[0].count < 0) return { body, error: `The text was refused. It may have up to ${limit.toLocaleString("en")} characters.` };
-    return { body, row: predictions[0] };
+    return await (await fetch(url, options)).json();
   } catch {
-    return { body, error: "The server did not answer. Check that it is running." };
+    return { error: NO_ANSWER };
   }
 }
 
-async function send() {
-  if (isWaiting) return;
-  isWaiting = true;
-  do answer = await ask(requestBody());
-  while (answer.body !== requestBody());
-  isWaiting = false;
-  show();
+// Asks for the current text's result. It aborts the earlier request, which the server then takes out of its queue.
+async function send(pause = 0) {
+  request.abort();
+  request = new AbortController();
+  const { signal } = request;
+  answer = null;
+  showControls();
+  showCommand();
+  await sleep(pause);
+  if (signal.aborted) return;
+  const timer = setTimeout(showResult, PATIENCE);
+  const { predictions, error } = await fetchJson(predictUrl(), { method: "POST", body: requestBody(element("text").value), signal });
+  clearTimeout(timer);
+  if (signal.aborted) return;
+  if (error) answer = { error };
+  else if (predictions[0].count < 0) answer = { error: `The text was refused. It may have up to ${limit.toLocaleString("en")} characters.` };
+  else answer = { row: predictions[0] };
+  showResult();
+}
+
+// Notices a new version, and a server that has stopped, hangs or is back.
+async function watchServer() {
+  for (;;) {
+    await sleep(POLL);
+    const newest = await fetchJson(`${location.origin}/newest`, { signal: AbortSignal.timeout(POLL_TIMEOUT) });
+    const previousOutage = outage;
+    outage = newest.error ?? null;
+    if (!outage && (newest.name !== model.name || newest.version !== model.version)) useModel(newest);
+    else if (!outage && answer?.error === NO_ANSWER) send();
+    else if (outage !== previousOutage) showResult();
+  }
+}
+
+function useModel(newest) {
+  model = newest;
+  element("types").replaceChildren("The model finds ");
+  for (const type of model.types) element("types").append(markEntity(type, "", hue(type)), " ");
+  startOver();
+}
+
+// Removes the result at once, as names must not stay on show under "Redacted", and asks for the new one.
+function startOver() {
+  send();
+  showResult();
 }
 
 // Returns the text with its entities marked, and how many are. Offsets count code points, and not UTF-16 units.
 function markedText({ count, start, end, label, score }) {
   const characters = [...element("text").value];
   const parts = document.createDocumentFragment();
-  let [done, shown] = [0, 0];
+  let done = 0;
+  let shown = 0;
   for (let index = 0; index < count; index++) {
     if (score[index] < element("score").valueAsNumber) continue;
     const text = characters.slice(start[index], end[index]).join("");
     const caption = `${label[index]}\u00a0${score[index].toFixed(2)}`;
     parts.append(characters.slice(done, start[index]).join(""), markEntity(text, caption, hue(label[index])));
-    [done, shown] = [end[index], shown + 1];
+    done = end[index];
+    shown++;
   }
   parts.append(characters.slice(done).join(""));
   return [parts, shown];
 }
 
-function show() {
-  const isRedacted = element("redacted").checked;
-  const body = requestBody();
-  element("for-entities").hidden = element("curl-note").hidden = isRedacted;
-  element("for-redacted").hidden = !isRedacted;
+function showControls() {
+  document.body.classList.toggle("redacted", isRedacted());
+  element("for-entities").hidden = element("curl-note").hidden = isRedacted();
+  element("for-redacted").hidden = !isRedacted();
   element("lowest").textContent = element("score").valueAsNumber.toFixed(2);
-  element("curl").textContent = curlCommand(body);
-  element("copied").textContent = "";
-  element("result").ariaBusy = answer?.body !== body;
-  if (answer?.body !== body) return;
-  const { row, error } = answer;
-  const [content, shown] = error ? [""] : isRedacted ? [row.text] : markedText(row);
-  element("result").replaceChildren(content);
-  element("status").classList.toggle("error", Boolean(error));
-  element("status").textContent = error ?? (isRedacted ? `Spans hidden: ${row.count}` : `Entities shown: ${shown} of ${row.count}`);
+  element("result").ariaBusy = !answer && !outage;
+  element("copy-result").disabled = !answer?.row || Boolean(outage);
+  element("result-copied").textContent = element("curl-copied").textContent = "";
 }
 
-element("text").addEventListener("input", () => {
-  show();
-  clearTimeout(timer);
-  timer = setTimeout(send, PAUSE);
-});
-for (const id of ["entities", "redacted", "style"]) {
-  element(id).addEventListener("change", () => {
-    element("result").replaceChildren(); // The names must not stay on show under "Redacted".
-    element("status").textContent = "";
-    show();
-    send();
-  });
+// Under "Redacted" the command has a placeholder, so that no button copies the original.
+function showCommand() {
+  element("curl").textContent = curlCommand(requestBody(isRedacted() ? "YOUR TEXT" : element("text").value));
 }
-element("score").addEventListener("input", show);
-element("copy").addEventListener("click", async () => {
+
+function showResult() {
+  const error = outage ?? answer?.error;
+  const show = (content, status) => {
+    element("result").replaceChildren(content);
+    element("status").textContent = status;
+  };
+  showControls();
+  element("status").classList.toggle("error", Boolean(error));
+  if (error) return show("", error);
+  if (!answer) return show("", "Working…");
+  if (isRedacted()) return show(answer.row.text, `Spans hidden: ${answer.row.count}`);
+  const [content, shown] = markedText(answer.row);
+  show(content, `Entities shown: ${shown} of ${answer.row.count}`);
+}
+
+async function copy(id) {
   try {
-    await navigator.clipboard.writeText(element("curl").textContent);
-    element("copied").textContent = "Copied.";
+    await navigator.clipboard.writeText(element(id).textContent);
+    element(`${id}-copied`).textContent = "Copied.";
   } catch { // Browsers have no clipboard for a page that comes from another machine without TLS.
-    getSelection().selectAllChildren(element("curl"));
-    element("copied").textContent = "Selected. Copy it with Ctrl-C or ⌘C.";
+    element(id).focus();
+    getSelection().selectAllChildren(element(id));
+    element(`${id}-copied`).textContent = "Selected. Copy it with Ctrl-C or ⌘C.";
   }
+}
+
+element("text").addEventListener("input", () => send(PAUSE));
+for (const id of ["entities", "redacted", "style"]) element(id).addEventListener("change", startOver);
+element("score").addEventListener("input", showResult);
+for (const id of ["result", "curl"]) element(`copy-${id}`).addEventListener("click", () => copy(id));
+document.addEventListener("keydown", (event) => {
+  const isSelectAll = (event.ctrlKey || event.metaKey) && event.key === "a";
+  if (!isSelectAll || !isRedacted() || event.target === element("text")) return;
+  event.preventDefault();
+  getSelection().selectAllChildren(element("result"));
 });
-for (const type of types) element("types").append(markEntity(type, "", hue(type)), " ");
-show();
-send();
+useModel(firstModel);
+watchServer();
