@@ -235,6 +235,14 @@ SHAPED = {  # By the name of the format.
     "gliner": jsonl(
         *each(lambda n, t, _: {"tokenized_text": t.split(), "ner": [[s, e - 1, k] for s, e, k in _WORD_SPANS[n]]})
     ),
+    "w2ner": jsonl(
+        *each(
+            lambda n, t, _: {
+                "sentence": t.split(),
+                "ner": [{"index": list(range(s, e)), "type": k} for s, e, k in _WORD_SPANS[n]],
+            }
+        )
+    ),
     "spans": jsonl(*each(lambda _, t, x: {"sentence": t, "mentions": objects(x, "begin", "end", "type")})),
     "word_spans": jsonl(
         *each(lambda n, t, _: {"tokens": t.split(), "entities": objects(_WORD_SPANS[n], "start", "end", "type")})

@@ -58,7 +58,7 @@ DETECTED_AS = {"label_studio_predictions": "label_studio", "doccano_confirmed": 
 NEVER_DETECTED = {"document"}
 # Rows that match a sample too, so that the order of the table, or an object with spans, decides.
 ALSO_MATCHES = {"entity_csv": ["token_csv"], "rasa": ["typed"], "word_spans": ["huggingface"]}
-ALSO_MATCHES |= {"spacy": ["spacy_python"], "ner_annotator": ["spacy_python"]}
+ALSO_MATCHES |= {"spacy": ["spacy_python"], "ner_annotator": ["spacy_python"], "w2ner": ["huggingface"]}
 FALLBACKS = {"conll", "spans", "word_spans"}  # These are meant to match what other rows do.
 READ_BACK_AS = {"label_studio": "label_studio_predictions"}  # tfner writes pre-annotations.
 

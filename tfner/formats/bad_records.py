@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tfner.core.files import SURROGATE
-from tfner.core.messages import UserError
+from tfner.core.messages import UserError, quoted
 from tfner.formats.base import Skipped
+from tfner.formats.unknown import span_key
 
 _Item = TypeVar("_Item")
 _Parsed = TypeVar("_Parsed")
+LAYOUT_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+_SCALARS = (str, int, float)
 
 
 def parse_each(items: Iterable[tuple[str, _Item]], parse: Callable[[_Item, str], _Parsed]) -> list[_Parsed | Skipped]:
@@ -25,6 +28,28 @@ def parse_each(items: Iterable[tuple[str, _Item]], parse: Callable[[_Item, str],
     if 2 * len(errors) > len(parsed):
         raise UserError(errors[0])
     return parsed
+
+
+def parse_objects(
+    objects: Iterable[tuple[str, dict[str, Any]]], parse: Callable[[dict[str, Any], str], _Parsed]
+) -> list[_Parsed | Skipped]:
+    """Like `parse_each`. It also leaves out an object with a text or a number where others have their spans.
+
+    That is how a table's cell arrives if it cannot be parsed, and a reader that looks for a list would pass over it.
+    """
+    items = list(objects)
+    values = [value for _, value in items if isinstance(value, dict)]
+    kinds = {(key, type(cell)) for value in values for key, cell in value.items()}
+    mixed = {key for key, kind in kinds if kind in _SCALARS and ((key, list) in kinds or (key, dict) in kinds)}
+    keys = [key for key in sorted(mixed) if any(span_key({key: value.get(key)}) for value in values)]
+
+    def checked(value: dict[str, Any], where: str) -> _Parsed:
+        for key in keys if isinstance(value, dict) else ():
+            if type(cell := value.get(key)) in _SCALARS and str(cell).strip() not in ("", "nan"):
+                raise UserError(f"{where}: {quoted(key)} is {quoted(cell)}, not a list. Check its brackets and quotes.")
+        return parse(value, where)
+
+    return parse_each(items, checked)
 
 
 def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipped]:
@@ -46,7 +71,7 @@ def expecting(tool: str, where: str) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except LAYOUT_ERRORS as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of another kind"
         message = f"{where}: this is not as {tool} writes it ({cause}). Export it again, or set --format."
         raise UserError(message) from None

@@ -102,28 +102,36 @@ def _holds_json(source: Source) -> bool:
 def _object_format(source: Source, most: int = _MAX_OBJECTS) -> Format | None:
     """Returns the format of each file's first object that shows one. The files must agree.
 
-    Many formats write an empty list of spans alike, so an object with one decides only if no later object does.
+    Many formats write an empty list of spans alike, so an object with one decides only if no later object does, and
+    if none seems to hold spans in another layout. Otherwise those would be read as text without entities.
     """
     found: dict[str, str] = {}
     guesses: dict[str, str] = {}
     for objects in source.objects_by_file():
         guess: dict[str, str] = {}
+        has_unread_spans = False
         for where, value in itertools.islice(objects, most):
             # A tool exports the keys that were imported into it, so its signature says more than the spans' shape.
             signed = [name for name, format in FORMATS.items() if format.signature_key in value]
             shaped = (name for name, format in FORMATS.items() if format.detect_object and format.detect_object(value))
             names = dict.fromkeys(signed or itertools.islice(shaped, 1), where)
-            if signed or (names and not _may_lack_spans(value)):
+            if signed or (names and not _may_lack_spans(value, FORMATS[next(iter(names))])):
                 found = names | found
                 break
             guess = guess or names
+            has_unread_spans = has_unread_spans or span_key(value) is not None
         else:
-            guesses = guess | guesses
+            if not has_unread_spans:
+                guesses = guess | guesses
     if len(found := found or guesses) > 1:
         kinds = " and ".join(f"{name} ({where})" for name, where in sorted(found.items()))
         raise UserError(f"{source.path} looks like {kinds}. Read one file at a time, or choose with --format.")
     return FORMATS[next(iter(found))] if found else None
 
 
-def _may_lack_spans(value: dict[str, Any]) -> bool:
-    return [] in value.values() and not span_key(value)
+def _may_lack_spans(value: dict[str, Any], format: Format) -> bool:
+    """Returns whether an object may have matched a format by no more than an empty list."""
+    if [] not in value.values():
+        return False
+    filled = {key: item for key, item in value.items() if item != []}
+    return not (span_key(value) and format.detect_object and format.detect_object(filled))

@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tfner.core.messages import UserError, listed, quoted
 from tfner.corpus import problems
+from tfner.corpus.schemes import OUTSIDE
 from tfner.formats.base import Source
 from tfner.formats.tokens.to_records import is_tag
 
@@ -18,6 +19,14 @@ _SPELLED_SPANS = re.compile(
     r"""\[\s*(\{[^{}]{0,200}["']\w*(start|begin)\w*["']\s*:|[(\[]\s*[0-9]+,\s*[0-9]+,\s*["'])"""
 )
 _MARK = re.compile(r"\]\(\w+\)|</[A-Z_]{2,}>")
+_OTHER_XML = {  # What shows a format near the start of a file, and the advice.
+    re.compile(r"BioC\.dtd|<passage>\s*<(infon|offset)\b"): (
+        "BioC XML, which tfner does not read. Export the articles in the PubTator format"
+    ),
+    re.compile(r"uima/cas\.ecore|<xmi:XMI\b|<typeSystemDescription\b"): (
+        "part of a UIMA CAS XMI export, which tfner does not read. In INCEpTION or WebAnno, export WebAnno TSV 3"
+    ),
+}
 
 
 def span_key(value: dict[str, Any]) -> str | None:
@@ -49,12 +58,13 @@ def _is_span(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     has_offset = any(_START.fullmatch(key) and not isinstance(inner, dict) for key, inner in item.items())
-    has_name = sum(isinstance(inner, str) for inner in item.values()) >= 2 and any(map(_TYPE.fullmatch, item))
-    return (has_offset and len(item) > 1) or has_name
+    has_name = sum(isinstance(inner, str) for inner in item.values()) >= 2
+    has_positions = any(isinstance(inner, list) and inner and type(inner[0]) in (int, list) for inner in item.values())
+    return (has_offset and len(item) > 1) or ((has_name or has_positions) and any(map(_TYPE.fullmatch, item)))
 
 
 def _are_tags(items: list[Any]) -> bool:
-    return all(isinstance(item, str) and is_tag(item) for item in items)
+    return all(isinstance(item, str) and is_tag(item) for item in items) and set(items) != {OUTSIDE}
 
 
 def has_own_entities(value: dict[str, Any]) -> bool:
@@ -66,24 +76,40 @@ def has_own_entities(value: dict[str, Any]) -> bool:
 
 def refuse_unread_labels(source: Source) -> None:
     """Refuses objects that seem to hold labels in another layout, unless one has entities in tfner's own."""
-    first = None
-    for where, value in itertools.islice(source.objects(), _MAX_OBJECTS):
+    objects = source.objects()
+    for where, value in itertools.islice(objects, _MAX_OBJECTS):
         if has_own_entities(value):
             return
-        if not (first or value.get("error") or value.get("entities") == []) and (key := span_key(value)):
-            first = where, key
-    if first:
+        # An empty list means what it says if the user names the format, or if tfner wrote it beside the input's own.
+        is_confirmed = source.options.format != "auto" or "input_entities" in value
+        if not value.get("error") and not (is_confirmed and value.get("entities") == []) and span_key(value):
+            if not any(has_own_entities(later) for _, later in objects):
+                refuse_spans_in(value, where)
+            return
+
+
+def refuse_spans_in(value: dict[str, Any], where: str) -> None:
+    """Refuses an object in which a reader has found no labels, if it seems to have some."""
+    if key := span_key(value):
         raise UserError(
-            f"{first[0]}: the labels seem to be under {quoted(first[1])}, in a layout that tfner does not read. "
+            f"{where}: the labels seem to be under {quoted(key)}, in a layout that tfner does not read. "
             f"Write {EXAMPLE}."
         )
+
+
+def other_xml(lines: Iterable[str]) -> str | None:
+    """Names the format of an annotation tool's XML that tfner does not read, and says what to export in its place."""
+    start = "\n".join(itertools.islice(lines, 50))[:2000]
+    return next((advice for signature, advice in _OTHER_XML.items() if signature.search(start)), None)
 
 
 def report_unlabelled(source: Source, where: str, *, has_objects: bool) -> None:
     """Reports that no record has labels, with the keys that were not read."""
     objects = [value for _, value in itertools.islice(source.objects(), _MAX_OBJECTS)] if has_objects else []
     keys = sorted({key for value in objects for key in value} - {"text", "id", "tokens", "entities", "error"})
-    message = "no record has labels." + f" Its other keys are {listed(keys[:20])}." * bool(keys)
+    message = "no record has labels."
+    if keys:
+        message += f" Its other keys are {listed(keys[:20])}."
     if any(isinstance(value.get("text"), str) and _MARK.search(value["text"]) for value in objects):
         message += " To read the marks in the texts, give each text as a line of its own."
     problems.report("unlabelled", where, message)

@@ -97,7 +97,7 @@ def test_one_bad_record_is_left_out_and_listed(tmp_path, command, good, bad):
         (jsonl({"text": "Mira", "result": {"found": [[0, 4, "PER"]]}}), "under 'result.found'"),
         (jsonl({"text": "Mira", "names": [{"name": "Mira", "type": "PER"}]}), "under 'names'"),
         (jsonl(*({"text": "a", "entities": x} for x in ([], [], [{"text": "a", "type": "X"}]))), "under 'entities'"),
-        (jsonl({"tokens": ["Mira"], "gold": ["B-PER"]}), "under 'gold'"),
+        (jsonl({"tokens": ["Mira"], "predicted": ["B-PER"]}), "under 'predicted'"),
         (jsonl({"text": "please phone Mira", "entities": [{"start": 2, "end": 3, "type": "PER"}]}), "count words"),
         ("text,marks\nask Mira,\"[(4, 8, 'PER')]\"", "data:2: .* under 'marks'"),
         (b"\x80\x04\x95\x10", "a Python pickle"),

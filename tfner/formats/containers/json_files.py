@@ -25,6 +25,7 @@ _ZIPPED = {  # A member that shows what a zip is.
     "word/document.xml": "a Word document. Save it as plain text",
     "ppt/presentation.xml": "a PowerPoint file. Save its text as plain text",
     "xl/workbook.bin": "a binary Excel workbook. Save it as .xlsx",
+    "TypeSystem.xml": "a UIMA CAS XMI export. In INCEpTION or WebAnno, export WebAnno TSV 3",
     "content.xml": "an OpenDocument file. Save a text as plain text, and a spreadsheet as .xlsx or CSV",
 }
 

@@ -16,10 +16,11 @@ from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source
 from tfner.formats.markup import typed
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
+from tfner.formats.unknown import other_xml
 
 _TAG = re.compile(r"<START(?::([^<>\s]+))?> ?| ?<END>|<(/?)([^\W\d][\w.:-]*)(\s[^<>]*?)?(/?)>|<[?!][^<>]*>")
 _VALUE = r"""\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s"']+))"""
-_TYPE = re.compile(rf"\s(?:type|label|category|categ){_VALUE}", re.IGNORECASE)
+_TYPE = re.compile(rf"\s(?:type|label|category|categ|sem){_VALUE}", re.IGNORECASE)
 _GENERIC = re.compile(r"span|mark|ne|ent|entity", re.IGNORECASE)  # These names are no types, so more attributes count.
 _GENERIC_TYPE = re.compile(rf"\s(?:class|kind|tag|entity|data-entity){_VALUE}", re.IGNORECASE)
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
@@ -46,7 +47,7 @@ def detect(source: Source) -> bool:
     """Requires marks amid other text on one line in twenty, and on half of the lines that have elements."""
     if not any("</" in line or "<END>" in line for line in source.start) or typed.detect(source):
         return False
-    if any("<!DOCTYPE" in line for line in source.start):
+    if any("<!DOCTYPE" in line for line in source.start) or other_xml(source.start):
         return False
     lines = [_parse(line) for line in source.start]
     types = _types(lines)

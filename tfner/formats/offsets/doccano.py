@@ -9,7 +9,7 @@ from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import expecting, parse_each
+from tfner.formats.bad_records import expecting, parse_objects
 from tfner.formats.base import Skipped, Source, Target
 from tfner.formats.containers.json_files import first_list
 from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, to_records
@@ -48,7 +48,7 @@ def read(source: Source, *, confirmed: bool = False) -> list[Record]:
             untouched.extend([annotation] * is_untouched)
             return annotation
 
-    parsed = parse_each(source.objects(), parse)
+    parsed = parse_objects(source.objects(), parse)
     annotated = {(each.key, each.text) for each in parsed if isinstance(each, Annotation) and each.spans and each.key}
     if left := {(each.key, each.text): each for each in untouched if (each.key, each.text) not in annotated}:
         message = (

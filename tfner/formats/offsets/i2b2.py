@@ -11,7 +11,13 @@ from tfner.formats.bad_records import expecting
 from tfner.formats.base import Source
 from tfner.formats.containers.json_files import list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
+from tfner.formats.unknown import other_xml
 
+_NO_OTHER_XML = (
+    "this XML has neither i2b2's one <TEXT> below the root, with the spans in <TAGS>, "
+    "nor marks within lines of text, as in <PER>Mira</PER> left. tfner reads no other XML."
+)
+_MARK_AMID_TEXT = re.compile(r"</\w+> *[^<\s]|[^>\s] *<\w")
 _START = re.compile(r"\s*<(\?xml\s+version|!DOCTYPE\s+\w+\s*\[|deIdi2b2\b)")
 
 
@@ -21,7 +27,9 @@ def detect_folder(path: Path) -> bool:
 
 def detect(source: Source) -> bool:
     first = source.start[0] if source.start else ""
-    return bool(_START.match(first)) or (suffix_of(source.path) == ".xml" and first.lstrip().startswith("<"))
+    if _START.match(first):
+        return True
+    return first.lstrip().startswith("<") and (suffix_of(source.path) == ".xml" or other_xml(source.start) is not None)
 
 
 def is_certain(source: Source) -> bool:
@@ -34,6 +42,10 @@ def read(source: Source) -> list[Record]:
 
 
 def _read_note(path: Path, encoding: str, name: str) -> Annotation:
+    lines = list(read_lines(path, encoding))
+    if advice := other_xml(lines):
+        raise UserError(f"{path}: this is {advice}.")
+    content = "\n".join(lines).lstrip()
     parser = expat.ParserCreate()
     open_elements: list[str] = []
     seen: list[str] = []
@@ -52,6 +64,8 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
             raise UserError(f"{path}:{parser.CurrentLineNumber}: this is nested too deep for an i2b2 note.")
 
     def refuse_doctype(*_: object) -> None:
+        if "<TEXT" not in content and not _MARK_AMID_TEXT.search(content):  # Removing it would not help.
+            raise UserError(f"{path}:1: {_NO_OTHER_XML}")
         raise UserError(
             f"{path}:{parser.CurrentLineNumber}: XML with a DOCTYPE can expand without limit, so it is not read. "
             "Remove the DOCTYPE."
@@ -61,12 +75,9 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
     parser.CharacterDataHandler = lambda data: parts.append(data) if open_elements[1:] == ["TEXT"] else None
     parser.StartDoctypeDeclHandler = refuse_doctype
     try:
-        parser.Parse("\n".join(read_lines(path, encoding)).lstrip(), True)
+        parser.Parse(content, True)
     except expat.ExpatError as error:
         raise UserError(f"{path}:{error.lineno}: not valid XML ({expat.ErrorString(error.code)}).") from None
     if seen.count("TEXT") != 1:
-        raise UserError(
-            f"{path}:1: this XML has neither i2b2's one <TEXT> below the root, with the spans in <TAGS>, "
-            "nor marks within lines of text, as in <PER>Mira</PER> left. tfner reads no other XML."
-        )
+        raise UserError(f"{path}:1: {_NO_OTHER_XML}")
     return Annotation("".join(parts), spans if "TAGS" in seen else None, f"{path}:1", name)

@@ -1,17 +1,21 @@
 """Detects and reads a JSON format from a description of where its keys are. `json_tools` has the descriptions."""
 
+import contextlib
 import functools
 import itertools
+import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from tfner.core.messages import UserError, log
+from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.records import Record
 from tfner.corpus.words import is_character_level
-from tfner.formats.bad_records import expecting, flattened, parse_each
+from tfner.formats.bad_records import LAYOUT_ERRORS, expecting, flattened, parse_objects
 from tfner.formats.base import Source
 from tfner.formats.containers.json_files import Objects, as_object
 from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, score_fit, to_records
+from tfner.formats.unknown import refuse_spans_in
 
 _MAX_SAMPLE = 2000  # Records to look at, to detect a format or how it counts.
 
@@ -31,6 +35,8 @@ class Shape(NamedTuple):
     end: str = "end"
     label: str = "label"
     stored: str = "text"
+    positions: str = ""  # In a span: a list of the number of each of its words, in place of a start and an end.
+    fields: str = ""  # In a record: a mapping of texts, if the format does not say which of them has the spans.
     takes_lists: bool = False  # Whether a span may also be a list, such as [0, 4, "PER"].
     end_is: Literal["exclusive", "inclusive", "length", "unknown"] = "exclusive"
     unit: Literal["codepoint", "utf16", "word"] = "codepoint"
@@ -53,7 +59,7 @@ def detect(shape: Shape, value: dict[str, Any]) -> bool:
                 end = as_offset(_span(shape, spans[0]).end)
                 if shape.unit != "word" or end <= len(text):
                     return True
-        except (LookupError, TypeError, ValueError, AttributeError):
+        except LAYOUT_ERRORS:
             continue
     return False
 
@@ -63,13 +69,47 @@ def read(shape: Shape, source: Source) -> list[Record]:
 
 
 def read_shaped(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]], source: Source) -> list[Record]:
-    annotations = flattened(parse_each(_records(shape, objects), functools.partial(_annotations, shape)))
+    records = list(_records(shape, objects))
+    if shape.fields:
+        shape = _with_field(shape, records, source)
+    annotations = flattened(parse_objects(records, functools.partial(_annotations, shape)))
     marked = [each for each in annotations if isinstance(each, Annotation) and each.spans]
     if shape.unit == "word":
         _count_characters([each for each in annotations if isinstance(each, Annotation)], shape, source)
     elif shape.end_is == "unknown" and marked:
         _settle_ends(marked, source)
     return to_records(annotations, source, "codepoint" if shape.unit == "word" else shape.unit)
+
+
+def _with_field(shape: Shape, records: Sequence[tuple[str, dict[str, Any]]], source: Source) -> Shape:
+    """Returns the shape that reads the field in which the spans fit best. A tie goes only to one named text."""
+    fits: Counter[str] = Counter()
+    marked = 0
+    for _, record in records:
+        with contextlib.suppress(*LAYOUT_ERRORS):  # Reading reports such a record.
+            adapted = shape.adapt(record)
+            spans = [_span(shape, span) for spans in _span_lists(shape, adapted) for span in spans]
+            fits.update({name: score_fit(text, spans, shape.unit) for name, text in adapted[shape.fields].items()})
+            marked += bool(spans)
+        if marked == _MAX_SAMPLE:
+            break
+    if len(fits) < 2 or not marked:
+        return shape
+    best = [name for name, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1 and "text" not in best:
+        raise UserError(
+            f"{records[0][0]}: the spans fit the fields {listed(map(quoted, best))} equally well. "
+            'Rename the one that was annotated to "text".'
+        )
+    chosen = "text" if "text" in best else best[0]
+    if chosen != "text":
+        log.info(f"{source.path}: read the texts from the field {quoted(chosen)}, in which the spans fit best.")
+
+    def adapt(record: dict[str, Any]) -> dict[str, Any]:
+        adapted = shape.adapt(record)
+        return adapted | {"text": adapted[shape.fields][chosen]}
+
+    return shape._replace(text="text", adapt=adapt)
 
 
 @functools.cache
@@ -142,6 +182,10 @@ def _span(shape: Shape, span: Any) -> RawSpan:
     """Returns a span whose end is exclusive, unless the shape does not know how its ends count."""
     if isinstance(span, list) and not shape.takes_lists:
         raise TypeError
+    if shape.positions:
+        numbers = sorted(set(map(operator.index, span[shape.positions])))
+        unusable = "it has a gap" if numbers[-1] - numbers[0] >= len(numbers) else ""
+        return RawSpan(numbers[0], numbers[-1] + 1, span[shape.label], unusable=unusable)
     if isinstance(span, list):
         if all(isinstance(item, str) and item.isdecimal() for item in span[:2]):
             span = [*map(int, span[:2]), *span[2:]]
@@ -169,6 +213,8 @@ def _annotations(shape: Shape, record: dict[str, Any], where: str) -> list[Annot
         lists = _span_lists(shape, record)
         if not lists and "|" not in shape.spans and record.get(shape.spans) is not None:
             raise TypeError
+        if not any(lists):
+            _check_for_other_spans(shape, record, where)
         if shape.drops_blank and not text.strip() and not any(lists):
             return []
         versions: Sequence[list[RawSpan] | None] = [[_span(shape, span) for span in spans] for spans in lists]
@@ -177,6 +223,16 @@ def _annotations(shape: Shape, record: dict[str, Any], where: str) -> list[Annot
             Annotation(text, spans, where, record.get("id"), key, skipped, words=words)
             for spans in versions or [[] if shape.may_omit_spans else None]
         ]
+
+
+def _check_for_other_spans(shape: Shape, record: dict[str, Any], where: str) -> None:
+    """Refuses a record in which no span was found, if it holds something else in their place or has them elsewhere."""
+    for key in shape.spans.split("|"):
+        items = record.get(key)
+        if isinstance(items, list) and not all(isinstance(item, str) for item in items):  # Strings may be classes.
+            raise TypeError
+    if shape.may_omit_spans and shape.spans not in record:
+        refuse_spans_in(record, where)
 
 
 def _count_characters(annotations: Sequence[Annotation], shape: Shape, source: Source) -> None:

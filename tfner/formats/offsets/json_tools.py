@@ -1,12 +1,20 @@
 """The table of JSON formats that differ only in their keys and in how they count. `json_shapes` reads each row."""
 
+import itertools
+import re
 from collections.abc import Collection
 from typing import Any
 
+from tfner.core.messages import listed
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
 from tfner.formats.containers.python_files import read_pairs
 from tfner.formats.offsets.json_shapes import Shape, read_shaped
+from tfner.formats.unknown import span_key
+
+_ARGILLA_KEY = re.compile(
+    r"id|status|_server_id|.*\.(responses|suggestion).*"
+)  # In a flat export, the rest are fields.
 
 
 def _dataturks(record: dict[str, Any]) -> dict[str, Any]:
@@ -40,13 +48,41 @@ def _cluener(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _argilla(record: dict[str, Any]) -> dict[str, Any]:
-    """A flattened export of version 2 has a key QUESTION.responses, with a value for each annotator."""
-    flat = {key: values for key, values in record.items() if key.endswith(".responses") and values}
-    return record | {"flat_responses": flat} if flat else record
+    """Gathers the fields and the submitted answers of version 2, and why any others do not count."""
+    answers = _argilla_answers(record)
+    if not answers and "fields" not in record:
+        return record
+    fields = record.get("fields") or {key: record[key] for key in record if not _ARGILLA_KEY.fullmatch(key)}
+    # An export without the answers' status shows only by the record's whether they were submitted.
+    usual = "pending" if record.get("status") == "pending" else "submitted"
+    submitted = [value for value, status in answers if (status or usual) == "submitted"]
+    return record | {
+        "fields": {name: text for name, text in fields.items() if isinstance(text, str)},
+        "submitted": submitted,
+        "unsubmitted": [] if submitted else [value for value, _ in answers],  # Their record is left out.
+        "statuses": {status or usual for _, status in answers},
+    }
+
+
+def _argilla_answers(record: dict[str, Any]) -> list[tuple[Any, str | None]]:
+    """Returns each answer that may be to a span question, with its status. A flat export has QUESTION.responses."""
+    questions = [
+        [(answer.get("value"), answer.get("status")) for answer in answers or ()]
+        for answers in (record.get("responses") or {}).values()
+    ]
+    for key in record:
+        if key.endswith(".responses"):
+            questions.append(list(itertools.zip_longest(record[key] or (), record.get(f"{key}.status") or ())))
+    with_spans = [answers for answers in questions if any(span_key({"value": value}) for value, _ in answers)]
+    return [answer for answers in with_spans or questions for answer in answers]
 
 
 def _argilla_status(record: dict[str, Any]) -> str:
-    return "it was discarded" if str(record.get("status")).casefold() == "discarded" else ""
+    if str(record.get("status")).casefold() == "discarded":
+        return "it was discarded"
+    if record.get("statuses") and not record["submitted"]:
+        return f"it has no submitted answer, only the status {listed(record['statuses'])}"
+    return ""
 
 
 def _span_by_span(record: dict[str, Any]) -> dict[str, Any]:
@@ -97,12 +133,13 @@ TOOLS = (
     Shape("rasa_json", "Rasa", records="rasa_nlu_data.common_examples", needs="rasa_nlu_data", label="entity",
           stored="", may_omit_spans=True),
     Shape("argilla", "Argilla", text="text|fields.text|fields.*", needs="status", adapt=_argilla, takes_lists=True,
-          spans="annotation|responses.*.*.value|flat_responses.*.*", reason_to_skip=_argilla_status),
+          spans="annotation|submitted.*|unsubmitted.*", fields="fields", reason_to_skip=_argilla_status),
     Shape("ground_truth", "Ground Truth", text="source", spans="*.annotations.entities", start="startOffset",
           end="endOffset"),
     Shape("snips", "Snips", records="intents.*.utterances|*", adapt=_snips, takes_lists=True),
     Shape("cluener", "CLUENER", spans="spans", needs="label", adapt=_cluener, end_is="inclusive"),
     Shape("gliner", "GLiNER", text="tokenized_text", spans="ner", takes_lists=True, end_is="inclusive", unit="word"),
+    Shape("w2ner", "W2NER", text="sentence", spans="ner", positions="index", label="type", unit="word"),
 )
 HOME_MADE = (  # These take the usual names of keys, so detection tries them after every tool.
     Shape("spans", "the rest of the file", **_ANY_KEYS,

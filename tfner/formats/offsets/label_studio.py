@@ -1,6 +1,5 @@
 """Label Studio's JSON and JSON-MIN. Its CoNLL export is an ordinary column file."""
 
-import contextlib
 import json
 import re
 from collections import Counter
@@ -11,8 +10,8 @@ from typing import Any, NamedTuple
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.formats.bad_records import expecting, flattened, parse_each
-from tfner.formats.base import Source, Target
+from tfner.formats.bad_records import expecting, flattened, parse_each, parse_objects
+from tfner.formats.base import Skipped, Source, Target
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _METADATA_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
@@ -37,16 +36,17 @@ def detect(value: dict[str, Any]) -> bool:
 
 def read(source: Source, *, predictions: bool = False) -> list[Record]:
     """Reads the tasks' annotations, or with `predictions` a model's predictions in their place."""
-    tasks = []
-    for where, task in source.objects():
+
+    def split(task: dict[str, Any], where: str) -> tuple:
         with expecting("Label Studio", where):
             is_full = isinstance(task.get("data"), dict)
             data = task["data"] if is_full else task
             texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
             results = (_predictions if predictions else _full_results if is_full else _min_results)(task, where)
-            tasks.append((where, texts, results or [_Result(None)], data.get("id", task.get("id")), is_full))
+            return where, texts, results or [_Result(None)], data.get("id", task.get("id")), is_full
 
-    key = _text_key(tasks)
+    tasks = parse_objects(source.objects(), split)
+    key = _text_key([task for task in tasks if not isinstance(task, Skipped)])
 
     def parse(task: tuple, where: str) -> list[Annotation]:
         texts, results, name, is_full = task
@@ -57,8 +57,8 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
         group = where if is_full or name is None else repr(name)  # JSON-MIN has an object for each annotation.
         return [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
 
-    parsed = parse_each(((task[0], task[1:]) for task in tasks), parse)
-    return to_records(flattened(parsed), source)
+    parsed = iter(parse_each(((task[0], task[1:]) for task in tasks if not isinstance(task, Skipped)), parse))
+    return to_records(flattened(task if isinstance(task, Skipped) else next(parsed) for task in tasks), source)
 
 
 def for_predictions(source: Source, gold: Path) -> str:
@@ -134,18 +134,21 @@ def _predictions(task: dict[str, Any], where: str) -> list[_Result]:
 
 def _min_results(row: dict[str, Any], where: str) -> list[_Result]:
     """Parses a row of JSON-MIN. One without spans is a negative example if it has an annotation."""
-    lists = [_as_list(value) for value in row.values()]
+    lists = [_as_list(value, where) for value in row.values()]
     items = [item for values in lists for item in values if isinstance(item, dict) and {"start", "end"} <= item.keys()]
     marked = [item for item in items if "label" not in item]  # One with that key is metadata from an import.
     spans = _spans([{"type": "labels" if "labels" in item else "", "value": item} for item in marked], where)
     return [_Result(spans)] if spans or row.get("annotation_id") or row.get("annotator") else []
 
 
-def _as_list(value: Any) -> list:
+def _as_list(value: Any, where: str) -> list:
     """Returns the value as a list. An export that went through CSV holds its spans as a string of JSON."""
     if isinstance(value, str) and value.startswith('[{"'):
-        with contextlib.suppress(ValueError, RecursionError):
+        try:
             return json.loads(value)
+        except (ValueError, RecursionError):
+            if '"start"' in value:
+                raise UserError(f"{where}: {quoted(value)} is not a whole list. Check its brackets.") from None
     return value if isinstance(value, list) else [value]
 
 

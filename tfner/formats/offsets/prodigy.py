@@ -8,6 +8,7 @@ from tfner.corpus.records import Record
 from tfner.formats.bad_records import expecting, parse_each
 from tfner.formats.base import Source
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
+from tfner.formats.unknown import refuse_spans_in
 
 
 def detect(value: dict[str, Any]) -> bool:
@@ -30,6 +31,8 @@ def _annotation(value: dict[str, Any], where: str) -> Annotation:
         tokens = [RawSpan(word["start"], word["end"], "token", word["text"]) for word in words]
         labelled = None if answer is None and value.get("spans") is None else spans
         key, skipped = None if answer is None else text, _reason_to_skip(value)
+        if answer and not skipped and value.get("spans") is None and "_input_hash" not in value:
+            refuse_spans_in(value, where)  # Only in Prodigy's own files do missing spans surely mean no entity.
         return Annotation(text, labelled, where, value.get("id"), key, skipped, tokens=tokens)
 
 

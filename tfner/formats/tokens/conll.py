@@ -1,6 +1,5 @@
 """Column files: a word and its tag on each row, and a blank line between sentences."""
 
-import dataclasses
 import itertools
 import re
 from collections import Counter
@@ -17,6 +16,7 @@ from tfner.corpus.words import word_texts, words_within_entities
 from tfner.formats.base import Source, Target
 from tfner.formats.tokens import conll_layout
 from tfner.formats.tokens.conll_layout import Block, Layout, Row, is_boundary
+from tfner.formats.tokens.layers import with_layers
 from tfner.formats.tokens.to_records import Sentence, is_bare, is_integer, is_tag, to_records
 
 _SEPARATOR = re.compile("[\t\r\n]")
@@ -31,16 +31,16 @@ def is_certain(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record]:
     """Reads a column file, detecting its separator, columns and scheme. Later parts keep the first part's columns."""
+    layout = None
     for first, lines in source.parts(source.lines(), len, is_boundary):
-        records, layout = _read_part(list(lines), first, source)
-        if layout:
-            options = dataclasses.replace(source.options, word_column=layout.word + 1, tag_column=layout.tag + 1)
-            source = dataclasses.replace(source, options=options)
+        records, layout = _read_part(list(lines), first, source, layout)
         yield from records
 
 
-def _read_part(lines: Sequence[str], first: int, source: Source) -> tuple[list[Record], Layout | None]:
-    """Reads whole sentences that start on line `first`. The layout is None if there are none."""
+def _read_part(
+    lines: Sequence[str], first: int, source: Source, layout: Layout | None
+) -> tuple[list[Record], Layout | None]:
+    """Reads whole sentences that start on line `first`. The layout is None until a part has had rows."""
     path = source.path
     blocks, spaced = conll_layout.split_rows(lines, first)
     if first == 1 and blocks and _is_header(blocks[0].rows[0]):
@@ -51,17 +51,15 @@ def _read_part(lines: Sequence[str], first: int, source: Source) -> tuple[list[R
     rows = Counter(itertools.chain.from_iterable(block.rows for block in blocks))
     voters = rows - Counter(row for block in blocks for row in block.rows[: _leading_hashes(block)]) or rows
     if not rows:
-        return [], None
-    layout = conll_layout.find_layout(blocks, voters, source)
+        return [], layout
+    layout = layout or conll_layout.find_layout(blocks, voters, source)
     known = {row.cells[layout.tag] for row in voters if len(row.cells) == layout.width}
     bare = is_bare(known)
     if spaced and layout.tag == layout.width - 1:
         _join_spaced_types(rows, layout, {tag[2:] for tag in known})
     if len(blocks) == 1 or rows.total() > 200 * len(blocks):
         blocks = [part for block in blocks for part in _cut_by_id(block, layout)]
-    broken = {
-        row for row in rows if len(row.cells) != layout.width or not (row.cells[layout.word] and row.cells[layout.tag])
-    }
+    broken = {row for row in rows if not _fits(row, layout)}
 
     def is_comment(row: Row, line: int) -> bool:
         is_hashtag = row.text[1:2].strip() != ""
@@ -75,13 +73,23 @@ def _read_part(lines: Sequence[str], first: int, source: Source) -> tuple[list[R
         return True
 
     sentences = []
+    others: dict[int, list[list[str]]] = {index: [] for index in layout.others}
     for block in blocks:
         if hashes := _leading_hashes(block):
             words = (index for index in range(hashes) if not is_comment(block.rows[index], block.line + index))
             block = block.part(next(words, hashes))
         if block.rows:
             sentences.append(_sentence(block, layout, broken, path))
-    return to_records(sentences, path, source.options.labels), layout
+            for index, column in others.items():
+                column.append([row.cells[index] for row in block.rows])
+    labels = source.options.labels
+    return to_records(with_layers(sentences, layout.tag, others, path, labels), path, labels), layout
+
+
+def _fits(row: Row, layout: Layout) -> bool:
+    if len(row.cells) != layout.width or not row.cells[layout.tag]:
+        return False
+    return bool(row.cells[layout.word]) or row.cells[layout.tag] == schemes.OUTSIDE
 
 
 def _is_header(row: Row) -> bool:

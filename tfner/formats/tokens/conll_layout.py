@@ -10,12 +10,12 @@ from typing import NamedTuple
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.schemes import OUTSIDE
 from tfner.formats.base import Source
+from tfner.formats.tokens.layers import CHUNK_TAGS
 from tfner.formats.tokens.to_records import is_bare, is_integer, is_tag
 
 _DOCUMENT_START = re.compile(r'(?:^|[ \t,;])"?(?:(?i:-docstart-?|docstart-)|DOCSTART)"?(?:$|[ \t,;])')
 _SPACES = re.compile("[ \t]+")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
-_CHUNK_TAGS = {"B-NP", "I-NP", "B-VP", "I-VP"}
 IDENTIFIER = re.compile(r".*[0-9]|")  # 7, 1-12, s3, or a cell left empty below one of them.
 
 
@@ -89,6 +89,7 @@ class Layout(NamedTuple):
     width: int
     word: int
     tag: int
+    others: Sequence[int]  # Further columns of entity tags, unless --tag_column has chosen.
 
 
 def find_layout(blocks: Sequence[Block], rows: Counter[Row], source: Source) -> Layout:
@@ -117,9 +118,11 @@ def find_layout(blocks: Sequence[Block], rows: Counter[Row], source: Source) -> 
     others = [index for index in range(width) if index != tag]
     word = next((index for index in others if index not in candidates and not is_metadata(index)), others[0])
     word = options.word_column - 1 if options.word_column else word
+    unchosen = () if options.tag_column else sorted(set(candidates) - {word, tag})
+    further = [index for index in unchosen if _tag_count(columns[index]) and CHUNK_TAGS.isdisjoint(columns[index])]
     if (width > 2 or len(candidates) > 1) and not (options.tag_column and options.word_column):
         log.info(f"{path}: words from column {word + 1}, tags from column {tag + 1} (--word_column, --tag_column).")
-    return Layout(width, word, tag)
+    return Layout(width, word, tag, further)
 
 
 def check_column_flags(source: Source, width: int) -> None:
@@ -168,12 +171,12 @@ def _tag_columns(columns: Sequence[Counter[str]]) -> list[int]:
 
     found = {index: column for index, column in enumerate(columns) if holds_tags(column)}
     named = {index: column.total() - column[OUTSIDE] for index, column in found.items()}
-    most = max((named[index] for index, column in found.items() if _CHUNK_TAGS.isdisjoint(column)), default=0)
+    most = max((named[index] for index, column in found.items() if CHUNK_TAGS.isdisjoint(column)), default=0)
 
     def rank(index: int) -> tuple[bool, bool, bool, bool, int]:
         column = columns[index]
         typed = is_bare(column) or _has_types(column)
-        return _CHUNK_TAGS.isdisjoint(column), typed or OUTSIDE in column, typed, 4 * named[index] >= most, index
+        return CHUNK_TAGS.isdisjoint(column), typed or OUTSIDE in column, typed, 4 * named[index] >= most, index
 
     numbered = [index for index, column in enumerate(columns) if all(map(is_integer, column))]
     return sorted(found, key=rank, reverse=True) or numbered[::-1]

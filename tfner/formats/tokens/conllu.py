@@ -8,6 +8,7 @@ from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE
 from tfner.formats.base import Source
+from tfner.formats.tokens.layers import with_layers
 from tfner.formats.tokens.to_records import Sentence, is_tag, to_records
 
 _COLUMNS = "# global.columns ="
@@ -43,7 +44,8 @@ def read(source: Source, *, with_tags: bool = True) -> list[Record]:
         if len(cells) != width or not all(cells[:2]):
             raise UserError(f"{path}:{number}: the row has {len(cells)} columns and others have {width}. Fill in _.")
     word = (options.word_column or 2) - 1
-    column = options.tag_column - 1 if options.tag_column else _last_tag_column([cells for _, cells in rows], width)
+    columns = [options.tag_column - 1] if options.tag_column else _tag_columns([cells for _, cells in rows], width)
+    column = columns[-1] if columns else None
     if word >= width or (with_tags and (column is None or column >= width)):
         raise UserError(
             f"{path}: found no entity tags. Add a column of them, or NER=B-PER in MISC, or set --tag_column."
@@ -62,17 +64,25 @@ def read(source: Source, *, with_tags: bool = True) -> list[Record]:
         Sentence([row[word] for _, row in block], [tag_of(row) for _, row in block], [line for line, _ in block])
         for block in filter(None, blocks)
     ]
-    return to_records(sentences, path, options.labels)
+    further = {
+        index: [[_tag(row[index]) for _, row in block] for block in filter(None, blocks)]
+        for index in (columns[:-1] if with_tags else ())
+    }
+    return to_records(with_layers(sentences, column or 0, further, path, options.labels), path, options.labels)
 
 
-def _last_tag_column(rows: list[list[str]], width: int) -> int | None:
+def _tag_columns(rows: list[list[str]], width: int) -> list[int]:
+    """Returns the last column that has entity tags, after any others from MISC on."""
+    found: list[int] = []
     for index in reversed(range(2, width)):
+        if found and index < _MISC:
+            break
         cells = {row[index] for row in rows}
         tags = set(map(_tag, cells))
         is_named = any(map(_IN_MISC.search, cells)) or (index > _MISC and OUTSIDE in cells)
         if len(tags - {OUTSIDE}) and (is_named or 2 * sum(map(is_tag, tags)) > len(tags)):
-            return index
-    return None
+            found.insert(0, index)
+    return found
 
 
 def _tag(cell: str) -> str:

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfner.core.files import SURROGATE
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE
 from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Skipped, Source
-from tfner.formats.containers.json_files import Objects, first_list
-from tfner.formats.tokens.to_records import Sentence, is_integer, is_tag, to_records
-from tfner.formats.unknown import span_key
+from tfner.formats.containers.json_files import first_list
+from tfner.formats.tokens.layers import CHUNK_TAGS, with_layers
+from tfner.formats.tokens.to_records import Sentence, is_bare, is_integer, is_tag, to_records
+from tfner.formats.unknown import refuse_spans_in, span_key
 
 _WORD_KEYS = ("tokens", "words", "token", "word", "sentence", "sentences", "text", "utterance")
 _TAG_KEYS = (
@@ -22,6 +23,10 @@ _TAG_KEYS = (
     *("tag", "word_labels", "entity_tags", "bio_tags", "bio_labels", "iob_tags", "iob_labels", "bio", "iob"),
 )
 _TAG_SEPARATOR = re.compile(r"\s*,\s*|\s+")
+_NOT_GOLD = re.compile(r".*(pred|suggest).*|(u?pos|chunk).*", re.IGNORECASE)
+_BROKEN_LIST = re.compile(r"""\s*\[(["']).*?\1,? ?\1""")
+_MAX_SAMPLE = 1000  # Objects to look at, to choose the key of the tags.
+_Object = tuple[str, dict[str, Any]]
 
 
 class _Row(NamedTuple):
@@ -29,10 +34,14 @@ class _Row(NamedTuple):
     is_labelled: bool
     id: Any
     where: str
+    others: dict[str, list[str]]  # The tags under further keys.
 
 
 def detect(value: dict[str, Any]) -> bool:
     tags = _tags(value, _TAG_KEYS)
+    if tags is None and (keys := _keys_with_tags([value])):
+        rest = {key: item for key, item in value.items() if key not in keys}
+        tags = None if span_key(rest) else _tags(value, keys)  # Spans say more than tags under an unusual key.
     words = first_list(value, _WORD_KEYS)
     if words and isinstance(words[0], str):
         return tags is not None or not ("text" in value or span_key(value))
@@ -46,25 +55,85 @@ def read(source: Source, *, with_tags: bool = True) -> Iterator[Record]:
     """Reads a record from each object. One without tags, or with a negative tag, is unlabelled."""
     for _, part in source.parts(source.objects(), lambda item: len(str(item[1]))):
         for name, objects in itertools.groupby(part, lambda item: item[0].rpartition(":")[0]):
-            yield from _read_file(objects, name, source.options.labels, _TAG_KEYS if with_tags else ())
+            yield from _read_file(objects, name, source, with_tags)
 
 
-def _read_file(objects: Objects, name: str, labels: Sequence[str], tag_keys: Sequence[str]) -> Iterator[Record]:
-    parsed = parse_each(objects, lambda value, where: _row(value, where, tag_keys))
+def _read_file(objects: Iterator[_Object], name: str, source: Source, with_tags: bool) -> Iterator[Record]:
+    first = list(itertools.islice(objects, _MAX_SAMPLE))
+    columns = list(dict.fromkeys(key for _, value in first for key in value))
+    keys = _choose_keys(first, columns, source) if with_tags else []
+    others = keys[1:]
+    tag_keys = [*keys[:1], *(key for key in _TAG_KEYS if key not in keys)] if with_tags else []
+    parsed = parse_each(itertools.chain(first, objects), lambda value, where: _row(value, where, tag_keys, others))
     rows = [row for row in parsed if isinstance(row, _Row) and row.sentence.words]
+    labelled, labels = [row for row in rows if row.is_labelled], source.options.labels
+    sentences: Sequence[Sentence] = [row.sentence for row in labelled]
+    if others:
+        further = {columns.index(key): [row.others[key] for row in labelled] for key in others}
+        sentences = with_layers(sentences, columns.index(keys[0]), further, name, labels)
     blank = iter(to_records([row.sentence for row in rows if not row.is_labelled], name))
-    tagged = iter(to_records([row.sentence for row in rows if row.is_labelled], name, labels))
+    tagged = iter(to_records(sentences, name, labels))
     for row in parsed:
         if isinstance(row, Skipped):
             yield row
         elif row.sentence.words:
             record = next(tagged) if row.is_labelled else dataclasses.replace(next(blank), entities=None)
-            yield Record(record.text, record.entities, record.tokens, row.id, where=row.where)
+            yield type(record)(record.text, record.entities, record.tokens, row.id, record.error, row.where)
 
 
-def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str]) -> _Row:
-    tags = _tags(value, tag_keys)
+def _choose_keys(objects: Sequence[_Object], columns: Sequence[str], source: Source) -> list[str]:
+    """Returns the key to read, and then the others whose tags mark something. The usual names come first."""
+    values = [value for _, value in objects]
+    if number := source.options.tag_column:
+        if any(_fitting_tags(value, key) for key in columns[number - 1 : number] for value in values):
+            return [columns[number - 1]]
+        warn_ignored("tag_column", f"column {number} of {source.path} holds no tags")
+    found = _keys_with_tags(values)
+    marking = [key for key, tags in found.items() if tags != {OUTSIDE}] or list(found)[:1]
+    if marking and marking[0] not in _TAG_KEYS:
+        if len(marking) > 1:
+            choices = listed(f"{quoted(key)} (--tag_column={columns.index(key) + 1})" for key in marking)
+            raise UserError(f"{objects[0][0]}: several keys hold tags. Choose one of {choices}.")
+        log.info(f"{source.path}: tags from {quoted(marking[0])} (--tag_column).")
+    return marking
+
+
+def _keys_with_tags(values: Sequence[dict[str, Any]]) -> dict[str, set[str]]:
+    """Returns each key that has an entity tag for every word, with its distinct tags. The usual names come first."""
+    present = dict.fromkeys(key for value in values for key in value)
+    found = {}
+    for key in dict.fromkeys([*filter(present.__contains__, _TAG_KEYS), *present]):
+        if key in _WORD_KEYS or _NOT_GOLD.fullmatch(key):
+            continue
+        tags = {str(tag) for value in values for tag in _fitting_tags(value, key)}
+        if key in _TAG_KEYS:
+            are_tags = any(is_tag(tag) or is_integer(tag) for tag in tags)
+        else:
+            are_tags = is_bare(tags) or 2 * sum(map(is_tag, tags)) > len(tags)
+        if are_tags and CHUNK_TAGS.isdisjoint(tags):
+            found[key] = tags
+    return found
+
+
+def _fitting_tags(value: dict[str, Any], key: str) -> list[Any]:
+    """Returns the items under a key if there is one for each word, or else none."""
+    tags = _tags(value, [key])
+    return tags if tags and len(tags) == len(_words(value, tags) or ()) else []
+
+
+def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys: Sequence[str]) -> _Row:
+    tags = _tags(value, tag_keys[:1]) or _tags(value, tag_keys)
+    if tags is None and tag_keys:
+        cell = value.get(tag_keys[0])
+        if isinstance(cell, str) and cell.strip():
+            tags = _TAG_SEPARATOR.split(cell.strip())
+        elif cell is not None and not isinstance(cell, str):
+            raise UserError(f"{where}: {quoted(tag_keys[0])} is {quoted(cell)}. Give a tag for each word.")
+        else:
+            refuse_spans_in({key: item for key, item in value.items() if not _NOT_GOLD.fullmatch(key)}, where)
     words = _words(value, tags)
+    if words and not first_list(value, _WORD_KEYS) and _BROKEN_LIST.match(" ".join(words[:2])):
+        raise UserError(f"{where}: the words {quoted(' '.join(words))} are not a whole list. Check its brackets.")
     if words is None or not {str} >= set(map(type, words)) or SURROGATE.search("".join(words)):
         raise UserError(f'{where}: "tokens" is {quoted(words)}. Give a list of strings, each of valid Unicode.')
     if tags is not None and (len(tags) != len(words) or not all(map(_is_valid, tags))):
@@ -72,7 +141,8 @@ def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str]) -> _Row:
     is_labelled = tags is not None and not any(type(tag) is int and tag < 0 for tag in tags)
     names = list(map(str, tags or ())) if is_labelled else [OUTSIDE] * len(words)
     lines = [int(where.rpartition(":")[2].split()[0])] * len(words)
-    return _Row(Sentence([word or " " for word in words], names, lines), is_labelled, value.get("id"), where)
+    others = {key: list(map(str, _fitting_tags(value, key))) or [OUTSIDE] * len(words) for key in other_keys}
+    return _Row(Sentence([word or " " for word in words], names, lines), is_labelled, value.get("id"), where, others)
 
 
 def _tags(value: dict[str, Any], keys: Sequence[str]) -> list[Any] | None:

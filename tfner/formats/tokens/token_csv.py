@@ -3,12 +3,14 @@
 import re
 from functools import partial
 
-from tfner.core.messages import UserError, log
+from tfner.core.messages import log
 from tfner.corpus.records import Record
+from tfner.corpus.schemes import OUTSIDE
 from tfner.formats.base import Source
 from tfner.formats.containers.csv_tables import Table, find_table, require_table
 from tfner.formats.tokens.conll import HEADER_TAG, HEADER_WORD, sentence_starts
 from tfner.formats.tokens.conll_layout import check_column_flags
+from tfner.formats.tokens.layers import with_layers
 from tfner.formats.tokens.to_records import Sentence, is_tag, to_records
 
 _DELIMITERS = ",;|"  # A file with tabs is detected as a column file.
@@ -40,38 +42,52 @@ def read(source: Source) -> list[Record]:
         source.lines(keep_ends=True), source.path, partial(_is_header, source), "sentence, word and tag"
     )
     rows = list(table.rows())
-    word, tag = _columns(table, [cells for _, cells in rows[:5000]], source)
+    sample = [cells for _, cells in rows[:5000]]
+    word, tag = _columns(table, sample, source)
     groups = [index for index, name in enumerate(table.header) if _GROUP.fullmatch(name) and index not in (word, tag)]
     first = [cells[0].strip() for _, cells in rows]
     has_gaps = not all(any(map(str.strip, cells)) for _, cells in rows[:-1])
     cuts = set() if groups or has_gaps or 0 in (word, tag) else set(sentence_starts(first))
     if not (groups or has_gaps or cuts) and len(rows) > 100:
         log.warning(f"{table.name}: nothing splits its {len(rows):,} rows into sentences. Add a column named sentence.")
-    runs: list[list[tuple[str, str, int]]] = []
+    runs: list[list[tuple[int, list[str]]]] = []
     last, is_open = [""] * len(groups), False
     for number, (line, cells) in enumerate(rows):
         if not any(map(str.strip, cells)):
             is_open = is_open and any(table.header[index].startswith(("sent", "utt")) for index in groups)
             continue
-        if not (cells[word] and cells[tag].strip()):
-            raise UserError(f"{table.name}:{line}: the row has no {'tag' if cells[word] else 'word'}. Give it both.")
         key = [cells[index].strip() or earlier for index, earlier in zip(groups, last, strict=True)]
         if key != last or not is_open or number in cuts:
             runs.append([])
         last, is_open = key, True
-        runs[-1].append((cells[word].strip() or cells[word], cells[tag].strip(), line))
-    sentences = [Sentence(*map(list, zip(*run, strict=True))) for run in runs]
-    return to_records(sentences, table.name, source.options.labels)
+        runs[-1].append((line, cells))
+
+    def column(index: int) -> list[list[str]]:
+        return [[cells[index].strip() for _, cells in run] for run in runs]
+
+    sentences = [
+        Sentence([cells[word].strip() or cells[word] for _, cells in run], tags, [line for line, _ in run])
+        for run, tags in zip(runs, column(tag), strict=True)
+    ]
+    unchosen = () if source.options.tag_column else set(range(len(table.header))) - {word, tag}
+    others = {index: column(index) for index in unchosen if _holds_tags(index, sample)}
+    labels = source.options.labels
+    return to_records(with_layers(sentences, tag, others, table.name, labels), table.name, labels)
+
+
+def _holds_tags(index: int, rows: list[list[str]]) -> bool:
+    return 2 * sum(is_tag(row[index]) for row in rows) > len(rows)
 
 
 def _columns(table: Table, rows: list[list[str]], source: Source) -> tuple[int, int]:
-    """Returns the word and tag columns. Prefers the last tag column that has prefixes and is not syntax."""
+    """Returns the word and tag columns. Prefers the last tag column with prefixed entities, and no syntax."""
     header, options = table.header, source.options
     check_column_flags(source, len(header))
     words = [index for index, name in enumerate(header) if HEADER_WORD.fullmatch(name)]
     tags = [index for index, name in enumerate(header) if HEADER_TAG.fullmatch(name)]
     word = min(words, key=lambda index: header[index] == "text")
-    tag = max(tags, key=lambda i: (not _SYNTAX.match(header[i]), 2 * sum(is_tag(r[i]) for r in rows) > len(rows), i))
+    marking = {index for index in tags if any(row[index].strip() not in ("", OUTSIDE) for row in rows)}
+    tag = max(tags, key=lambda i: (not _SYNTAX.match(header[i]), _holds_tags(i, rows), i in marking, i))
     word, tag = (options.word_column or word + 1) - 1, (options.tag_column or tag + 1) - 1
     if len(words) + len(tags) > 2 or table.line > 1:
         log.info(f"{table.name}:{table.line}: words from column {word + 1}, tags from column {tag + 1} of this header.")
