@@ -91,7 +91,7 @@ def test_a_column_that_marks_nothing_is_not_chosen(account):
 
 
 def test_w2ner_lists_nested_spans_and_those_with_a_gap(account):
-    spans = [{"index": index, "type": "PER"} for index in ([0], [2, 3, 4, 5], [5], [0, 3])]
+    spans = [{"index": index, "type": "PER"} for index in (["0"], [2.0, 3, 4, 5], [5], [0, 3])]
     content = jsonl({"sentence": WORDS, "ner": []}, {"sentence": WORDS, "ner": spans})
     assert account(content) == ([[], ENTITIES], [("rejected", 2)] * 2)
 
@@ -178,6 +178,7 @@ def test_sentences_without_entities_do_not_excuse_bad_tags(read):
     ("content", "line"),
     [
         ("id,token,raw_tags\n1,Mira,B-PER\n1,left,O\n1,,O\n2,Mira,B-PER\n2,came,O\n2,,O\n", 4),
+        ("token,tag,id\nMira,B-PER,1\nleft,O,1\n,O,1\nMira,B-PER,2\ncame,O,2\n,O,2\n", 4),
         ("Mira\tB-PER\nleft\tO\n\tO\n\nMira\tB-PER\ncame\tO\n\tO\n", 3),
     ],
 )
@@ -213,7 +214,11 @@ def test_only_argillas_submitted_answers_count(account):
 
 
 def nested(status="completed", **fields):
-    return {"status": status, "fields": fields, "responses": {"ner": [{"value": [SPAN], "user_id": "u"}]}}
+    return {
+        "status": status,
+        "fields": fields,
+        "responses": {"ner": [{"value": [SPAN | {"start": "0"}], "user_id": "u"}]},
+    }
 
 
 def test_a_pending_record_of_argilla_may_hold_a_draft(account):

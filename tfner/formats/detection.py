@@ -119,7 +119,8 @@ def _object_format(source: Source, most: int = _MAX_OBJECTS) -> Format | None:
                 found = names | found
                 break
             guess = guess or names
-            has_unread_spans = has_unread_spans or span_key(value) is not None
+            if not has_unread_spans and any(isinstance(item, list | dict) for item in value.values()):
+                has_unread_spans = span_key(value) is not None
         else:
             if not has_unread_spans:
                 guesses = guess | guesses

@@ -18,6 +18,7 @@ _TYPE = re.compile(r"(?i:.*(label|type|tag|class|category|entity|ner).*)")
 _SPELLED_SPANS = re.compile(
     r"""\[\s*(\{[^{}]{0,200}["']\w*(start|begin)\w*["']\s*:|[(\[]\s*[0-9]+,\s*[0-9]+,\s*["'])"""
 )
+_NUMBERS = re.compile(r"[\[']+[0-9]")  # The start of a printed list of them, also as strings or in pairs.
 _MARK = re.compile(r"\]\(\w+\)|</[A-Z_]{2,}>")
 _OTHER_XML = {  # What shows a format near the start of a file, and the advice.
     re.compile(r"BioC\.dtd|<passage>\s*<(infon|offset)\b"): (
@@ -59,7 +60,7 @@ def _is_span(item: Any) -> bool:
         return False
     has_offset = any(_START.fullmatch(key) and not isinstance(inner, dict) for key, inner in item.items())
     has_name = sum(isinstance(inner, str) for inner in item.values()) >= 2
-    has_positions = any(isinstance(inner, list) and inner and type(inner[0]) in (int, list) for inner in item.values())
+    has_positions = any(isinstance(inner, list) and _NUMBERS.match(str(inner[:1])) for inner in item.values())
     return (has_offset and len(item) > 1) or ((has_name or has_positions) and any(map(_TYPE.fullmatch, item)))
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -183,7 +182,7 @@ def _span(shape: Shape, span: Any) -> RawSpan:
     if isinstance(span, list) and not shape.takes_lists:
         raise TypeError
     if shape.positions:
-        numbers = sorted(set(map(operator.index, span[shape.positions])))
+        numbers = sorted(set(map(as_offset, span[shape.positions])))
         unusable = "it has a gap" if numbers[-1] - numbers[0] >= len(numbers) else ""
         return RawSpan(numbers[0], numbers[-1] + 1, span[shape.label], unusable=unusable)
     if isinstance(span, list):
@@ -197,7 +196,8 @@ def _span(shape: Shape, span: Any) -> RawSpan:
         if None in (start, end, label):
             raise KeyError((shape.start, shape.end, shape.label)[(start, end, label).index(None)].partition("|")[0])
     if min(as_offset(start), as_offset(end)) >= 0:
-        end = as_offset(end) + {"inclusive": 1, "length": as_offset(start)}.get(shape.end_is, 0)
+        start = as_offset(start)
+        end = as_offset(end) + {"inclusive": 1, "length": start}.get(shape.end_is, 0)
     if label == []:
         return RawSpan(start, end, "?", unusable="it has no type")
     return RawSpan(start, end, label[0] if isinstance(label, list) else label, None if shape.unit == "word" else stored)

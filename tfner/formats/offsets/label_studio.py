@@ -58,7 +58,8 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
         return [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
 
     parsed = iter(parse_each(((task[0], task[1:]) for task in tasks if not isinstance(task, Skipped)), parse))
-    return to_records(flattened(task if isinstance(task, Skipped) else next(parsed) for task in tasks), source)
+    in_order = [task if isinstance(task, Skipped) else next(parsed) for task in tasks]
+    return to_records(flattened(in_order), source)
 
 
 def for_predictions(source: Source, gold: Path) -> str:

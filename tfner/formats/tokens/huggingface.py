@@ -39,9 +39,9 @@ class _Row(NamedTuple):
 
 def detect(value: dict[str, Any]) -> bool:
     tags = _tags(value, _TAG_KEYS)
-    if tags is None and (keys := _keys_with_tags([value])):
+    if tags is None and any(map(_may_be_tags, value.values())) and (keys := _keys_with_tags([value])):
         rest = {key: item for key, item in value.items() if key not in keys}
-        tags = None if span_key(rest) else _tags(value, keys)  # Spans say more than tags under an unusual key.
+        tags = None if span_key(rest) else _tags(value, list(keys))  # Spans say more than tags under an unusual key.
     words = first_list(value, _WORD_KEYS)
     if words and isinstance(words[0], str):
         return tags is not None or not ("text" in value or span_key(value))
@@ -49,6 +49,11 @@ def detect(value: dict[str, Any]) -> bool:
     if not tags or len(tags) < 2 or not all(type(tag) is int or is_tag(str(tag)) or OUTSIDE in tags for tag in tags):
         return False
     return len(_words(value, tags) or ()) == len(tags)
+
+
+def _may_be_tags(cell: Any) -> bool:
+    """A quick test that spares detection the splitting of every text."""
+    return isinstance(cell, list) or (isinstance(cell, str) and is_tag(_TAG_SEPARATOR.split(cell[:50], maxsplit=1)[0]))
 
 
 def read(source: Source, *, with_tags: bool = True) -> Iterator[Record]:

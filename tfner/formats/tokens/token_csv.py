@@ -45,9 +45,10 @@ def read(source: Source) -> list[Record]:
     sample = [cells for _, cells in rows[:5000]]
     word, tag = _columns(table, sample, source)
     groups = [index for index, name in enumerate(table.header) if _GROUP.fullmatch(name) and index not in (word, tag)]
-    first = [cells[0].strip() for _, cells in rows]
+    numbering = table.header.index("id") if "id" in table.header else 0
+    ids = [cells[numbering].strip() for _, cells in rows]
     has_gaps = not all(any(map(str.strip, cells)) for _, cells in rows[:-1])
-    cuts = set() if groups or has_gaps or 0 in (word, tag) else set(sentence_starts(first))
+    cuts = set() if groups or has_gaps or numbering in (word, tag) else set(sentence_starts(ids))
     if not (groups or has_gaps or cuts) and len(rows) > 100:
         log.warning(f"{table.name}: nothing splits its {len(rows):,} rows into sentences. Add a column named sentence.")
     runs: list[list[tuple[int, list[str]]]] = []
