@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import urllib3
 
-from tfner.server.app import create_server, listen
+from tfner.server.app import Server, listen
 from tfner.server.versions import Version, Versions
 from tfner.serving.deployment import DESCRIPTION
 
@@ -21,7 +21,7 @@ TOKEN = "a-token-of-some-length"
 def serving(export_dir, token=None):
     """Yields the model's URL."""
     with listen("127.0.0.1", 0, token) as listener:
-        server = create_server(Versions(export_dir), token)
+        server = Server(Versions(export_dir), token)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1/models/tfner"
         thread.start()

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import functools
 import hmac
 import ipaddress
 import re
@@ -26,7 +25,7 @@ def check_access(path: str, headers: Mapping[str, str], token: str | None) -> No
     """Raises `HTTPException` unless the request may be answered. The headers' names are in lower case."""
     host = headers.get("host", "").lower()
     # A site can point its own name at 127.0.0.1, and its pages are then of our origin. They still lack the token.
-    if not token and not _names_loopback(host):
+    if not token and not is_loopback(re.sub(r":[0-9]+$", "", host).strip("[]")):
         raise HTTPException(403, f"The Host header is not a loopback address. Other names need {TOKEN_VARIABLE}.")
     is_own_origin = headers.get("origin", f"http://{host}").lower() in (f"http://{host}", f"https://{host}")
     is_own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")  # An <img> sends no Origin.
@@ -35,11 +34,6 @@ def check_access(path: str, headers: Mapping[str, str], token: str | None) -> No
         raise HTTPException(403, "A page on another site may not call this server.")
     if token and not hmac.compare_digest(_given_token(headers.get("authorization", "")), token.encode()):
         raise HTTPException(401, "Send the server's token as a bearer token, or as any user's password.", _CHALLENGE)
-
-
-@functools.lru_cache(16)
-def _names_loopback(host_header: str) -> bool:
-    return is_loopback(re.sub(r":[0-9]+$", "", host_header).strip("[]"))
 
 
 def _given_token(authorization: str) -> bytes:

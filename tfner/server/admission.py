@@ -21,8 +21,8 @@ class Admission:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        # Each request is known by the scope that cancels its upload.
-        self._sizes: dict[anyio.CancelScope, int] = {}  # The bytes that have arrived, for each request under way.
+        # The bytes that have arrived of each request under way, by the scope that cancels its upload.
+        self._sizes: dict[anyio.CancelScope, int] = {}
         self._unfinished: set[anyio.CancelScope] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

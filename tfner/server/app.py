@@ -1,9 +1,7 @@
 """Puts the server together, and runs it on uvicorn."""
 
 import asyncio
-import contextlib
 import socket
-from collections.abc import AsyncIterator
 
 import uvicorn
 from starlette.applications import Starlette
@@ -50,46 +48,51 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     return listener
 
 
-def create_server(versions: Versions, token: str | None) -> uvicorn.Server:
-    """Its `run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
+class Server(uvicorn.Server):
+    """`run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
+
+    def __init__(self, versions: Versions, token: str | None) -> None:
+        config = uvicorn.Config(
+            _create_app(versions, token),
+            http="h11",  # httptools has no limit on headers, and drops the body of a request that offers an upgrade.
+            h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
+            loop="uvloop",
+            timeout_keep_alive=admission.IDLE_SECONDS,
+            ws="none",
+            lifespan="off",  # It would print a traceback after a second Ctrl-C.
+            headers=_HEADERS,
+            server_header=False,
+            proxy_headers=False,
+            access_log=False,  # A URL can hold a user's text.
+            log_config=None,
+            log_level="error",
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self._versions = versions
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        polling = asyncio.create_task(self._poll())
+        await super().serve(sockets)
+        polling.cancel()
+
+    async def _poll(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.to_thread(self._versions.refresh)
+
+
+def _create_app(versions: Versions, token: str | None) -> Starlette:
     app = Starlette(
         routes=[*rest_api.routes(), *label_studio.routes(), *playground.routes(), Route("/{path:path}", _no_route)],
         middleware=[Middleware(Gate, token), Middleware(admission.Admission)],
         exception_handlers={405: _no_route, HTTPException: error_response},
-        lifespan=_following_versions,
     )
     app.router.redirect_slashes = False
     app.state.versions = versions
     app.state.batcher = Batcher()
     app.state.has_token = bool(token)
-    config = uvicorn.Config(
-        app,
-        http="h11",  # httptools has no limit on headers, and drops the body of a request that offers an upgrade.
-        h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
-        loop="uvloop",
-        timeout_keep_alive=admission.IDLE_SECONDS,
-        ws="none",
-        headers=_HEADERS,
-        server_header=False,
-        proxy_headers=False,
-        access_log=False,  # A URL can hold a user's text.
-        log_config=None,
-        log_level="error",
-        timeout_graceful_shutdown=_GRACE_SECONDS,
-    )
-    return uvicorn.Server(config)
-
-
-@contextlib.asynccontextmanager
-async def _following_versions(app: Starlette) -> AsyncIterator[None]:
-    async def poll() -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            await asyncio.to_thread(app.state.versions.refresh)
-
-    polling = asyncio.create_task(poll())
-    yield
-    polling.cancel()
+    return app
 
 
 async def _no_route(request: Request, error: Exception | None = None) -> Response:

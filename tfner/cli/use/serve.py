@@ -39,7 +39,7 @@ FLAGS = [
 
 def run(**given: Any) -> None:
     from tfner.server.access import is_loopback  # These are slow to import, and --help needs none.
-    from tfner.server.app import create_server, listen
+    from tfner.server.app import Server, listen
     from tfner.server.temporary import temporary_export
     from tfner.server.versions import Versions
 
@@ -61,7 +61,7 @@ def run(**given: Any) -> None:
         if token:
             print(f"Callers must send the token in {TOKEN_VARIABLE}.", end=" ")
         print("Ctrl-C ends it.", flush=True)
-        server = create_server(versions, token)
+        server = Server(versions, token)
         if signal.getsignal(signal.SIGHUP) is signal.default_int_handler:  # uvicorn handles only the other two.
             signal.signal(signal.SIGHUP, server.handle_exit)
         with contextlib.suppress(KeyboardInterrupt):  # uvicorn raises the signal again once it has finished.
