@@ -26,7 +26,7 @@ class Admission:
         self._unfinished: set[anyio.CancelScope] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST":
+        if scope["method"] != "POST":
             return await self._app(scope, receive, send)
         upload = anyio.CancelScope()
         try:

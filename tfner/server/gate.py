@@ -21,8 +21,6 @@ class Gate:
         self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
         try:
             check_access(scope["path"], Headers(scope=scope), self._token)
             await self._app(scope, receive, send)
