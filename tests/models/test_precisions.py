@@ -1,7 +1,9 @@
 """bfloat16 and int8, against float32, with this CPU's instructions and without."""
 
+import functools
 import json
 import pickle
+import platform
 
 import numpy as np
 import pytest
@@ -20,7 +22,9 @@ from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.pretrained import quantisation
 from tfner.tagging.tagger import Tagger, open_tagger
+from tfner.text.batches import ROW_SPECS
 
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernels are for x86-64")
 TEXTS = [record.text for record in travel(30, seed=3)]
 
 
@@ -47,27 +51,78 @@ def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch,
         assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
 
 
+def private_ops(tagger):
+    graph = tf.function(tagger.network.word_states).get_concrete_function(*ROW_SPECS).graph
+    definition = graph.as_graph_def()
+    nodes = [*definition.node, *(node for function in definition.library.function for node in function.node_def)]
+    return {node.op for node in nodes if node.op.startswith("_")}
+
+
+@on_x86
 @pytest.mark.parametrize(
-    ("name", "flag"), [("float32", "avx2"), ("float32", "avx512f"), ("int8", "avx2"), ("int8", "avx512_vnni")]
+    ("name", "flag", "ops"),
+    [
+        ("float32", "avx2", {"_MklNativeFusedConv2D", "_MklNativeFusedMatMul"}),
+        ("float32", "avx512f", {"_MklNativeFusedMatMul"}),
+        ("int8", "avx2", {"_FusedQuantizedConv2D"}),
+        ("int8", "avx512_vnni", {"_QuantizedMatMul"}),
+    ],
 )
-def test_the_kernels_for_each_cpu_compute_what_plain_ops_do(name, flag, transformer_dir, monkeypatch, capsys):
+def test_each_cpu_gets_its_kernels_which_compute_what_plain_ops_do(
+    name, flag, ops, transformer_dir, monkeypatch, capsys
+):
     """oneDNN runs each of them on any x86-64 CPU, if slowly. In int8 a rounding may tip, so a few values may differ."""
     monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
     tagger = tfner.load(transformer_dir, precision=name)
     found = states(tagger)
-    assert tagger.tag([""]) == [[]] and "slower" not in capsys.readouterr().err
-    monkeypatch.setattr(onednn, "is_usable", lambda: False)
-    errors = np.abs(found - states(tfner.load(transformer_dir, precision=name)))
-    assert np.quantile(errors, 0.9 if name == "int8" else 1) < 1e-5
+    assert (tagger.tag([""]), private_ops(tagger), "slower" in capsys.readouterr().err) == ([[]], ops, False)
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["asimd", "bf16", "i8mm"])  # Linux on Arm.
+    plain = tfner.load(transformer_dir, precision=name)
+    assert private_ops(plain) == set()
+    assert np.quantile(np.abs(found - states(plain)), 0.9 if name == "int8" else 1) < 1e-5
 
 
+def test_bfloat16_gets_its_kernel_only_on_a_cpu_with_its_instructions(transformer_dir):
+    expected = {"_MklNativeFusedMatMul"} if precision.instruction_sets("bfloat16") else set()
+    assert private_ops(tfner.load(transformer_dir, precision="bfloat16")) == expected
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("name", "flag", "broken", "fault", "ops"),
+    [
+        ("float32", "avx2", "_MklNativeFusedConv2D", "missing", set()),
+        ("float32", "avx512f", "_MklNativeFusedMatMul", "wrong", set()),
+        ("int8", "avx2", "_FusedQuantizedConv2D", "missing", set()),
+        ("int8", "avx512_vnni", "_QuantizedMatMul", "wrong", {"_FusedQuantizedConv2D"}),
+    ],
+)
+def test_a_kernel_that_is_missing_or_wrong_is_left_out_with_a_warning(
+    name, flag, broken, fault, ops, transformer_dir, monkeypatch, capsys
+):
+    def node(op, inputs, **settings):
+        if op != broken:
+            return real_node(op, inputs, **settings)
+        return real_node("_Gone" if fault == "missing" else op, inputs, **settings) * 1.01
+
+    real_node = onednn._node
+    monkeypatch.setattr(onednn, "_node", node)
+    monkeypatch.setattr(onednn, "works", functools.cache(onednn.works.__wrapped__))
+    monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
+    taggers = [tfner.load(transformer_dir, precision=name) for _ in range(2)]
+    assert capsys.readouterr().err.count(f"oneDNN's kernel for {name} fails") == 1
+    assert private_ops(taggers[1]) == ops
+
+
+@on_x86
 @pytest.mark.parametrize("size", [63, 64])
 def test_the_largest_inputs_do_not_overflow_a_sum_of_16_bits(size):
     random = np.random.default_rng(size)
     parts = quantisation.quantise_dense("down", random.uniform(-1, 1, (size, 48)), np.zeros(48), np.ones((2, size)))
     kernel, inputs = parts["down/kernel"], np.full((8, size), 255, np.uint8)
     assert 255 * np.abs(kernel[:-1:2].astype(int) + kernel[1::2]).max() < 2**15
-    product = tf.function(lambda inputs: onednn.int8_product(inputs, tf.constant(kernel)))(inputs)
+    operands = tf.constant(kernel), tf.zeros(48), None, tf.fill([48], 127.0)
+    product = tf.function(lambda inputs: onednn.int8_dense(inputs, *operands))(inputs)
     np.testing.assert_array_equal(product, inputs.astype(int) @ kernel)
 
 

@@ -64,17 +64,28 @@ def test_the_compose_file_is_pinned_and_on_loopback(export_dir, tmp_path):
     deployment.check_allows_xla(tmp_path)
 
 
-def test_an_export_that_differs_never_appears(model_dir, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("outside_bias", "message"),
+    [(0.0, "differs from the model on 'Mira Holt"), (1000.0, "agrees with the model on only")],
+)
+def test_an_export_that_differs_never_appears(outside_bias, message, model_dir, tmp_path, monkeypatch):
+    """With the larger bias, the model finds no entity in any text."""
+
     def write_other(tagger, path, xla):
         other = tfner.Tagger(tagger.network, tagger.word_pattern)
         other.temperature = tagger.temperature * 2
+        other.outside_bias = tagger.outside_bias
         graph_writer(other, path, xla=xla)
 
+    tagger = tfner.load(model_dir)
+    tagger.outside_bias = outside_bias
+    tagger.save(tmp_path / "model")
     graph_writer = saved_model.write_saved_model
     monkeypatch.setattr(saved_model, "write_saved_model", write_other)
-    with pytest.raises(UserError, match=r"differs from the model on 'Mira Holt.*No version was added"):
-        tfner.export(model_dir, export_dir=tmp_path / "new" / "served")
-    assert snapshot(tmp_path) == {}
+    monkeypatch.setattr(export, "_MAX_REDACTED", 0)  # Redaction lowers the bias, and would find some.
+    with pytest.raises(UserError, match=rf"{message}.*No version was added"):
+        tfner.export(tmp_path / "model", export_dir=tmp_path / "new" / "served")
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_an_export_that_does_not_load_is_said(tmp_path):

@@ -1,11 +1,16 @@
-"""The exported graph, through the session loader in a process without tfner."""
+"""The exported graph, through the session loader in a process without tfner and without ICU's data."""
 
 import contextlib
+import os
+import shutil
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 import tensorflow as tf
+import tensorflow_text
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfner
@@ -21,10 +26,12 @@ from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import open_pretrained, reading_any_case
 from tfner.server.versions import load_version
+from tfner.serving import export as export_module
 from tfner.serving import sample_texts, saved_model
 from tfner.serving.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
 from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
+from tools.checks.server_version import hide_icu_data
 
 STORED = Path(__file__).parents[1] / "stored"
 SERVER_OPS = set(Path(__file__).with_name("server_ops.txt").read_text().split("\n\n")[1].split())
@@ -39,8 +46,27 @@ ODD = [
     "\ufeffZoe\u0308",
 ]
 ODD += ["x" * 3000, "<s> Mira </s> [SEP]", "ORSK\nMills\tAX-1 <a href='/Mira'>_Mi&shy;ra_</a> 4111111111111111"]
+ODD += ["Oﬁce of ＯＲＳＫ mills: Mi&#xfb01;ra AX-e\u0301\r\n"]
 RULES = [{"label": "ORG", "pattern": "Orsk Mills"}, {"label": "ID", "regex": "AX-."}, {"label": "C", "builtin": "card"}]
 LONG = " ".join(" ".join(SENTENCES).split()[:5000])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_icu_data(tmp_path_factory):
+    """Gives new processes a copy of tensorflow-text that lacks the data, as TF Serving's does."""
+    folder = tmp_path_factory.mktemp("packages")
+    shutil.copytree(Path(tensorflow_text.__file__).parent, folder / "tensorflow_text")
+    hide_icu_data(folder.rglob("*.so"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+def test_case_folding_fails_in_such_a_process():
+    program = "import tensorflow_text; tensorflow_text.case_fold_utf8(['a'])"
+    assert (
+        "U_FILE_ACCESS_ERROR" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    )
 
 
 @contextlib.contextmanager
@@ -157,7 +183,9 @@ def test_the_stock_server_has_every_op(export):
 def test_the_other_tokenizers_and_decoders(tmp_path, family, decoder, scheme, xla):
     """Random weights that find many entities, text split by the character, and case read as packaged encoders do."""
     settings = settings_for(encoder=make_encoder(tmp_path / family, family), decoder=decoder, scheme=scheme)
-    encoder = TransformerEncoder.create(reading_any_case(open_pretrained(settings["encoder"])), settings, Counter())
+    source = reading_any_case(open_pretrained(settings["encoder"]))
+    source.vocabulary["normalisers"] = ["NFKC", "NFKD"]
+    encoder = TransformerEncoder.create(source, settings, Counter())
     network = Network(ModelOptions.pick(settings), ["A", "Ω"], encoder)
     network.head.kernel.assign(network.head.kernel * 50)
     tagger, records = Tagger(network, CHARACTER_PATTERN), [Record(text) for text in ODD[:7]]
@@ -173,27 +201,28 @@ def test_the_list_of_ops_has_none_that_is_random_or_needs_python_or_a_gpu():
     assert [op for op in SERVER_OPS if any(part in op for part in ("Random", "PyFunc", "Cudnn", "Xla"))] == []
 
 
-def test_an_int8_export_stores_int8_and_says_how_it_agrees_with_float32(transformer_dir, tmp_path, capsys):
+def test_an_int8_export_stores_int8_and_says_how_it_agrees_with_float32(transformer_dir, tmp_path, capsys, monkeypatch):
     version = tfner.export(transformer_dir, export_dir=tmp_path, precision="int8", check=SENTENCES[:50])
     sides = (tfner.load(transformer_dir, precision=name).tag(SENTENCES[:50]) for name in ("float32", "int8"))
     exact, rounded = ({(i, e.start, e.end, e.label) for i, row in enumerate(side) for e in row} for side in sides)
     assert f"On 50 texts, int8 finds {len(exact & rounded)} of the {len(exact)} entities" in capsys.readouterr().err
     stored = tf.train.load_checkpoint(str(version / "variables/variables")).get_variable_to_dtype_map()
     assert Counter(stored.values())[tf.int8] == 5  # The pieces, and the four kernels of the one layer.
-    assert ops_and_compiled(version)[0] <= SERVER_OPS
+    assert ops_and_compiled(version)[0] <= SERVER_OPS  # Whatever this CPU has, that leaves out the kernel for VNNI.
+    if precision.is_native("int8"):
+        assert "_FusedQuantizedConv2D" in ops_and_compiled(version)[0]
+        monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
+        assert load_version(version).number == 1
+        monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx"])
+        with pytest.raises(tfner.UserError, match="exported for a CPU with AVX2"):
+            load_version(version)
 
 
-def test_serve_loads_an_int8_export_only_with_the_instructions_that_it_was_made_for(
-    transformer_dir, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
-    version = tfner.export(transformer_dir, export_dir=tmp_path, precision="int8")
-    assert "_FusedQuantizedConv2D" in ops_and_compiled(version)[0] <= SERVER_OPS
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2", "avx512_vnni"])
-    assert load_version(version).number == 1
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx"])
-    with pytest.raises(tfner.UserError, match="exported for a CPU with AVX2"):
-        load_version(version)
+def test_an_export_never_computes_in_bfloat16(transformer_dir, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(export_module, "_compare", lambda *_: None)
+    version = tfner.export(transformer_dir, export_dir=tmp_path, precision="bfloat16")
+    stored = tf.train.load_checkpoint(str(version / "variables/variables")).get_variable_to_dtype_map()
+    assert tf.bfloat16 not in stored.values() and "--precision has no effect" in capsys.readouterr().err
 
 
 def test_a_rounded_export_may_differ_only_in_doubtful_entities():

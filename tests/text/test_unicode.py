@@ -10,7 +10,8 @@ from tfner.text import unicode
 
 CHARACTERS = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
 # These combine, reorder, vanish or expand beside one another.
-TRICKY = "AaİIıiΣςßẞÅ\u212bǅﬁ①ｶﾞ가ㄱㅏᄀ\u1161\u11a8\u0301\u0307\u0323\u0345ᾈ\u0f73\u0958\u093c\xad\u200d\0 \U000e0041\U0002f800"
+TRICKY = "AaİIıiΣςßẞÅ\u212bǅﬁ①ｶﾞ가ㄱㅏᄀ\u1161\u11a8"
+TRICKY += "\u0301\u0307\u0323\u0345ᾈ\u0f73\u0958\u093c\xad\u200d\0 \U000e0041\U0002f800"
 TEXTS = [" ".join(CHARACTERS[start : start + 1000]) for start in range(0, len(CHARACTERS), 1000)]
 TEXTS += ["".join(random.Random(seed).choices(TRICKY, k=seed % 7)) for seed in range(5000)]
 

@@ -80,8 +80,8 @@ class RuleSet:
 
     def to_json(self) -> dict[str, Any]:
         patterns = [{"label": label, kind: value} for label, kind, value in self.patterns]
-        terms = {"salt": self.salt, "sizes": self.term_sizes, "table": base64.b64encode(self.terms.tobytes()).decode()}
-        terms["strict"] = self.has_strict_terms
+        table = base64.b64encode(self.terms.tobytes()).decode()
+        terms = {"salt": self.salt, "sizes": self.term_sizes, "table": table, "strict": self.has_strict_terms}
         return {"labels": self.labels, "patterns": patterns, "terms": terms} if self else {}
 
     @classmethod

@@ -35,7 +35,7 @@ services:
       - .:/models/tfner:ro
     environment:
       MODEL_NAME: tfner
-      TF_ENABLE_ONEDNN_OPTS: "1"  # Faster matrix products, which TensorFlow otherwise uses on few CPUs.
+      TF_ENABLE_ONEDNN_OPTS: "1"  # Faster matrix products. They need AVX2, and are far slower without it.
     command:
       - --enable_batching=true
       - --batching_parameters_file=/models/tfner/{BATCHING}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.core.files import PathLike
-from tfner.core.messages import UserError, counted, log
+from tfner.core.messages import UserError, counted, log, warn_ignored
 from tfner.core.model_folder import read_model
 from tfner.core.outputs import check_is_folder_or_new, output_folder
 from tfner.core.process import is_tpu_build
@@ -18,11 +18,13 @@ from tfner.rules.definitions import RuleSource, read_rules
 from tfner.serving import deployment, sample_texts
 from tfner.serving.deployment import DESCRIPTION
 from tfner.serving.protocol import redaction_request, request_for
-from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
+from tfner.serving.verify import SessionTagger, check_equal, check_mostly_equal, check_redacts_alike
 from tfner.tagging.base import RedactionOptions, refusal_reason
 from tfner.tagging.tagger import Tagger, open_tagger, stored_precision
 
 _MAX_REDACTED = 100  # Of the texts that an export is checked on. Redaction runs the network again.
+_MAX_FORCED = 60  # Of those texts. The made-up ones come first.
+_FORCING_BIAS = -50.0  # On O, in units of the temperature.
 
 
 def export(
@@ -46,7 +48,7 @@ def export(
         export_dir: A new or empty folder, or one with earlier exports.
         check: Texts to compare the two on, besides the made-up ones. They are not stored.
         rules: Terms and patterns to apply besides the model's own: a file, or a list of dicts.
-        precision: A transformer's arithmetic, as for `load`. In int8, the export takes a quarter of the space.
+        precision: A transformer's arithmetic, "float32" or "int8". In int8, the export takes a quarter of the space.
         xla: Whether to keep the decoder compiled, for a server that allows XLA.
     """
     target = Path(export_dir)
@@ -55,6 +57,9 @@ def export(
         deployment.check_allows_xla(target)
     user_texts = list(text_records(check, "check"))
     files, added_rules = read_model(Path(model_dir)), read_rules(rules)
+    if precision == "bfloat16":
+        warn_ignored("precision", "bfloat16 is 1,000 times slower on many CPUs that could serve the export. Try int8")
+        precision = "auto"
     tagger = open_tagger(files, precision, added_rules)
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
@@ -103,15 +108,14 @@ def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record
 
 
 def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool) -> None:
-    from tfner.models.precision import instruction_sets
+    from tfner.models.precision import is_native
     from tfner.serving import saved_model
 
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)
     saved_model.write_warmup([*map(request_for, samples), redaction_request(RedactionOptions(), samples[0])], path)
-    is_portable = tagger.precision == "float32"  # The other precisions use this CPU's fastest kernels.
-    instructions = [] if is_portable else instruction_sets(tagger.precision)
-    arithmetic = {"precision": tagger.precision, "instructions": next(iter(instructions), None)}
+    needs_avx2 = tagger.precision == "int8" and is_native("int8")
+    arithmetic = {"precision": tagger.precision, "instructions": "AVX2" if needs_avx2 else None}
     (path / DESCRIPTION).write_text(json.dumps(description | arithmetic) + "\n", encoding="utf-8")
 
 
@@ -120,26 +124,34 @@ def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
 
     to_redact = [record for record in records if record.tokens is None][:_MAX_REDACTED]
     is_rounded = tagger.precision != "float32"
-    with contextlib.closing(SessionTagger(path)) as session:
-        with full_float32():
-            expected = list(tagger.tag_records(records))
-            redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
+    with contextlib.closing(SessionTagger(path)) as session, full_float32():
+        expected = list(tagger.tag_records(records))
+        redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
         try:
             tagged = list(session.tag_records(records))
             check_equal(expected, tagged, is_rounded=is_rounded)
             served = list(session.redact_records(to_redact, style="pseudonym"))
             check_redacts_alike(to_redact, redacted, served, is_rounded=is_rounded)
+            forced = _compare_forced(tagger, session, records[:_MAX_FORCED], is_rounded=is_rounded)
         except UserError as error:
             raise UserError(f"{error} No version was added.") from None
     entities, texts = len(entity_keys(expected) ^ entity_keys(tagged)), sum(map(operator.ne, redacted, served))
     if entities or texts:
         differences = f"{counted(entities, 'doubtful entity', 'doubtful entities')} and {counted(texts, 'redaction')}"
         log.warning(f"Rounding makes the export differ from the model in {differences}.")
-    found = sum(len(record.entities or ()) for record in expected)
+    found = counted(len(entity_keys(expected)), "entity", "entities")
     log.info(
         f"In a fresh process, the export tags {counted(len(records), 'text')} as the model does "
-        f"({counted(found, 'entity', 'entities')})." + ("" if found else " To compare on your own texts, add --check.")
+        f"({found}, and {forced:,} with O ruled out)."
     )
+
+
+def _compare_forced(tagger: Tagger, session: SessionTagger, records: Sequence[Record], *, is_rounded: bool) -> int:
+    """Compares both sides with O ruled out, since a model may find nothing in the texts. Counts the equal entities."""
+    tagger.outside_bias = _FORCING_BIAS * tagger.temperature
+    session.set_outside_bias(tagger.outside_bias)
+    sides = [list(side.tag_records(records)) for side in (tagger, session)]
+    return check_mostly_equal(*sides, is_rounded=is_rounded)
 
 
 def _publish(draft: Path, target: Path) -> Path:

@@ -23,9 +23,10 @@ _INPUTS = {
 
 def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     """Writes the SavedModel. `xla` keeps the decoder compiled, which a server refuses unless it is set to allow XLA."""
+    outside_bias = tf.Variable(tagger.outside_bias, dtype=tf.float32, name="outside_bias")  # The check changes it.
 
     def find(words: Words, *, is_cautious: bool = False) -> Entities:
-        calibration = [tf.constant(value, tf.float32) for value in (tagger.temperature, tagger.outside_bias)]
+        calibration = [tf.constant(tagger.temperature, tf.float32), outside_bias.read_value()]
         extra = (
             tagger.rule_steps.extra_biases(words.values, *calibration)
             if is_cautious

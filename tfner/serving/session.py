@@ -5,7 +5,8 @@
     python session.py EXPORT_DIR/VERSION [--thorough]
 
 The script reads one JSON request a line, with `signature_name` and `inputs`, and answers each with `outputs` or an
-`error`. A lone surrogate in a string stands for a byte that is not UTF-8.
+`error`. A lone surrogate in a string stands for a byte that is not UTF-8. A request with only `outside_bias`
+sets the bias on O for those that follow.
 """
 
 import json
@@ -55,13 +56,22 @@ class Session:
         options = tf.compat.v1.RunOptions(inter_op_thread_pool=int(is_long))
         return self._session.run({key: tensor.name for key, tensor in signature.outputs.items()}, feeds, options)
 
+    def set_outside_bias(self, bias: float) -> None:
+        with self._session.graph.as_default() as graph:
+            variable = graph.get_tensor_by_name("outside_bias:0")
+            self._session.run(tf.raw_ops.AssignVariableOp(resource=variable, value=tf.constant(bias, tf.float32)))
+
 
 def main(path: str, *flags: str) -> None:
     session = Session(Path(path), is_thorough="--thorough" in flags)
     for line in sys.stdin:
         request = json.loads(line)
         try:
-            outputs = session.run(request["signature_name"], _as_bytes(request["inputs"]))
+            outputs = {}
+            if "outside_bias" in request:
+                session.set_outside_bias(request["outside_bias"])
+            else:
+                outputs = session.run(request["signature_name"], _as_bytes(request["inputs"]))
             answer: dict[str, Any] = {"outputs": {key: value.tolist() for key, value in outputs.items()}}
         except (tf.errors.OpError, LookupError, ValueError) as error:
             answer = {"error": f"{type(error).__name__}: {error}"}

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class SessionTagger(ServedTagger):
             text=True,
         )
 
-    def ask(self, request: Request) -> dict[str, Any]:
+    def ask(self, request: Mapping[str, Any]) -> dict[str, Any]:
         """Sends one request, and returns a dict with either `outputs` or an `error`."""
         with contextlib.suppress(BrokenPipeError):
             print(json.dumps(request), file=self._process.stdin, flush=True)
@@ -47,16 +47,23 @@ class SessionTagger(ServedTagger):
         cause = next((line for line in reversed(lines) if "Error: " in line), "")
         return {"error": f"its process ended with status {status}. {cause}".strip()}
 
+    def set_outside_bias(self, bias: float) -> None:
+        """Changes the bias on O in this process only."""
+        self._outputs({"outside_bias": bias})
+
     def close(self) -> None:
         self._process.kill()
         self._process.communicate()
         self._log.close()
 
     def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
+        return read(self._outputs(request))
+
+    def _outputs(self, request: Mapping[str, Any]) -> Outputs:
         answer = self.ask(request)
         if "error" in answer:
             raise UserError(f"The export does not run in a session: {printable(answer['error'][:500])}")
-        return read(answer["outputs"])
+        return answer["outputs"]
 
 
 def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool = False) -> None:
@@ -74,6 +81,22 @@ def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_roun
                     f"The export differs from the model on {quoted(ours.text)}: it gives {_describe(found)}, "
                     f"where the model gives {_describe(wanted)}."
                 )
+
+
+def check_mostly_equal(expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool) -> int:
+    """Returns how many entities both sides have, with nearly the same score. Raises `UserError` unless most are such.
+
+    It is for entities that the model was forced to find, among which a tie between two types may tip either way.
+    """
+    tolerance = _ROUNDED_TOLERANCE if is_rounded else _SCORE_TOLERANCE
+    total = same = 0
+    for ours, theirs in zip(expected, served, strict=True):
+        others = {_span(entity): entity for entity in theirs.entities or ()}
+        total += max(len(ours.entities or ()), len(others))
+        same += sum(_is_same(entity, others.get(_span(entity)), tolerance) for entity in ours.entities or ())
+    if 2 * same <= total:
+        raise UserError(f"With O ruled out, the export agrees with the model on only {same:,} of {total:,} entities.")
+    return same
 
 
 def check_redacts_alike(

@@ -35,7 +35,7 @@ def case_fold(strings: tf.Tensor) -> tf.Tensor:
 def matching_forms(strings: tf.Tensor) -> tf.Tensor:
     """Returns forms that are equal for the spellings of a name that differ only in case, dashes or apostrophes.
 
-    Turkish pairs İ with i and I with ı, and other languages I with i, so all four become i.
+    Turkish pairs the dotted and the dotless i with other capitals than other languages do, so all four become i.
     """
     forms = case_fold(strings)
     for old, new in ((r"i\x{307}|ı", "i"), (_DASHES, "-"), ("’", "'")):

@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfner.pretrained.quantisation import LIMIT
+
 
 def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: float, *, training: bool) -> tf.Tensor:
     """Normalises each row of float32[rows, size]."""
@@ -49,6 +51,11 @@ def activate(name: str | None, inputs: tf.Tensor, *, training: bool) -> tf.Tenso
 def activate_alone(name: str | None, inputs: tf.Tensor) -> tf.Tensor:
     """Applies an activation in tagging, where no product fuses with it. TensorFlow's own form of GELU is slow there."""
     return _gelu(inputs)[0] if name == "gelu" else activate(name, inputs, training=False)
+
+
+def dequantise(product: tf.Tensor, bias: tf.Tensor, activation: str | None, limits: tf.Tensor) -> tf.Tensor:
+    """Finishes a dense layer from the float32 product of its integers. `limits` must be a constant."""
+    return activate_alone(activation, tf.nn.bias_add(product * (tf.get_static_value(limits) / LIMIT), bias))
 
 
 def dropout(values: tf.Tensor, rate: float, seed: tf.Tensor | None) -> tf.Tensor:

@@ -1,7 +1,7 @@
 """A transformer's arithmetic in float32 and bfloat16. Only the dense layers change type."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import keras
 import tensorflow as tf
@@ -49,23 +49,37 @@ class Arithmetic:
 class FrozenArithmetic(Arithmetic):
     """Tags with weights that no longer change, so that they are cast once, and packed once where oneDNN can."""
 
-    def __init__(self, weights: Weights, epsilon: float, dtype: tf.DType = tf.float32) -> None:
+    def __init__(self, weights: Weights, epsilon: float, activation: str, dtype: tf.DType = tf.float32) -> None:
         kernels = [name for name in weights if name.startswith("layer_") and "kernel" in name and dtype != tf.float32]
         copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
         super().__init__({**weights, **copies}, epsilon, dtype)
-        self._packs = is_native(dtype.name) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-        self._packed_dense = onednn.dense_on_avx2 if instruction_sets(dtype.name) == ["AVX2"] else onednn.dense
+        self._activation = activation
+        self._is_native = is_native(dtype.name)
+        self._packed = self._choose_packed(for_export=False)
 
     def prepare_export(self) -> None:
-        """Keeps float32 to the ops of any machine. An export would also hold a packed copy for each signature."""
-        self._packs &= self._dtype != tf.float32
+        self._packed = self._choose_packed(for_export=True)
+
+    def _choose_packed(self, *, for_export: bool) -> Callable | None:
+        """Returns oneDNN's function for a dense layer, or None for ordinary ops.
+
+        An export keeps to the ops of any machine. It would also hold a packed copy for each signature.
+        """
+        instructions = instruction_sets(self._dtype.name)
+        if for_export or not instructions or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
+            return None
+        layer = onednn.dense_on_avx2 if instructions == ["AVX2"] else onednn.dense
+        return layer if onednn.works(layer, self._dtype, self._activation) else None
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.convert_to_tensor(self.weights["pieces"]), ids)  # A variable would first copy itself.
 
     def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
-        affine = self._packed_dense if self._packs and onednn.is_usable() else super()._affine
-        return affine(inputs, kernel, bias, activation)
+        if self._packed and tf.inside_function():  # Outside a graph, all weights would share one node.
+            return self._packed(inputs, kernel, bias, activation)
+        if not self._is_native:  # With AVX-512 alone, oneDNN's bfloat16 takes 1,000 times as long as float32.
+            inputs, kernel, bias = (tf.cast(tensor, tf.float32) for tensor in (inputs, kernel, bias))
+        return super()._affine(inputs, kernel, bias, activation)
 
     def _read(self, name: str, *roles: str) -> list[tf.Tensor]:
         """Makes constants of the vectors. A variable passes through every loop around it, which costs time."""

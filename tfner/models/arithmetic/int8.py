@@ -28,9 +28,13 @@ _SAMPLE = (
 class Int8Arithmetic(FrozenArithmetic):
     """Rounds a dense layer's inputs by scales that depend on no other piece of the batch."""
 
-    def __init__(self, weights: Weights, epsilon: float) -> None:
-        super().__init__(weights, epsilon)
-        self._instructions = instruction_sets("int8")
+    def _choose_packed(self, *, for_export: bool) -> Callable | None:
+        """An export may be served by another CPU, so it gets the kernel that is fast both with and without VNNI."""
+        instructions = instruction_sets("int8")
+        layers = [onednn.int8_dense] if instructions else []
+        if "VNNI" in instructions and not for_export:
+            layers.insert(0, onednn.int8_dense_on_vnni)
+        return next((layer for layer in layers if onednn.works(layer, tf.int8, self._activation)), None)
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
         limits = tf.gather(self.weights["pieces/limits"].value, ids)
@@ -57,15 +61,10 @@ class Int8Arithmetic(FrozenArithmetic):
     ) -> tf.Tensor:
         """Rounds the inputs down to uint8, and applies the layer. Without the hardware, float32 stands in for int32."""
         rounded = tf.cast(inputs, tf.uint8)
-        instructions = self._instructions if onednn.is_usable() else []
-        if "VNNI" in instructions:
-            return onednn.int8_dense(rounded, kernel, limits, bias, activation)
-        if "AVX2" in instructions:
-            product = tf.cast(onednn.int8_product(rounded, kernel), tf.float32)
-        else:
-            product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
-        steps = tf.get_static_value(limits) / LIMIT
-        return elementwise.activate_alone(activation, tf.nn.bias_add(product * steps, bias))
+        if self._packed and tf.inside_function():
+            return self._packed(rounded, kernel, bias, activation, limits)
+        product = tf.cast(rounded, tf.float32) @ tf.cast(kernel, tf.float32)
+        return elementwise.dequantise(product, bias, activation, limits)
 
 
 class _Quantiser(Arithmetic):

@@ -81,9 +81,11 @@ class TransformerEncoder(Encoder):
         if precision == "int8" and not is_quantised(weights):
             encoder = build(weights | quantise(encoder._weights, epsilon, encoder.featurizer, encoder._encode))
         if precision == "int8":
-            encoder._tagging = Int8Arithmetic(encoder._weights, epsilon)
+            encoder._tagging = Int8Arithmetic(encoder._weights, epsilon, architecture.activation)
         else:
-            encoder._tagging = FrozenArithmetic(encoder._weights, epsilon, tf.as_dtype(precision))
+            encoder._tagging = FrozenArithmetic(
+                encoder._weights, epsilon, architecture.activation, tf.as_dtype(precision)
+            )
         encoder.precision = precision
         return encoder
 
