@@ -3,13 +3,13 @@
 The models are tiny, and were trained on `travel`. Those named v1 were made by tfner 0.1.0.
 """
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 import tfner
-from tests.helpers import TINY, snapshot, travel
+from tests.helpers import travel
+from tfner.comparison.runs import ResultStore
 
 STORED = Path(__file__).with_name("stored")
 
@@ -43,20 +43,9 @@ def test_a_stored_encoder_gives_the_probe_that_it_gave(tmp_path):
     assert_finds_both_entities(tagger, [0.99906, 0.99601])
 
 
-def test_stored_results_of_compare_are_found_again(tmp_path):
-    runs_dir, encoder = shutil.copytree(STORED / "runs-v1", tmp_path / "runs"), STORED / "encoder-v1"
-    configurations = {
-        "bilstm": TINY | {"epochs": 2, "keep_words": "all"},
-        "probe": {"encoder": encoder},
-        "episodes": {"encoder": encoder, "head": "prototype", "epochs": 1, "batch_words": 1000},
-    }
-    result = tfner.compare(configurations, train=travel(20), dev=travel(9, seed=1), runs_dir=runs_dir, seeds=1)
-    found = [(run["name"], run["f1"]) for row in result["configurations"] for run in row["runs"]]
-    assert found == [("ca866e75311e8858", 0.0), ("5e29fd47fb1c9847", 1.0), ("adf22efaa1b96ace", 1.0)]
-    data = {"train": travel(20), "dev": travel(9, seed=1)}
-    (adapted,) = tfner.compare({"a": {}}, command="adapt", encoder=encoder, runs_dir=runs_dir, **data)["configurations"]
-    assert [run["name"] for run in adapted["runs"]] == ["da2911eb5aeb761d"]
-    assert snapshot(runs_dir) == snapshot(STORED / "runs-v1")
+def test_stored_results_of_compare_open():
+    found = {name: result.f1 for name, result in ResultStore(STORED / "runs-v1").of_other_versions().items()}
+    assert found == {"ca866e75311e8858": 0, "5e29fd47fb1c9847": 1, "adf22efaa1b96ace": 1, "da2911eb5aeb761d": 1}
 
 
 def test_stored_terms_still_match_their_hashes():

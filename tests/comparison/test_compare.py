@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import signal
 import subprocess
 import time
@@ -11,11 +12,13 @@ import pytest
 import scipy.stats
 
 import tfner
-from tests.helpers import TFNER, TINY, as_flags, snapshot, travel, write
+from tests.helpers import ROOT, TFNER, TINY, as_flags, snapshot, travel, write
 from tfner.comparison import compare, worker
+from tfner.comparison import runs as comparison_runs
 from tfner.comparison.plot import write_plot
 from tfner.comparison.runs import RunResult
 from tfner.comparison.summary import summarise
+from tfner.runs import fingerprint
 
 
 @pytest.fixture
@@ -128,6 +131,59 @@ def test_only_new_runs_are_done(command, files, planned, tmp_path):
     for number in "12":
         (tmp_path / "vectors.txt").write_text(f"oslo 0.{number} 0.5\n")
         assert len(new_runs("--seeds=1", "--vectors=vectors.txt")) == 1
+
+
+def test_results_of_an_earlier_release_are_kept_and_stand_in_for_no_run(tmp_path, planned, capsys):
+    stored = ROOT / "tests/stored"
+    runs_dir = shutil.copytree(stored / "runs-v1", tmp_path / "runs")
+    configurations = {  # Those that gave three of the stored results, with this data.
+        "bilstm": TINY | {"epochs": 2, "keep_words": "all"},
+        "probe": {"encoder": stored / "encoder-v1"},
+        "episodes": {"encoder": stored / "encoder-v1", "head": "prototype", "epochs": 1, "batch_words": 1000},
+    }
+    found = tfner.compare(configurations, train=travel(20), dev=travel(9, seed=1), runs_dir=runs_dir, seeds=1)
+    assert [row["f1"]["mean"] for row in found["configurations"]] == [0.5] * 3
+    assert "4 results from another version" in capsys.readouterr().err
+    assert snapshot(stored / "runs-v1").items() < snapshot(runs_dir).items()
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    """A file that counts as tfner's only module. Each checksum reads it again, as a new process would."""
+    path = tmp_path / "package/training/loop.py"
+    path.parent.mkdir(parents=True)
+    path.write_text("RATE = 0.1")
+    monkeypatch.setattr(fingerprint, "_PACKAGE", tmp_path / "package")
+    for user in (fingerprint, comparison_runs):
+        monkeypatch.setattr(user, "code_checksum", comparison_runs.code_checksum.__wrapped__)
+    return path
+
+
+def test_a_result_is_reused_only_by_the_same_code_and_libraries(command, files, planned, module, monkeypatch):
+    def runs_so_far():
+        assert command(*files, "--encoder=bilstm", "--seeds=1")[0] == 0
+        return len(planned)
+
+    assert [runs_so_far(), runs_so_far()] == [1, 1]
+    module.write_text("RATE = 0.2")
+    assert runs_so_far() == 2
+    module.write_text("RATE = 0.1")
+    assert runs_so_far() == 2
+    upgraded = comparison_runs.library_versions() | {"keras": "3.99"}
+    monkeypatch.setattr(comparison_runs, "library_versions", lambda: upgraded)
+    assert runs_so_far() == 3
+
+
+def test_an_upgrade_during_a_comparison_stops_it(command, files, planned, module, monkeypatch):
+    execute = compare.execute
+
+    def execute_and_upgrade(*arguments, **keywords):
+        execute(*arguments, **keywords)
+        module.write_text("RATE = 0.2")
+
+    monkeypatch.setattr(compare, "execute", execute_and_upgrade)
+    status, _, error = command(*files, "--encoder=bilstm", "--seeds=2")
+    assert (status, len(planned)) == (1, 1) and "has changed since this comparison began" in error
 
 
 def test_the_command_line_wins_over_a_file_and_vary_over_both(command, files, planned):

@@ -70,7 +70,7 @@ def test_an_unfinished_run_of_the_first_release_is_refused_by_name_and_can_be_re
     before = snapshot(tmp_path)
     status, _, error = command(*arguments)
     assert (status, snapshot(tmp_path)) == (1, before)
-    assert "an unfinished run of tfner 0.1.0" in error and "add --overwrite" in error
+    assert "an unfinished run of another version of tfner" in error and "add --overwrite" in error
     status, _, error = command(*arguments, "--overwrite")
     assert (status, "Resuming" in error, unfinished.exists()) == (0, False, False), error
     assert model_folder.holds_model(tmp_path / "model")
@@ -123,7 +123,7 @@ def test_a_failed_run_is_loud_and_leaves_nothing(tmp_path, settings, message):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    first_run = Workspace(tmp_path).locked(Fingerprint({"command": "train"}, {}, {}), overwrite=False)
+    first_run = Workspace(tmp_path).locked(Fingerprint({"command": "train"}, {}), overwrite=False)
     with first_run, pytest.raises(UserError, match="another run"):
         tfner.train(travel(5), model_dir=tmp_path, encoder="bilstm", overwrite=True)
 

@@ -124,6 +124,11 @@ def _run_all(planned: Mapping[str, Runs], runs_dir: Path, *, keep_models: bool) 
     turns = [(turn, name, *entry) for name, runs in planned.items() for turn, entry in enumerate(runs.values())]
     waiting = [entry for entry in sorted(turns, key=lambda entry: entry[0]) if not store.find(entry[2])]
     log.info(f"{counted(len(turns), 'run')}, of which {len(turns) - len(waiting):,} finished before.")
+    if waiting and (others := store.of_other_versions()):
+        log.info(
+            f"--runs_dir also has {counted(len(others), 'result')} from another version of tfner or its libraries. "
+            "Such results are kept, and are not reused."
+        )
     for number, (_, name, run, place) in enumerate(waiting, 1):
         if not store.find(run):  # Another comparison may share the folder.
             log.info(f"Run {number} of {len(waiting)}: {quoted(name)}, set {place['set']}, seed {place['seed']}.")

@@ -1,11 +1,15 @@
 """The runs of a comparison: how each is identified, executed in a process of its own, and stored."""
 
+import contextlib
 import dataclasses
 import functools
+import importlib.metadata
 import json
+import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +21,12 @@ from tfner.corpus.splits import count_types
 from tfner.models.options import ModelOptions
 from tfner.recipes.base import Request
 from tfner.recipes.plan import ADAPT, TRAIN, Plan
-from tfner.runs.fingerprint import Fingerprint, records_checksum
+from tfner.runs.fingerprint import Fingerprint, code_checksum, records_checksum
 from tfner.runs.stage import Epoch
 from tfner.workflows.train import count_labelled_words
 
 COMMANDS = {"train": TRAIN, "adapt": ADAPT}
-_RESULTS_VERSION = "0.1.0"  # Raise it in a release whose runs give other results for the same settings and data.
+_LIBRARIES = ("keras", "numpy", "regex", "scipy", "seqeval", "tensorflow", "tensorflow-text")  # They compute a result.
 _RESULT_FILES = "[0-9a-f]" * 16 + ".json"
 
 
@@ -66,12 +70,10 @@ class Planner:
         plan = self._command.plan(Request(given, words, "dev" in data, "unlabeled" in data, entities=entities))
 
         checksums = dict.fromkeys(("dev", "test", "unlabeled")) | {name: self._summary(data[name])[1] for name in data}
-        checksums |= self._checksums_of_source(plan, data["train"]) | {"tfner": _RESULTS_VERSION}
+        checksums |= self._checksums_of_source(plan, data["train"]) | {"libraries": library_versions()}
         fingerprint = plan.fingerprint(checksums)
         if plan.recipe.name == "probe" and "unlabeled" not in data and plan.settings["target_recall"] is None:
             del fingerprint.values["seed"]  # It only deals the folds, which change no entity.
-        if plan.used.get("target_recall") is not None:
-            fingerprint.values["recall_counts"] = "covered"  # A stored result without this aimed at exact spans.
         settings = {name: given[name] for name in given.keys() & plan.used.keys() & self._command.fields.keys()}
         return PlannedRun(data, settings, fingerprint, {name: given[name] for name in plan.ignored}), plan
 
@@ -89,6 +91,20 @@ class Planner:
         return self._source_checksums[key]
 
 
+@functools.cache
+def library_versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # As where tensorflow-cpu stands in.
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def is_of_this_version(fingerprint: Mapping[str, Any]) -> bool:
+    """Whether a fingerprint's values name the code and the libraries that this process runs."""
+    return fingerprint.get("tfner") == code_checksum() and fingerprint.get("libraries") == library_versions()
+
+
 class ResultStore:
     """The results in --runs_dir. Each is a file NAME.json that holds its run's fingerprint, under the key "recipe"."""
 
@@ -99,16 +115,17 @@ class ResultStore:
         self._runs_dir, self._read = runs_dir, functools.cache(_read_result)
 
     def find(self, run: PlannedRun) -> dict[str, Any]:
-        """Returns the `name` and the `RunResult` fields of a finished run with the same fingerprint, if there is one.
+        """Returns the `name` and the `RunResult` fields of the run if it has finished, and otherwise nothing."""
+        path = self._runs_dir / f"{run.name}.json"
+        if not path.exists():
+            return {}
+        _, result = self._read(path)
+        return {"name": run.name} | dataclasses.asdict(result)
 
-        It goes by content, since another version of tfner may have had other settings, and so given another name.
-        """
-        is_named = (self._runs_dir / f"{run.name}.json").exists()
-        for name in [run.name] if is_named else sorted(path.stem for path in self._runs_dir.glob(_RESULT_FILES)):
-            fingerprint, result = self._read(self._runs_dir / f"{name}.json")
-            if is_named or not any(run.fingerprint.differences(fingerprint)):
-                return {"name": name} | dataclasses.asdict(result)
-        return {}
+    def of_other_versions(self) -> dict[str, RunResult]:
+        """Returns by name the results that other code or other libraries have measured."""
+        stored = {path.stem: self._read(path) for path in self._runs_dir.glob(_RESULT_FILES)}
+        return {name: result for name, (fingerprint, result) in stored.items() if not is_of_this_version(fingerprint)}
 
 
 def _read_result(path: Path) -> tuple[dict[str, Any], RunResult]:
@@ -123,7 +140,8 @@ def execute(run: PlannedRun, runs_dir: Path, *, keep_model: bool) -> None:
     """Does a run in a new process, as TensorFlow is tuned for one encoder and never frees a graph that has trained."""
     worker = [sys.executable, str(Path(__file__).with_name("worker.py"))]
     job = pickle.dumps((run, runs_dir, keep_model, log.getEffectiveLevel()))
-    done = subprocess.run(worker, input=job, stdout=subprocess.PIPE, check=False)
+    environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
+    done = subprocess.run(worker, input=job, stdout=subprocess.PIPE, env=environment, check=False)
     if done.returncode:
         cause = done.stdout.decode().strip()
         raise UserError(cause or f"its process ended with status {done.returncode}. The same command resumes it.")

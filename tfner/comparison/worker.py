@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tfner.comparison.runs import PlannedRun, RunResult
+from tfner.comparison.runs import PlannedRun, RunResult, is_of_this_version
 from tfner.core.messages import UserError, error_message, log, log_to_stderr
 from tfner.core.model_folder import holds_model
 from tfner.core.outputs import atomic_write
@@ -23,6 +23,8 @@ from tfner.workflows.train import train
 
 
 def work(run: PlannedRun, runs_dir: Path, keep_model: bool) -> None:
+    if not is_of_this_version(run.fingerprint.values):
+        raise UserError("tfner or a library has changed since this comparison began. Run the same command again.")
     model_dir = runs_dir / run.name
     is_finished = holds_model(model_dir)  # An earlier command may have been told to keep it.
     try:

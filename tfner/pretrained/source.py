@@ -33,9 +33,7 @@ class Pretrained(NamedTuple):
 
     @property
     def checksums(self) -> dict[str, Any]:
-        # Stored results know an encoder by this checksum, and theirs has no `cases`.
-        sizes = {name: value for name, value in vars(self.architecture).items() if value or name != "cases"}
-        return {"encoder": json_checksum([self.checksum, sizes, self.vocabulary])}
+        return {"encoder": json_checksum([self.checksum, vars(self.architecture), self.vocabulary])}
 
 
 def is_packaged(name: str) -> bool:

@@ -116,9 +116,7 @@ def least_coverage(covered: float, support: int) -> float:
 def report_recall(scores: Scores, bias: float, target: float) -> None:
     """Says whether the target can be expected on new text, and warns with the reason if it cannot."""
     flag, support = f"--target_recall={target:g}", scores.support
-    if scores.covered is None or scores.over_covered is None:
-        log.warning(f"{flag} may not be reached, as an older tfner began this run. Train again with --overwrite.")
-        return
+    assert scores.covered is not None and scores.over_covered is not None
     least = least_coverage(scores.covered, support)
     found = (
         f"With a bias of {bias:g} on O, the model covers {scores.covered:.1%} of "

@@ -52,12 +52,11 @@ class Plan(NamedTuple):
             warn_ignored(name, reason)
 
     def fingerprint(self, checksums: Mapping[str, Any]) -> Fingerprint:
-        """Returns the run's fingerprint. `compare` has stored these keys, so they keep their names."""
         values = {"command": self.command.name} | {n: v for n, v in self.used.items() if n in self.command.fields}
         if "recipe" in values:  # Several recipes share a name.
             values |= {"recipe": self.recipe.name, "is_few": self.recipe.cross_validates}
             values["student"] = self.settings.get("student")
-        return Fingerprint(values, checksums, {name: field.default for name, field in self.command.fields.items()})
+        return Fingerprint(values, checksums)
 
 
 class Command(NamedTuple):

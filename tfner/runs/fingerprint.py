@@ -1,34 +1,47 @@
 """Identifies a run by everything that decides its result. Resuming and `compare` both recognise runs by it."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from tfner.core.files import checksum, json_checksum
 from tfner.core.messages import quoted
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
 from tfner.formats.offsets.jsonl import to_json
 
+_PACKAGE = Path(__file__).parents[1]
+
 
 class Fingerprint:
-    """Holds the command, the settings that the run uses and the checksums of its inputs, by name, in `values`."""
+    """Holds by name, in `values`, the command, the settings that it uses, and checksums of its inputs and of tfner."""
 
-    def __init__(self, settings: Settings, checksums: Mapping[str, Any], defaults: Settings) -> None:
-        self.values: dict[str, Any] = json.loads(json.dumps({**settings, **checksums}))
-        self._inputs, self._defaults = set(checksums), json.loads(json.dumps(defaults))
+    def __init__(self, settings: Settings, checksums: Mapping[str, Any]) -> None:
+        self.values: dict[str, Any] = json.loads(json.dumps({**settings, **checksums, "tfner": code_checksum()}))
+        self._inputs = set(checksums)
 
     def differences(self, stored: Mapping[str, Any]) -> Iterator[str]:
-        """Names the flags in which this run differs from the `values` of a stored one.
-
-        Stored settings that this run does not use are ignored. One that an older tfner lacked counts as its default.
-        """
+        """Names what differs from the `values` of a stored run."""
         for name, new in self.values.items():
-            old = stored.get(name, self._defaults.get(name))
-            if not (new.items() <= old.items() if isinstance(new, dict) and isinstance(old, dict) else old == new):
-                is_input = name in self._inputs
-                yield f"the content of --{name}" if is_input else f"--{name} ({quoted(old)}, now {quoted(new)})"
+            if (old := stored.get(name)) == new:
+                continue
+            if name == "tfner":
+                yield "the version of tfner"
+            elif name in self._inputs:
+                yield f"the content of --{name}"
+            else:
+                yield f"--{name} ({quoted(old)}, now {quoted(new)})"
+
+
+@functools.cache
+def code_checksum() -> str:
+    """Returns a checksum of all of tfner's modules. Unlike a version number, it changes whenever training may have."""
+    modules = _PACKAGE.rglob("[!.]*.py")  # An editor's lock files are hidden.
+    return json_checksum({path.relative_to(_PACKAGE).as_posix(): checksum(path) for path in modules})
 
 
 def records_checksum(records: Sequence[Record]) -> dict[str, str] | None:

@@ -93,18 +93,18 @@ class Workspace:
             json.dump(fingerprint.values, file, indent=2)
 
     def _obstacle_to_resuming(self, fingerprint: Fingerprint) -> str | None:
-        if (self.path / "recipe.json").exists():
-            return "of tfner 0.1.0, whose checkpoints differ. Finish it with that version, or add --overwrite."
         try:
-            stored = dict(json.loads(self._fingerprint.read_bytes()))
+            stored = dict(json.loads(self._fingerprint.read_bytes())) if self._fingerprint.exists() else {}
             for path in self.path.glob("*.npz"):
                 with zipfile.ZipFile(path) as arrays:
                     if arrays.testzip():
                         raise ValueError
         except (OSError, ValueError, TypeError, zipfile.BadZipFile):
             return "that is damaged. Add --overwrite to start again."
-        if (command := stored.get("command")) != fingerprint.values["command"]:
+        if (command := stored.get("command")) not in (None, fingerprint.values["command"]):
             return f"of {quoted(command)}. Name another folder, or add --overwrite."
+        if stored.get("tfner") != fingerprint.values["tfner"]:
+            return "of another version of tfner. Finish it with that version, or add --overwrite to start again."
         if changes := " and ".join(fingerprint.differences(stored)):
             return f"that differs in {changes}. Undo that to resume it, or add --overwrite to start again."
         return None
