@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 from apache_beam.io.filesystem import FileMetadata, FileSystem
 from apache_beam.io.localfilesystem import LocalFileSystem
-from apache_beam.ml.inference.base import KeyedModelHandler, RunInference
+from apache_beam.ml.inference.base import KeyedModelHandler, ModelMetadata, RunInference
 from apache_beam.testing.util import assert_that, equal_to
 
 from tests.helpers import ROOT, as_flags, snapshot, travel
@@ -127,6 +127,31 @@ def test_the_handler_loads_a_url_once_and_applies_its_settings_to_keyed_texts(mo
     assert capsys.readouterr().out.split() == ["load", "batch", "batch", "batch"]
     with pytest.raises(UserError, match=f"bucket://{tmp_path} has no tfner.json"):
         TaggerHandler(f"bucket://{tmp_path}").check_model()
+
+
+def types_found(result):
+    return result.model_id, [entity.label for entity in result.inference.entities]
+
+
+def test_a_shared_model_is_batched_by_length_and_refreshed(monkeypatch):
+    """The first model has no rules, and the second has one for the text."""
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    old, new = (str(ROOT / "tests/stored" / name) for name in ("model-v1", "rules-v3"))
+    handler = TaggerHandler(old, min_score=1, large_model=True, batch_length_fn=len, max_batch_duration_secs=60)
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        update = pipeline | "Update" >> beam.Create([ModelMetadata(f"{new}/tfner.json", "new")])
+        texts = pipeline | beam.Create(["Orsk Mills", "We met Orsk Mills" + " again" * 40])
+        results = texts | RunInference(handler, model_metadata_pcoll=update)
+        assert_that(results | beam.Map(types_found), equal_to([(new, ["CUSTOMER"])] * 2))
+
+
+def test_an_empty_update_keeps_the_model():
+    handler = TaggerHandler(ROOT / "tests/stored/model-v1")
+    handler.update_model_path("")
+    handler.check_model()
+    handler.update_model_path("missing")
+    with pytest.raises(UserError, match="missing"):
+        handler.check_model()
 
 
 @pytest.mark.parametrize(

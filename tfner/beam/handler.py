@@ -25,12 +25,23 @@ from tfner.tagging.tagger import Tagger, check_model, open_tagger
 _BATCH_TEXTS, _BATCH_CHARACTERS = 4096, 300_000  # The tagger sorts a batch by length, so a large one is faster.
 
 
-class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
+class LoadedModel:
+    """A tagger that Beam can share between processes, which pickle each call's arguments and result."""
+
+    def __init__(self, tagger: Tagger) -> None:
+        self._tagger = tagger
+
+    def tag(self, records: list[Record], min_score: float) -> list[Record]:
+        return list(self._tagger.tag_records(records, min_score=min_score))
+
+
+class TaggerHandler(ModelHandler[str | Record, PredictionResult, LoadedModel]):
     """Tags texts or records. Each result's `inference` is a `Record`, with its entities or else with an error.
 
         results = texts | RunInference(TaggerHandler("gs://bucket/model"))
 
-    Beam loads the model once in each worker process, and that process's threads share it.
+    Beam loads the model once in each worker process, and that process's threads share it. With `large_model=True`
+    a machine's processes share one copy.
 
     Args:
         model_dir: A model's folder that every worker can read: a path, or a URL of one of Beam's file systems.
@@ -50,7 +61,9 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
         **settings: Any,
     ) -> None:
         texts = settings.setdefault("max_batch_size", _BATCH_TEXTS)
-        batching = {"min_batch_size": texts, "max_batch_weight": _BATCH_CHARACTERS, "element_size_fn": _size}
+        batching = {"min_batch_size": texts}
+        if settings.get("batch_length_fn") is None:  # Beam batches either by length or up to a weight.
+            batching |= {"max_batch_weight": _BATCH_CHARACTERS, "element_size_fn": _size}
         super().__init__(**batching | settings)
         self._model_dir, self._precision = os.fspath(model_dir), PrecisionOptions(precision).precision
         self._rules, self._min_score = read_rules(rules), ScoreOptions(min_score).min_score
@@ -59,17 +72,23 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, Tagger]):
         """Raises `UserError` unless this machine can read the model. It needs no TensorFlow."""
         self._read_model(skip_weights=True)
 
-    def load_model(self) -> Tagger:
+    def load_model(self) -> LoadedModel:
         files = self._read_model(skip_weights=False)
         kind = encoder_kind(files.encoder_name)
         start_tensorflow(kind.tagging_environment)
-        return open_tagger(files, self._precision, self._rules)
+        return LoadedModel(open_tagger(files, self._precision, self._rules))
+
+    def update_model_path(self, model_path: str | None = None) -> None:
+        """Takes the folder or the `tfner.json` of the next model to load. Beam gives an empty path for no change."""
+        if model_path:
+            self._model_dir = model_path.removesuffix(f"/{model_folder.MANIFEST}")
 
     def run_inference(
-        self, batch: Sequence[str | Record], model: Tagger, inference_args: dict[str, Any] | None = None
+        self, batch: Sequence[str | Record], model: LoadedModel, inference_args: dict[str, Any] | None = None
     ) -> list[PredictionResult]:
-        tagged = model.tag_records((_as_record(each) for each in batch), min_score=self._min_score)
-        return [PredictionResult(example, record) for example, record in zip(batch, tagged, strict=True)]
+        tagged = model.tag([_as_record(example) for example in batch], self._min_score)
+        pairs = zip(batch, tagged, strict=True)
+        return [PredictionResult(example, record, model_id=self._model_dir) for example, record in pairs]
 
     def get_num_bytes(self, batch: Sequence[str | Record]) -> int:
         """Counts characters for Beam's metrics. By default, it would pickle each batch to measure it."""
