@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import re
 
 import numpy as np
 import pytest
@@ -18,7 +19,6 @@ from tfner.recipes.probing.priors import Prior
 from tfner.text.subword_ids import SubwordFeaturizer
 from tfner.training.examples import Example
 from tfner.training.names.tasks import Names, lay_out, make_task
-from tfner.workflows.type_list import read_types
 
 TEST = travel(60, seed=1)
 
@@ -54,7 +54,7 @@ def test_names_that_contradict_their_examples_get_no_weight():
     assert head(fitting, words=3)[1, 1] == 4 > head(fitting)[1, 1] > 2
 
 
-def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, capsys):
+def test_extending_adds_a_type_and_keeps_the_old_ones_though_they_are_not_all_labelled(tmp_path, encoder, capsys):
     old = tfner.train(only("PER", travel(60)), model_dir=tmp_path / "old", encoder=encoder, dev_share=0)
     new = tfner.train(only("LOC", travel(60, 3)), extend=tmp_path / "old", model_dir=tmp_path / "new", scheme="io")
     assert "--scheme has no effect" in capsys.readouterr().err
@@ -65,6 +65,14 @@ def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, caps
     record = marked("5 : Tomas visits Kyoto .")
     assert found(new.tag_records([record])) == [[("Tomas", "PER"), ("Kyoto", "LOC")]]
 
+    partly = [record if number < 4 else only("LOC", [record])[0] for number, record in enumerate(travel(60, 3))]
+    omitted = sum(entity.label == "PER" for record in travel(60, 3)[4:] for entity in record.entities)
+    new = tfner.train(partly, extend=tmp_path / "old", model_dir=tmp_path / "partly")
+    counted = int(re.search(r"sure of (\d+) mentions", capsys.readouterr().err)[1])
+    assert 0.9 * omitted <= counted <= omitted
+    assert new.evaluate(TEST).types["PER"].f1 > 0.9
+    assert new.training["cross_validation"]["types"]["PER"]["precision"] > 0.6
+
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
@@ -74,7 +82,7 @@ def test_extending_adds_a_type_and_keeps_the_old_weights(tmp_path, encoder, caps
         ("train --types=a,b --encoder={plain}", "cannot read names"),
         ("train --types=a,a", "listed twice"),
         ("train --types=a,,b", "cannot be the name"),
-        ("train --types=missing.txt", "missing.txt"),
+        ("train --types=typse.json", "typse.json: cannot read it"),
         ("train --types=a --recipe=finetune", "needs examples"),
         ("train --types=a --unlabeled=data.jsonl", "needs some examples"),
         ("train --types=a --train=data.jsonl --epochs=1 --encoder={named}", "would unlearn the types"),
@@ -88,12 +96,6 @@ def test_a_request_that_cannot_work_is_refused(arguments, message, command, tmp_
     filled = arguments.format(plain=encoder, named=named_encoder, stored=ROOT / "tests/stored")
     status, _, error = command(*filled.split(), "--model_dir=model")
     assert status == 1 and message in error and not (tmp_path / "model").exists()
-
-
-def test_types_are_read_alike_from_a_string_a_list_and_a_mapping():
-    expected = {"PER": ["a person"], "a:b": ["a:b"]}
-    forms = ("PER: a person, a:b", ["PER: a person", "a:b"], {"PER": "a person", "a:b": ""})
-    assert [read_types(form) for form in forms] == [expected] * 3
 
 
 def test_a_folded_head_gives_the_logits_of_its_formula():

@@ -8,7 +8,7 @@ from tfner.core.messages import counted
 from tfner.core.settings import Options, option
 from tfner.corpus.records import Record
 from tfner.recipes.base import LOOP_OPTIONS, TRAIN_OPTIONS, FitResult, Groups, Job, Recipe, Request
-from tfner.recipes.probing.logistic_regression import check_probe, fit_head
+from tfner.recipes.probing.logistic_regression import check_probe, encode_words, fit_head, gold_tags
 from tfner.recipes.probing.priors import NameOptions, open_prior
 from tfner.runs.stage import LoopResult, Stage
 from tfner.runs.workspace import TrainingFailed
@@ -56,7 +56,8 @@ def fine_tune(
     if soft_labelled:
         objective = SelfTraining(network, job.settings, examples, soft_labelled, epochs)
     if job.settings["head_start"] == "probe":
-        fit_head(tagger, examples, open_prior(job, tagger))
+        prior = open_prior(job, tagger)
+        fit_head(tagger, encode_words(tagger, examples), gold_tags(examples, network.tags), prior)
         stage.devices.copy_from_chief([weight.value for weight in network.head.weights])
 
     def dev_f1() -> float:

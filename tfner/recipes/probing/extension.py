@@ -1,6 +1,7 @@
 """The recipe of `train --extend`: a probe over an earlier model's encoder, with that model's head as its prior.
 
-Only the weights of the types in the new examples change. Any other word in them may be of an earlier type.
+Only the weights of the types in the new examples change. Any other word in them may be of an earlier type, and
+`known_mentions.py` finds those that must not be taught as O.
 """
 
 from tfner.core.messages import UserError

@@ -9,6 +9,7 @@ import threadpoolctl
 from tfner.core.messages import UserError
 from tfner.recipes.base import Request
 from tfner.recipes.probing.priors import Prior, logits_of
+from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Examples
 
@@ -33,17 +34,35 @@ def check_probe(request: Request) -> None:
         )
 
 
-def fit_head(tagger: Tagger, examples: Examples, prior: Prior) -> tuple[np.ndarray, np.ndarray]:
-    """Fits the tagger's head to the examples. Returns the encoder's output and the gold tag for all of their words."""
-    network, sentences = tagger.network, [passage for row in examples.passages for passage in row]
-    gold = np.array([tag for words, spans, _ in sentences for tag in network.tags.encode(spans, len(words))])
-    starts = np.cumsum([0, *(len(sentence.words) for sentence in sentences)])
-    states = np.zeros((len(gold), network.encoder.size), np.float32)
-    for index, values in tagger.word_states([sentence.words for sentence in sentences]):
+def encode_words(tagger: Tagger, examples: Examples) -> np.ndarray:
+    """Returns float32[words, size]: the encoder's output for all of the examples' words."""
+    rows = [passage.words for row in examples.passages for passage in row]
+    starts = np.cumsum([0, *map(len, rows)])
+    states = np.zeros((starts[-1], tagger.network.encoder.size), np.float32)
+    for index, values in tagger.word_states(rows):
         states[starts[index] : starts[index + 1]] = values
+    return states
+
+
+def gold_tags(examples: Examples, tags: "TagSet") -> np.ndarray:
+    """Returns int[words]: the tag of each of the examples' words."""
+    passages = (passage for row in examples.passages for passage in row)
+    return np.array([tag for words, spans, _ in passages for tag in tags.encode(spans, len(words))])
+
+
+def record_sizes(examples: Examples) -> list[int]:
+    """Counts the words that the encoder reads of each record."""
+    return [sum(len(passage.words) for passage in row) for row in examples.passages]
+
+
+def predict_from(tagger: Tagger, examples: Examples, logits: np.ndarray) -> Predictions:
+    """Returns the predictions for the examples' records, given the logits of all of their words."""
+    return tagger.predict(examples.records, np.split(logits, np.cumsum(record_sizes(examples))[:-1]))
+
+
+def fit_head(tagger: Tagger, states: np.ndarray, gold: np.ndarray, prior: Prior) -> None:
     prior.report(states, gold)
     assign_head(tagger, fit_probe(states, gold, prior))
-    return states, gold
 
 
 def assign_head(tagger: Tagger, head: np.ndarray) -> None:

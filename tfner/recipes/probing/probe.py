@@ -11,7 +11,17 @@ from tfner.recipes.base import TRAIN_OPTIONS, FitResult, Job, Recipe, Request
 from tfner.recipes.calibration import calibrate
 from tfner.recipes.few_shot import FewShotFineTuning, five_folds
 from tfner.recipes.finetune import no_entities_error
-from tfner.recipes.probing.logistic_regression import check_probe, fit_head, fit_probe, merge_unlabelled
+from tfner.recipes.probing.known_mentions import known_tags
+from tfner.recipes.probing.logistic_regression import (
+    check_probe,
+    encode_words,
+    fit_head,
+    fit_probe,
+    gold_tags,
+    merge_unlabelled,
+    predict_from,
+    record_sizes,
+)
 from tfner.recipes.probing.priors import NameOptions, logits_of, open_prior
 from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
@@ -54,21 +64,25 @@ def fit_and_measure(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> 
     from tfner.models.heads import start_scores
 
     examples, head, prior = job.data.examples, tagger.network.head, open_prior(job, tagger, earlier)
-    states, gold = fit_head(tagger, examples, prior)
+    states, gold = encode_words(tagger, examples), gold_tags(examples, prior.tags)
+    known = known_tags(tagger, examples, states, prior, earlier.temperature) if earlier else np.zeros_like(gold)
+    gold = np.where(gold > 0, gold, known)
+    fit_head(tagger, states, gold, prior)
     penalties = start_scores(prior.tags, job.settings["start_penalty"]) * prior.is_new  # An earlier type has its own.
     head.bias.assign_add(penalties)
-    sizes = [sum(len(passage.words) for passage in row) for row in examples.passages]
     logits = head(states).numpy()
 
     def predict() -> Predictions:
-        return tagger.predict(examples.records, np.split(merge_unlabelled(logits, prior), np.cumsum(sizes)[:-1]))
+        merged = merge_unlabelled(logits, prior)
+        merged[known > 0, 0] = merged.max() + 1e3  # Only the user's own labels are scored.
+        return predict_from(tagger, examples, merged)
 
     if not any(record.entities for record in predict().decode()):
         raise no_entities_error()
     if not job.data.folds:
         return FitResult(tagger)
 
-    record_ids = np.repeat(list(map(id, examples.records)), sizes)
+    record_ids = np.repeat(list(map(id, examples.records)), record_sizes(examples))
     for fold in job.data.folds:  # Gives each word the logits of a head that is fitted to the other folds.
         is_held = np.isin(record_ids, list(map(id, fold)))
         logits[is_held] = logits_of(fit_probe(states[~is_held], gold[~is_held], prior), states[is_held]) + penalties
