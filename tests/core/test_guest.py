@@ -82,3 +82,35 @@ def test_tuning_can_be_turned_off():
 def test_a_hosts_handler_gets_the_messages_with_control_characters_escaped():
     result = run_host(LISTENING_HOST)
     assert (result.stdout, result.stderr) == ("host got tfner WARNING the text \\x1b[2J\\u202e is 100% odd\n", "")
+
+
+OTHER_BACKEND_HOST = """
+import importlib, sys, types, tfner
+
+def report():
+    for use in (lambda: tfner.load("tests/stored/model-v1"), lambda: importlib.import_module("tfner.chain")):
+        try:
+            use()
+        except tfner.UserError as error:
+            print(error)
+
+report()
+sys.modules["keras"] = types.SimpleNamespace(config=types.SimpleNamespace(backend=lambda: "torch"))
+report()
+"""
+
+
+def test_another_backend_of_keras_is_refused_with_the_remedy(tmp_path):
+    """The first backend is not installed. The second stands for one that the host has already imported."""
+    (tmp_path / "keras.json").write_text('{"backend": "absent"}')
+    messages = run_host(OTHER_BACKEND_HOST, KERAS_HOME=str(tmp_path)).stdout.splitlines()
+    assert all("KERAS_BACKEND=tensorflow" in message for message in messages)
+    assert [("absent" in message, "'torch'" in message) for message in messages] == [(True, False)] * 2 + [
+        (False, True)
+    ] * 2
+
+
+def test_the_command_sets_the_backend_itself():
+    program = "from tfner.cli.main import main; main()"
+    arguments = ["tag", "--model_dir=tests/stored/model-v1", "--input=tfner/cli/demo_data/test.jsonl"]
+    assert len(run_host(program, *arguments, KERAS_BACKEND="jax").stdout.splitlines()) == 20

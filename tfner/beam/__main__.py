@@ -5,6 +5,7 @@ refused texts go to a folder of their own, and the run then ends with status 1.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -51,4 +52,5 @@ def _run(flags: argparse.Namespace, for_beam: list[str]) -> tuple[int, int]:
 
 
 if __name__ == "__main__":
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     sys.exit(main(sys.argv[1:]))

@@ -4,6 +4,10 @@ Throughout, `logits` is float[batch, time, tags] and `lengths` is int[batch]. Ro
 padding's values never matter, and all arithmetic is float32.
 """
 
+from tfner.core.process import check_keras_backend
+
+check_keras_backend()
+
 from tfner.chain.crf import crf_decode, crf_log_likelihood
 from tfner.chain.layer import CRF, crf_loss
 from tfner.chain.probabilities import marginals, span_probability

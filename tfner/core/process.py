@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import gc
-import importlib
 import os
 import platform
 import sys
@@ -13,6 +12,10 @@ from collections.abc import Iterator, Mapping
 from tfner.core.messages import UserError, log
 
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # Parameters of glibc's mallopt.
+_BACKEND_ADVICE = (
+    "tfner needs the backend 'tensorflow'. Set the environment variable KERAS_BACKEND=tensorflow, which wins over "
+    "~/.keras/keras.json, and start Python again."
+)
 _tensorflow_pid: int | None = None  # The process that first used TensorFlow. A fork inherits the value.
 
 
@@ -21,7 +24,18 @@ def start_tensorflow(environment: Mapping[str, str] | None = None) -> None:
     check_not_forked()
     if os.environ.get("TFNER_TUNE_PROCESS") != "0":
         _tune_process(environment or {})
+    check_keras_backend()
     _warn_of_unusable_gpu()
+
+
+def check_keras_backend() -> None:
+    """Imports Keras, and raises `UserError` unless it uses TensorFlow. The host's choice is not overruled."""
+    try:
+        import keras
+    except (ImportError, ValueError) as error:  # The backend is not installed, or is unknown.
+        raise UserError(f"Keras cannot start its backend: {error}. {_BACKEND_ADVICE}") from error
+    if (backend := keras.config.backend()) != "tensorflow":
+        raise UserError(f"Keras uses the backend {backend!r} in this process. {_BACKEND_ADVICE}")
 
 
 def _tune_process(environment: Mapping[str, str]) -> None:
@@ -36,7 +50,7 @@ def _tune_process(environment: Mapping[str, str]) -> None:
             os.environ.setdefault(name, value)
         # oneDNN announces itself before TensorFlow reads its log level.
         with _stderr_silenced() if os.environ["TF_CPP_MIN_LOG_LEVEL"] == "3" else contextlib.nullcontext():
-            importlib.import_module("tensorflow")
+            check_keras_backend()  # Keras imports TensorFlow, or else a backend that must come before it.
     from tensorflow import config
 
     # TensorFlow would take all of every GPU's memory at once. Unlike `set_memory_growth`, the variable is no error
