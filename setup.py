@@ -11,12 +11,13 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT AND CC-BY-SA-4.0",
-    python_requires=">=3.10",
+    python_requires=">=3.11",
     packages=find_packages(include=["tfner", "tfner.*"]),
     package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/adapters/*", "*/page/*"]},
     install_requires=[
         "absl-py>=2.1",
         "google-re2>=1.1",
+        "google-re2<=1.1.20251105; sys_platform == 'darwin'",  # Later releases have no wheel for macOS 14.
         "httptools>=0.6.3",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
@@ -42,7 +43,6 @@ setup(
         "threadpoolctl>=3.1",
         "tqdm>=4.66",
         "transformers>=5,<6",
-        "typing-extensions>=4.6",
         "urllib3>=2.3",
         "uvicorn>=0.35",
         "uvloop>=0.21",

@@ -11,9 +11,7 @@ import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
-
-from typing_extensions import Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from tfner.core.messages import UserError, quoted
 

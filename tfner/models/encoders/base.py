@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
-from typing_extensions import Self
 
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
