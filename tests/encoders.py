@@ -21,10 +21,10 @@ _IN_DISTILBERT |= {
 }
 
 
-def make_encoder(folder, family="roberta", layers=1, size=32, positions=130):
-    """An ELECTRA has embeddings of half the size."""
+def make_encoder(folder, family="roberta", layers=1, size=32, positions=130, pieces=()):
+    """An ELECTRA has embeddings of half the size. A SentencePiece vocabulary also has the `pieces`."""
     folder.mkdir(parents=True, exist_ok=True)
-    tokenizer = _tokenizer(family)
+    tokenizer = _tokenizer(family, pieces)
     tokenizer.save(str(folder / "tokenizer.json"))
     config = {"model_type": family, "vocab_size": tokenizer.get_vocab_size(), "hidden_size": size}
     config |= {"num_hidden_layers": layers, "num_attention_heads": 2, "intermediate_size": 2 * size}
@@ -77,7 +77,7 @@ def fit_columns(encoder, model_dir, scheme="bio"):
     return dict(reversed(list(zip(network.tags.names, head.T, strict=True))))
 
 
-def _tokenizer(family):
+def _tokenizer(family, extra_pieces=()):
     """It knows each word of `travel` as one piece or two."""
     texts = [" " + record.text.partition(": ")[2] for record in travel(200)] + [" : 0123456789 aaaa a aa ee eee"] * 3
     words = sorted({word for text in texts for word in text.split()})
@@ -92,7 +92,7 @@ def _tokenizer(family):
         tokenizer = tokenizers.BertWordPieceTokenizer({piece: n for n, piece in enumerate(pieces)}, lowercase=False)
     else:
         pieces = [("▁" + word, -6.0) for word in words] + [(char, -7.3) for char in sorted(set("▁" + "".join(words)))]
-        vocabulary = [(mark, 0.0) for mark in _MARKS] + pieces + [("ee", -8.1)]
+        vocabulary = [(mark, 0.0) for mark in _MARKS] + pieces + [("ee", -8.1), *extra_pieces]
         vocabulary += [("<unk>", -100.0)] * (family == "camembert")  # Older versions of transformers listed it twice.
         tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocabulary, unk_id=3))
     return tokenizer

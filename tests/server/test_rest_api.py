@@ -39,7 +39,7 @@ def test_every_form_of_a_request_gives_the_models_entities(url, tagger):
         assert (status, list(answer)) == (200, ["predictions" if "instances" in body else "outputs"])
         rows = answer.get("predictions") or [{k: v[i] for k, v in answer["outputs"].items()} for i in range(3)]
         assert [list(zip(r["start"], r["end"], r["label"], strict=True))[: r["count"]] for r in rows] == expected
-        assert rows[1] == {"count": 0, "start": [-1, -1], "end": [-1, -1], "label": ["", ""], "score": [0, 0]}
+        assert rows[1] == {"count": 0, "start": [-1, -1], "end": [-1, -1], "label": ["", ""], "score": [0, 0], "unread": 0}
 
 
 def test_a_text_that_is_too_long_or_not_utf8_is_refused_alone(url):
@@ -106,7 +106,7 @@ def test_status_and_metadata(url):
         {"dim": [{"size": "-1", "name": ""}], "unknown_rank": False},
     )
     assert (lengths["dtype"], lengths["tensor_shape"]) == ("DT_INT32", shape)
-    assert set(signatures["redact"]["outputs"]) == {"count", "text"}
+    assert set(signatures["redact"]["outputs"]) == {"count", "text", "unread"}
 
 
 def tokens(rows, lengths):

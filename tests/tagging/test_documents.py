@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfner
 from tests.helpers import found, marked, travel
 from tests.networks import new_encoder, settings_for
+from tests.server.running import serving
 from tfner import Record, UserError
-from tfner.corpus.words import WORD_PATTERN, pattern_for
+from tfner.corpus.words import COMPOUND_PATTERN, WORD_PATTERN, pattern_for
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.tagging.base import MAX_CHARACTERS
@@ -113,3 +115,44 @@ def test_redaction_fails_closed(tagger):
             tagger.redact(texts, **arguments)
     with pytest.raises(UserError, match="Text 1: It is of type bytes"):
         tagger.redact(["Mira", b"Mira"])
+
+
+def test_a_name_after_a_hyphen_is_found_and_a_marked_compound_stays_whole():
+    class ByWord(Network):
+        def word_logits(self, words, lengths):
+            return 9 * tf.one_hot(tf.cast(tf.strings.regex_full_match(words, "Mira|Luc|Jean.*"), tf.int32), 3)
+
+    settings = settings_for(encoder="bilstm", scheme="bio", lstm_size=2, keep_words="all")
+    network = ByWord(ModelOptions.pick(settings), ["PER"], new_encoder(settings, Counter(a=2)))
+    tagger = tfner.Tagger(network, COMPOUND_PATTERN)
+    texts = ["Jean-Luc left.\n\nThanks-Mira and Jean-Luc", "", "the Well-Known ex-Mira", "Mira"]
+    names = [[entity.text for entity in entities] for entities in tagger.tag(texts)]
+    assert names == [["Jean-Luc", "Mira", "Jean-Luc"], [], ["Mira"], ["Mira"]]
+
+
+def test_most_of_the_text_must_have_several_lines_to_count_as_documents():
+    letter, lines = marked("Dear [Mira](PER),\nthe train is late.\nYours, [Ana](PER)"), travel(20)
+    assert Examples([letter, lines[0]], WORD_PATTERN).are_documents
+    assert not Examples([letter, *lines], WORD_PATTERN).are_documents
+    assert not Examples([marked("[Mira](PER) left\r\n")], WORD_PATTERN).are_documents
+
+
+def test_a_text_file_is_one_text_to_a_model_that_learned_from_documents(command, encoder, url):
+    letters = [marked(f"Invoice\n[{number}](ID)\nTotal\n{number}") for number in range(8)]
+    tfner.train(letters, model_dir="model", encoder=encoder, dev_share=0)
+    Path("folder").mkdir()
+    Path("folder/a.txt").write_text("Invoice\n3\nTotal\n3")
+
+    def tagged(*arguments):
+        status, output, _ = command(*arguments)
+        assert status == 0
+        return [(record["text"], record["entities"]) for record in map(json.loads, output.splitlines())]
+
+    (whole,) = tagged("tag", "--model_dir=model", "--input=folder")
+    assert [entity["text"] for entity in whole[1]] == ["3"]
+    assert tagged("tag", "--model_dir=model", "--input=folder/a.txt") == [whole]
+    assert tagged("suggest", "--model_dir=model", "--input=folder/a.txt", "--count=1") == [whole]
+    assert len(tagged("tag", "--model_dir=model", "--input=folder/a.txt", "--format=text")) == 4
+    assert len(tagged("tag", f"--server={url}", "--input=folder/a.txt")) == 4
+    with serving(tfner.export("model", export_dir="served").parent.resolve()) as own_url:
+        assert [text for text, _ in tagged("tag", f"--server={own_url}", "--input=folder/a.txt")] == [whole[0]]

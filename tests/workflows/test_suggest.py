@@ -1,24 +1,24 @@
 import json
 from pathlib import Path
 
-import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tfner
 from tests.helpers import TINY, travel, write
 from tfner import Record
-from tfner.corpus.words import WORD_PATTERN
 from tfner.workflows.suggest import _DuplicateIndex
 
 
 class Doubter:
     """Is unsure of each word with a q."""
 
-    word_pattern, temperature = WORD_PATTERN, 1.0
+    def words(self, records):
+        return [record.text.split() for record in records]
 
-    def marginals(self, rows, temperature, *, only_best):
-        return [np.array([[0.5] if "q" in word.lower() else [1] for word in row]) for row in rows]
+    def confidences(self, records):
+        return [[0.5 if "q" in word.lower() else 1 for word in row] for row in self.words(records)]
 
     def tag_records(self, records):
         return records
@@ -34,7 +34,24 @@ def test_doubt_comes_first_and_near_duplicates_never(capsys):
     assert suggested(texts, 9) == [best, "one qd here", "all is clear"]
     assert "Found only 3 texts" in capsys.readouterr().err
     assert suggested(texts, 1, exclude=[best + " again"]) == ["one qd here"]
-    assert suggested(texts, 1, exclude=["\xad".join(best)]) == ["one qd here"]
+
+
+def test_what_a_reader_does_not_see_makes_no_new_text(tagger):
+    texts = ["Quentin Ashby flew to Brno", "nothing happened ."]
+    assert [r.text for r in tfner.suggest(tagger, texts, 2, exclude=["\xad".join(texts[0])])] == texts[1:]
+
+
+def test_doubt_is_measured_on_the_passages_and_breaks_that_tagging_reads(tagger):
+    paragraphs = ["Quentin Ashby visits Brno , and the train to Graz is late", "Holt pleased Ulrike"]
+    records = [Record(text) for text in ("\n\n".join(paragraphs), " ".join(paragraphs), *paragraphs, "Uwe\nHolt")]
+    laid_out, run_together, first, second, column = tagger.confidences(records)
+    assert laid_out == pytest.approx(first + second, abs=1e-5)
+    assert laid_out != pytest.approx(run_together, abs=1e-3)
+    # Between a break and the edge of its text, a word that is an entity has the same probability as that entity.
+    (entities,) = tagger.tag([records[-1].text])
+    scores = {entity.text: entity.score for entity in entities if entity.score > 0.5}
+    confidences = dict(zip(tagger.words(records)[-1], column, strict=True))
+    assert scores and scores == pytest.approx({word: confidences[word] for word in scores}, abs=1e-5)
 
 
 def test_a_doubt_that_is_covered_gives_way_and_length_alone_wins_nothing():

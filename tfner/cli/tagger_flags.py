@@ -1,14 +1,17 @@
 """The flags that name a tagger: a model folder or a server."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from tfner.cli.flags import Flag, option_flags
-from tfner.core.messages import UserError, warn_ignored
-from tfner.core.model_folder import read_model
+from tfner.core.messages import UserError, log, warn_ignored
+from tfner.core.model_folder import read_manifest, read_model
 from tfner.core.process import start_tensorflow
 from tfner.core.settings import Settings, fields_of
+from tfner.formats.options import TextOptions
+from tfner.formats.unlabelled.texts import format_of
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import PrecisionOptions
 from tfner.rules.definitions import read_rules
@@ -48,8 +51,27 @@ def prepare(given: Settings) -> Callable[[], BaseTagger]:
     """Checks what can be checked without TensorFlow, and returns a function that opens the tagger, once."""
     if "server" not in given:
         return prepare_model(given)
-    client = Client(given["server"], token=os.environ.get(TOKEN_VARIABLE), **vars(ClientOptions.pick(given)))
+    client = _client(given)
     return lambda: client
+
+
+def _client(given: Settings) -> Client:
+    return Client(given["server"], token=os.environ.get(TOKEN_VARIABLE), **vars(ClientOptions.pick(given)))
+
+
+def text_options(given: Settings) -> TextOptions:
+    """Returns how to read --input. A text file is one document to a model that learned from documents."""
+    source, options = given.get("input"), TextOptions.pick(given)
+    if options.format != "auto" or not (source and source.is_file() and format_of(source, options) == "text"):
+        return options
+    if "server" in given:
+        reads_documents = _client(given).reads_documents
+    else:
+        reads_documents = read_manifest(given["model_dir"]).manifest.get("reads_documents", False)
+    if not reads_documents:
+        return options
+    log.info(f"The model learned from documents, so {source} is one text. --format=text reads a text on each line.")
+    return dataclasses.replace(options, format="document")
 
 
 def prepare_model(given: Settings) -> Callable[[], Tagger]:

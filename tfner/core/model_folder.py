@@ -22,12 +22,13 @@ from tfner.core.messages import UserError, quoted
 from tfner.core.outputs import atomic_write, check_is_folder_or_new, naming_errors
 from tfner.core.scratch import scratch_folder
 
-# Version 3 has no int8 weights. Version 2 also has no rules and no multi-line types, and spells its word pattern out.
+# Version 4 has no segmenter, and says nothing of scripts or documents. Version 3 also has no int8 weights.
+# Version 2 also has no rules and no multi-line types, and spells its word pattern out.
 # Version 1 also lacks a BiLSTM's slots and a tokenizer's normalisers.
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
-DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|(?:vocabulary|rules)-[0-9a-f]{16}\.json")
+DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|(?:vocabulary|rules|segmenter)-[0-9a-f]{16}\.json")
 _ALIGNMENT = 64  # In bytes.
 
 
@@ -41,6 +42,7 @@ class ModelFiles(NamedTuple):
     path: Path = Path("(in memory)")
     flag: str = "--model_dir"  # The flag that named it, for messages.
     rules: dict[str, Any] = {}
+    segmenter: str = ""  # A SentencePiece model in base64, for the scripts that have no spaces.
 
     def weights_of(self, part: str) -> dict[str, np.ndarray]:
         """Returns the weights of a part of the network, such as "head", by their names within it."""
@@ -72,8 +74,9 @@ def write_model(model: ModelFiles, model_dir: Path) -> None:
         "weights": _write_data(model_dir, "weights-{}.safetensors", lambda path: save_file(model.weights, path)),
         "vocabulary": _write_data(model_dir, "vocabulary-{}.json", lambda path: path.write_bytes(words)),
     }
-    if model.rules:
-        files["rules"] = _write_data(model_dir, "rules-{}.json", lambda path: path.write_text(json.dumps(model.rules)))
+    for role, value in (("rules", model.rules), ("segmenter", model.segmenter)):
+        if value:
+            files[role] = _write_json(model_dir, role, value)
     manifest = {"format_version": FORMAT_VERSION, **model.manifest, "files": files}
     with atomic_write(model_dir / MANIFEST, "w", scratch) as file:
         file.write(json.dumps(manifest, indent=2) + "\n")
@@ -97,9 +100,10 @@ def read_model(path: Path, flag: str = "--model_dir", *, skip_weights: bool = Fa
             words = {} if skip_weights else json.loads(files["vocabulary"].read_bytes())
             arrays = {} if skip_weights else _read_weights(files["weights"])
             rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
+            segmenter = json.loads(files["segmenter"].read_bytes()) if "segmenter" in files else ""
         finally:
             list(verified)
-        return stated._replace(vocabulary=words, weights=arrays, rules=rules)
+        return stated._replace(vocabulary=words, weights=arrays, rules=rules, segmenter=segmenter)
 
 
 def read_manifest(path: Path, flag: str = "--model_dir") -> ModelFiles:
@@ -146,7 +150,11 @@ def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Returns an earlier version's manifest as this version has it."""
     if manifest["format_version"] < 3 and "types" in manifest:
         splitting = "words" if "|" in manifest.pop("word_pattern") else "characters"
-        return manifest | {"splitting": splitting, "multiline_types": []}
+        manifest |= {"splitting": splitting, "multiline_types": []}
+    if (
+        manifest["format_version"] < 5 and "types" in manifest
+    ):  # Its training text is unknown, so any script may be in it.
+        manifest |= {"unknown_scripts": [], "reads_documents": bool(manifest["multiline_types"])}
     return manifest
 
 
@@ -176,6 +184,10 @@ def _write_data(model_dir: Path, template: str, write: Callable[[Path], object])
         with temporary.open("rb") as file:
             os.fsync(file.fileno())
         return temporary.replace(model_dir / template.format(checksum(temporary))).name
+
+
+def _write_json(model_dir: Path, role: str, value: object) -> str:
+    return _write_data(model_dir, role + "-{}.json", lambda path: path.write_text(json.dumps(value)))
 
 
 def _data_file(path: Path, name: str) -> Path:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tfner.core.model_folder import ModelFiles, read_model
 from tfner.core.settings import Options, Settings, fields_of, option
 from tfner.corpus.records import Record
+from tfner.corpus.scripts import EMOJI, SCRIPTS, scripts_of_examples, scripts_of_vocabulary
 from tfner.models.encoders.kinds import DropoutOptions, EncoderSource
 from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.pretrained.classifier import Classifier
@@ -57,7 +58,7 @@ class Job:
     data: TrainingData
     source: EncoderSource | None
     prior: "Prior | None" = None  # Once `open_prior` has made it.
-    _is_coverage_checked: bool = False
+    _unknown_scripts: list[str] | None = None  # Once the first encoder has been checked against the texts.
 
     def new_tagger(self, word_counts: Counter[str] | None = None, encoder: Any = None, groups: int = 1) -> Tagger:
         """Returns an untrained tagger, with the same weights each time. It gets a new encoder unless one is given.
@@ -71,11 +72,26 @@ class Job:
             encoder_class = options.encoder_kind.load_class()
             encoder = encoder or encoder_class.create(self.source, self.settings, word_counts or examples.word_counts())
             network = Network(options, examples.types, encoder, groups)
-        if not self._is_coverage_checked:
+        if self._unknown_scripts is None:
             for flag, texts in ((self.data.flag, examples.as_tokenised), ("--unlabeled", self.data.unlabeled)):
                 encoder.check_coverage((word for example in texts for word in example.words), flag)
-            self._is_coverage_checked = True
-        return Tagger(network, examples.pattern, multiline_types=examples.multiline_types)
+            self._unknown_scripts = self._find_unknown_scripts(encoder.pretrained_words())
+        return Tagger(
+            network,
+            examples.pattern,
+            examples.multiline_types,
+            segmenter=examples.segmenter,
+            unknown_scripts=self._unknown_scripts,
+        )
+
+    def _find_unknown_scripts(self, vocabulary: Sequence[str]) -> list[str]:
+        """Returns the scripts that neither the encoder's vocabulary, the examples nor another model teach."""
+        data, known = self.data, scripts_of_vocabulary(vocabulary)
+        if data.other_model:  # A student knows what its teacher has labelled, and an extension all that its model did.
+            labelled = [Record(" ".join(example.words)) for example in data.unlabeled]
+            shown = known | scripts_of_examples(labelled) | {EMOJI} if self.source else set(SCRIPTS)
+            known = shown.difference(data.other_model.manifest["unknown_scripts"])
+        return sorted(SCRIPTS.keys() - known - scripts_of_examples(data.examples.records))
 
 
 @dataclasses.dataclass

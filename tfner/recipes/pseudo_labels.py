@@ -89,6 +89,7 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
     labelled = tagger.predict(texts[cut:]).decode(tagger.temperature, _LABELLING_BIAS * tagger.temperature)
     repeats = max(round(_GOLD_SHARE * len(labelled) / len(gold.as_tokenised)), 1)
     both = Examples(labelled + repeats * gold.records, gold.pattern, gold.types)
+    both.segmenter = gold.segmenter
 
     teacher_weights = {name: weight.numpy() for name, weight in network.named_weights().items()}
     objective = Supervised(network, {**job.settings, **job.settings["student"]}, lambda _: [both])

@@ -7,7 +7,7 @@ import random
 import re
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import urllib3
 
@@ -15,8 +15,19 @@ from tfner.core.messages import UserError, counted, printable, quoted
 from tfner.core.settings import Options, from_keywords, option
 from tfner.corpus.records import Record
 from tfner.serving.deployment import URL
-from tfner.serving.protocol import MAX_BATCH_SIZE, REDACT, TOKEN_VARIABLE, Outputs, Request, ServedTagger, check_token
+from tfner.serving.protocol import (
+    DOCUMENTS,
+    MAX_BATCH_SIZE,
+    REDACT,
+    TOKEN_VARIABLE,
+    Outputs,
+    Request,
+    ServedTagger,
+    check_token,
+    request_for,
+)
 
+_Result = TypeVar("_Result")
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
 _RETRY_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
 _FIRST_PAUSE, _MAX_PAUSE = 0.5, 8.0
@@ -63,7 +74,12 @@ class Client(ServedTagger):
             check_token(token)
             self._headers["Authorization"] = f"Bearer {token}"
 
-    def _predict(self, request: Request, read: Callable[[Outputs], list[Record]]) -> list[Record]:
+    @functools.cached_property
+    def reads_documents(self) -> bool:
+        """Whether the model learned from documents. The server is asked once, to tag an empty text."""
+        return self._predict(request_for([Record("")]), lambda outputs: DOCUMENTS in outputs)
+
+    def _predict(self, request: Request, read: Callable[[Outputs], _Result]) -> _Result:
         may_quote = request["signature_name"] != REDACT  # A reply may repeat the texts, which redaction never shows.
         reply = self._send(json.dumps(request, ensure_ascii=False).encode(), may_quote=may_quote)
         try:

@@ -61,6 +61,7 @@ def export(
         warn_ignored("precision", "bfloat16 is 1,000 times slower on many CPUs that could serve the export. Try int8")
         precision = "auto"
     tagger = open_tagger(files, precision, added_rules)
+    tagger.warns_of_unread = False  # The made-up texts have several scripts.
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
     if len(tagger.rules.terms):
@@ -98,6 +99,7 @@ def _check_destination(target: Path) -> None:
 
 def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record], made_up: Sequence[Record]) -> None:
     records = [record for record in user_texts or made_up if not refusal_reason(record)]
+    exact.warns_of_unread = False
     ours, theirs = (entity_keys(side.tag_records(records)) for side in (tagger, exact))
     texts = counted(len(records), "text") if user_texts else "made-up texts"
     log.info(

@@ -17,6 +17,8 @@ BATCH_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
 
 Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
 Outputs = dict[str, list]
+# Outputs that only some models have: each text's words in a script that it cannot read, and whether it reads documents.
+UNREAD, DOCUMENTS = "unread", "reads_documents"
 _REFUSAL = "The served model refused the text."
 TOKEN_VARIABLE = "TFNER_TOKEN"  # Commands read the token from the environment, as other users can see a flag.
 
@@ -50,9 +52,15 @@ class ServedTagger(BaseTagger):
 
     def _in_batches(self, records: list[Record], to_request: Callable, read: Callable) -> list[Record]:
         """Replaces each record that has no error by the model's answer."""
+
+        def read_and_report(sent: list[Record], outputs: Outputs) -> list[Record]:
+            self._report_unread(sent, outputs[UNREAD] if UNREAD in outputs else [0] * len(sent))
+            return read(sent, outputs)
+
         for batch in batches(records, self._batch_size):
             sent = [records[index] for index in batch]
-            for index, result in zip(batch, self._predict(to_request(sent), partial(read, sent)), strict=True):
+            results = self._predict(to_request(sent), partial(read_and_report, sent))
+            for index, result in zip(batch, results, strict=True):
                 records[index] = result
         return records
 

@@ -1,13 +1,14 @@
 """Saves a tagger's graph as a SavedModel with three signatures: to tag raw text, to tag tokens, and to redact."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfner.core.vectors import select
-from tfner.serving.protocol import BAD_CHOICE, REDACT, REFUSED, TEXT, TOKENS, WARMUP_FILE, Request
+from tfner.serving.protocol import BAD_CHOICE, DOCUMENTS, REDACT, REFUSED, TEXT, TOKENS, UNREAD, WARMUP_FILE, Request
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.tagger import Tagger
 from tfner.text.documents.spans import Entities
@@ -34,13 +35,21 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
         )
         return tagger.graph.find[xla](words, tf.ones_like(words.lengths, tf.bool), extra, *calibration)
 
+    def find_in_texts(texts: tf.Tensor, words: Words, find: Callable[[Words], Entities]) -> Entities:
+        return tagger.graph.look_again(texts, words, find(tagger.graph.segment(words)), find)
+
+    def unread(words: Words, is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {UNREAD: tagger.graph.unread.count(words, tf.size(is_accepted))} if tagger.graph.unread.scripts else {}
+
     def tag(texts: tf.Tensor | None, words: Words, is_accepted: tf.Tensor) -> dict[str, tf.Tensor]:
-        entities = tagger.rule_steps.apply(texts, words, find(words))
-        return _padded(entities, tagger.rule_steps.labels, is_accepted)
+        found = find(words) if texts is None else find_in_texts(texts, words, find)
+        entities = tagger.rule_steps.apply(texts, words, found)
+        return _padded(entities, tagger.rule_steps.labels, is_accepted) | unread(words, is_accepted)
 
     def from_text(text: tf.Tensor) -> dict[str, tf.Tensor]:
         text, is_accepted = _accepted_texts(text)
-        return tag(text, tagger.graph.read_texts(text), is_accepted)
+        outputs = tag(text, tagger.graph.read_texts(text), is_accepted)
+        return outputs | {DOCUMENTS: tf.ones_like(is_accepted)} if tagger.reads_documents else outputs
 
     def from_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens, lengths, is_accepted = _accepted_tokens(tokens, lengths)
@@ -49,10 +58,12 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     def redact(text: tf.Tensor, style: tf.Tensor, types: tf.Tensor) -> dict[str, tf.Tensor]:
         text, is_accepted = _accepted_texts(text)
         words = tagger.graph.read_texts(text)
-        result = tagger.rule_steps.redact(text, words, find(words, is_cautious=True), style, types)
+        found = find_in_texts(text, words, functools.partial(find, is_cautious=True))
+        entities, types = tagger.graph.unread.hide(words, found, types)
+        result = tagger.rule_steps.redact(text, words, entities, style, types)
         is_understood = result.knows_types & tf.strings.regex_full_match(style, "|".join(STYLES))
         counts = tf.where(is_understood, tf.where(is_accepted, result.counts, REFUSED), BAD_CHOICE)
-        return {"count": counts, "text": tf.where(is_understood, result.texts, "")}
+        return {"count": counts, "text": tf.where(is_understood, result.texts, "")} | unread(words, is_accepted)
 
     signatures = {
         name: tf.function(function, autograph=False).get_concrete_function(*_INPUTS[name])
@@ -61,7 +72,7 @@ def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     # A module does not track what a Keras 3 model holds. Python's loader gets by without that, and a session does not.
     module = tf.Module()
     module.weights = list({id(weight): weight for graph in signatures.values() for weight in graph.variables}.values())
-    module.tables = tagger.network.encoder.featurizer.tables
+    module.tables = tagger.graph.tables
     tf.saved_model.save(module, str(path), signatures, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
 
 

@@ -23,6 +23,8 @@ _ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.05, 0.55, 0.05
 class SessionTagger(ServedTagger):
     """Tags with an export that runs in a `session.py` subprocess, which starts at once. Close it after use."""
 
+    warns_of_unread = False  # It is compared with a model on made-up texts.
+
     def __init__(self, path: Path, python: str = sys.executable, *flags: str) -> None:
         super().__init__(MAX_BATCH_SIZE)
         self._log = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tfner.core.files import SURROGATE
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError, log, quoted
 from tfner.core.settings import Options, option
 from tfner.corpus.highlight import Tagged
 from tfner.corpus.records import Entity, Record, text_records
@@ -14,6 +14,7 @@ MAX_TYPES = 1000  # Of a new model.
 _CHUNK_CHARACTERS = 300_000  # Tagging reads this far ahead, to find texts of similar length to batch.
 _CHUNK_RECORDS = 4096
 STYLES = ("label", "mask", "pseudonym")
+UNREADABLE = "UNREADABLE"  # The label under which redaction hides words in a script that the model cannot read.
 
 
 class RedactionOptions(Options):
@@ -34,6 +35,8 @@ class ScoreOptions(Options):
 class BaseTagger:
     """A subclass implements `_tag_chunk` and `_redact_chunk`, which each take a list of records."""
 
+    warns_of_unread = True  # Until it has warned of a text in a script that the model cannot read.
+
     def tag(self, texts: Iterable[str], *, min_score: float = 0.0) -> list[list[Entity]]:
         """Returns each text's entities that score `min_score` or more. A text that is refused raises `UserError`."""
         records = list(text_records(texts, "tag"))
@@ -50,7 +53,7 @@ class BaseTagger:
         Whenever `more_waiting` returns False, the records read so far are yielded before the next is read.
         """
         least = ScoreOptions(min_score).min_score
-        for chunk in _chunks(text_records(records, "tag_records"), more_waiting):
+        for chunk in in_chunks(text_records(records, "tag_records"), more_waiting):
             tagged = self._tag_chunk(chunk)
             yield from (_with_scores_from(least, record) for record in tagged) if least else tagged
 
@@ -80,7 +83,7 @@ class BaseTagger:
     ) -> Iterator[Record]:
         """Streams each record back as `tag_records` does, with its text redacted, or with no text and an error."""
         options = RedactionOptions.pick({"style": style, "types": types})
-        for chunk in _chunks(map(_as_raw, text_records(records, "redact_records")), more_waiting):
+        for chunk in in_chunks(map(_as_raw, text_records(records, "redact_records")), more_waiting):
             yield from self._redact_chunk(chunk, options)
 
     def evaluate(self, records: Iterable[Record]) -> Scores:
@@ -89,6 +92,17 @@ class BaseTagger:
         evaluation = evaluate_predictions(gold, list(self.tag_records(gold)))
         evaluation.warn_of_renamed()
         return evaluation.scores
+
+    def _report_unread(self, records: Sequence[Record], counts: Iterable[int]) -> None:
+        """Warns, once, if a record has words in a script that the model cannot read. The message quotes none."""
+        first = next((record for record, count in zip(records, counts, strict=True) if count), None)
+        if first and self.warns_of_unread:
+            self.warns_of_unread = False
+            log.warning(
+                f"{first.where}: the text has words in a script that the model cannot read. Here and in any later "
+                f"text, it finds no entity in such words, and redaction hides them all as {UNREADABLE}. "
+                "Train with --encoder=multilingual, or with examples in that script."
+            )
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
         raise NotImplementedError
@@ -132,7 +146,8 @@ def _as_raw(record: Record) -> Record:
     return with_text(record, record.text, error)
 
 
-def _chunks(records: Iterable[Record], more_waiting: Callable[[], bool]) -> Iterator[list[Record]]:
+def in_chunks(records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True) -> Iterator[list[Record]]:
+    """Yields as many records at a time as are worth batching together."""
     chunk: list[Record] = []
     characters = 0
     for record in records:

@@ -1,7 +1,7 @@
 """The one graph from text to entities. A `Tagger` runs it in this process, and `tfner export` saves it for a server.
 
-    texts --read--> words --find--> entities --apply the rules--> entities
-                                             --redact-----------> texts
+    texts --read--> words --segment, find--> entities --apply the rules--> entities
+                                                      --redact-----------> texts
 
 `find` batches the passages by length, runs the network, decodes, and maps word positions back to offsets. Decoding
 holds about fifteen numbers for each word and tag, so a batch has a limited number of those cells. A passage with more
@@ -17,24 +17,40 @@ import tensorflow as tf
 from tfner.chain.compiling import using_xla
 from tfner.core.tracing import traced
 from tfner.core.vectors import select
+from tfner.corpus.words import COMPOUND_PATTERN
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
+from tfner.tagging.unread import Unread
 from tfner.text.batches import ROW_SPECS, pad_rows
+from tfner.text.documents.compounds import with_names_in_compounds
+from tfner.text.documents.segmenter import open_segmenter
 from tfner.text.documents.spans import Entities, without_overlaps
 from tfner.text.documents.words import WORD_SPECS, Words, read_tokens, text_reader
 from tfner.text.windows import CONTEXT
 
 _MAX_BATCH_WORDS, _MAX_CELLS, _MIN_SECTION_WORDS = 8192, 1 << 23, 1024
 _LOOKAHEAD = 128  # Words. What follows them has next to no effect on the path before them.
-_FORBIDDEN = -1e5  # The logit of a tag that a break cannot have. It is below any that a head gives.
+_FORBIDDEN = -1e5  # The logit of a tag that a word cannot have. It is below any that a head gives.
 _NUMBER = tf.TensorSpec([])
 
 
 class TaggingGraph:
     """A network's functions for tagging. Each is traced on its first call, and takes tensors or arrays."""
 
-    def __init__(self, network: Network, word_pattern: str, multiline_types: Sequence[str]) -> None:
+    def __init__(
+        self,
+        network: Network,
+        word_pattern: str,
+        multiline_types: Sequence[str],
+        segmenter: str,
+        unknown_scripts: Sequence[str],
+    ) -> None:
         tags = network.tags
+        self._network, self._keeps_compounds = network, word_pattern == COMPOUND_PATTERN
+        self._segmenter = open_segmenter(segmenter) if segmenter else None
+        self.unread = Unread(unknown_scripts, tags.types)
+        # The lookup tables, which an export must track.
+        self.tables = [*network.encoder.featurizer.tables, *([self._segmenter.table] if self._segmenter else [])]
         self._decoder, self.section_words = network.decoder, section_words(len(tags))
         self.batch_words = min(_MAX_BATCH_WORDS, self.section_words)  # Padding included.
         # A break is outside all entities, or inside one of a multi-line type.
@@ -46,14 +62,37 @@ class TaggingGraph:
         self.read_texts = lambda texts: text_reader(word_pattern)(texts, tf.constant(not multiline_types))
         self.read_tokens = read_tokens
         # These take rows of words end to end and their lengths, and return a vector for each word.
-        self.logits, self.states = traced(network.word_logits, *ROW_SPECS), traced(network.word_states, *ROW_SPECS)
-        self.marginals = traced(self._marginals, *ROW_SPECS, _NUMBER)
+        self.logits, self.states = traced(self._logits, *ROW_SPECS), traced(network.word_states, *ROW_SPECS)
+        # `marginals(words, lengths, is_break, temperature)`
+        self.marginals = traced(self._marginals, *ROW_SPECS, WORD_SPECS.is_break, _NUMBER)
         # `find[uses_xla](words, is_wanted, extra_biases, temperature, outside_bias)` returns the `Entities` of the
         # wanted passages. `extra_biases` is float32[words]. It is added to the logits of O, and affects the scores too.
         # `find_by_logits` does the same with float32[words, tags] in place of the words' strings.
         self.find = self._trace_find(self.logits, WORD_SPECS)
         with_logits = WORD_SPECS._replace(values=tf.TensorSpec([None, len(tags)]))
         self.find_by_logits = self._trace_find(lambda logits, _: logits, with_logits)
+
+    def segment(self, words: Words) -> Words:
+        """Returns the words that the encoder reads, given those of `read_texts`."""
+        return self._segmenter(words) if self._segmenter else words
+
+    def look_again(
+        self, texts: tf.Tensor, words: Words, entities: Entities, find: Callable[[Words], Entities]
+    ) -> Entities:
+        """Adds the names within compounds to the entities of raw texts, if the model keeps compounds whole."""
+        if not self._keeps_compounds:
+            return entities
+        return with_names_in_compounds(texts, words, entities, lambda finer: find(self.segment(finer)))
+
+    def _logits(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        logits = self._network.word_logits(words, lengths)
+        if not self.unread.unknown_scripts:
+            return logits
+        return tf.where(self.unread.may_be_tagged(words)[:, None] | (self._is_outside > 0), logits, _FORBIDDEN)
+
+    def _at_breaks(self, logits: tf.Tensor, is_break: tf.Tensor) -> tf.Tensor:
+        """Forbids the tags that a break cannot have."""
+        return tf.where(~is_break[:, None] | self._is_allowed_at_break, logits, _FORBIDDEN)
 
     def _trace_find(self, to_logits: Callable, words: Words) -> list[Callable]:
         def find(uses_xla: bool, words: Words, *tensors: tf.Tensor) -> Entities:
@@ -73,8 +112,7 @@ class TaggingGraph:
         def word_logits(indices: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
             logits = to_logits(tf.gather(words.values, indices), lengths)
             logits += tf.gather(extra_biases, indices)[:, None] * self._is_outside
-            is_allowed = ~tf.gather(words.is_break, indices)[:, None] | self._is_allowed_at_break
-            return tf.where(is_allowed, logits, _FORBIDDEN)
+            return self._at_breaks(logits, tf.gather(words.is_break, indices))
 
         def tag_batch(waiting: tf.Tensor, found: tf.Tensor, scores: tf.Tensor) -> tuple[tf.Tensor, ...]:
             """Appends to `found`, int32[entities, 4]: the passage, the first and last word among all, and the type."""
@@ -101,8 +139,11 @@ class TaggingGraph:
         # A break alone is no entity, and an entity may enclose an aside that has one of its own.
         return without_overlaps(entities.where(starts < ends))
 
-    def _marginals(self, words: tf.Tensor, lengths: tf.Tensor, temperature: tf.Tensor) -> tf.Tensor:
-        padded = self._decoder.marginals(pad_rows(self.logits(words, lengths), lengths), lengths, temperature)
+    def _marginals(
+        self, words: tf.Tensor, lengths: tf.Tensor, is_break: tf.Tensor, temperature: tf.Tensor
+    ) -> tf.Tensor:
+        logits = self._at_breaks(self.logits(words, lengths), is_break)
+        padded = self._decoder.marginals(pad_rows(logits, lengths), lengths, temperature)
         return select(padded, tf.sequence_mask(lengths))
 
 

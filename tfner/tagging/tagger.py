@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.core.process import check_not_forked, is_forked, start_tensorflow
 from tfner.corpus.records import Record
+from tfner.corpus.scripts import SCRIPTS
 from tfner.corpus.words import PATTERNS
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions, PrecisionOptions
@@ -42,19 +43,33 @@ class Tagger(BaseTagger):
         network: The Keras model. A loaded transformer keeps packed copies of its weights, so do not change them.
         word_pattern: The regular expression that splits raw text into words.
         multiline_types: The types whose entities may cross a line end or a column gap, as some did in training.
+        segmenter: A SentencePiece model in base64, which finds the words of Thai, Lao, Khmer and Myanmar. Without one,
+            each of their letters is a word.
+        unknown_scripts: The scripts that it cannot read, such as "Han". It finds no entity in their words.
+        reads_documents: Whether it learned from texts of several lines, so that commands read a text file as one text.
         temperature: Divides the logits before they become scores. It never changes which entities are found.
         outside_bias: Is added to the logit of O when entities are chosen. Below 0 it finds more, with the same scores.
         training: The settings and results of the run that made the model.
     """
 
-    def __init__(self, network: "Network", word_pattern: str, multiline_types: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        network: "Network",
+        word_pattern: str,
+        multiline_types: Sequence[str] = (),
+        *,
+        segmenter: str = "",
+        unknown_scripts: Sequence[str] = (),
+    ) -> None:
         from tfner.tagging.graph import TaggingGraph
 
         self.network, self.word_pattern = network, word_pattern
-        self.multiline_types = tuple(multiline_types)
+        self.multiline_types, self.unknown_scripts = tuple(multiline_types), tuple(unknown_scripts)
+        self.segmenter = segmenter
+        self.reads_documents = False
         self.temperature, self.outside_bias = 1.0, 0.0
         self.training: dict[str, Any] = {}
-        self.graph = TaggingGraph(network, word_pattern, multiline_types)
+        self.graph = TaggingGraph(network, word_pattern, multiline_types, segmenter, unknown_scripts)
         self.set_rules(RuleSet())
 
     @property
@@ -71,7 +86,7 @@ class Tagger(BaseTagger):
         from tfner.tagging.rule_steps import RuleSteps
 
         self.rules = saved.plus(added, self.word_pattern)
-        self.rule_steps = RuleSteps(self.types, self.rules, self.word_pattern)
+        self.rule_steps = RuleSteps(self.graph.unread.labels, self.rules, self.word_pattern)
 
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
@@ -80,11 +95,11 @@ class Tagger(BaseTagger):
 
     def to_files(self) -> ModelFiles:
         check_not_forked()
-        manifest = {
-            name: getattr(self, name) for name in ("temperature", "outside_bias", "multiline_types", "training")
-        }
+        names = ("temperature", "outside_bias", "multiline_types", "unknown_scripts", "reads_documents", "training")
+        manifest = {name: getattr(self, name) for name in names}
         splitting = next(name for name, pattern in PATTERNS.items() if pattern == self.word_pattern)
-        return self.network.to_files({"splitting": splitting, **manifest})._replace(rules=self.rules.to_json())
+        files = self.network.to_files({"splitting": splitting, **manifest})
+        return files._replace(rules=self.rules.to_json(), segmenter=self.segmenter)
 
     def __reduce__(self) -> tuple:
         return _unpickle, (self.to_files(), self.precision)
@@ -98,42 +113,67 @@ class Tagger(BaseTagger):
         return score(dev, list(self.tag_records(dev))).f1
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
-        return Predictions(self.network, self.graph, records).decode(
-            self.temperature, self.outside_bias, self.rule_steps
-        )
+        return self._read(records).decode(self.temperature, self.outside_bias, self.rule_steps)
 
     def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
         if unknown := [name for name in options.types if name not in self.rule_steps.labels]:
             raise UserError(
                 f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.rule_steps.labels)}."
             )
+        return self._read(records).redact(self.temperature, self.outside_bias, self.rule_steps, options)
+
+    def _read(self, records: Sequence[Record]) -> Predictions:
         predictions = Predictions(self.network, self.graph, records)
-        return predictions.redact(self.temperature, self.outside_bias, self.rule_steps, options)
+        if self.warns_of_unread:
+            self._report_unread(records, predictions.unread_counts())
+        return predictions
 
     def passages(self, records: Sequence[Record]) -> list[Rows]:
         """Returns the words that the encoder reads, for each passage of each record."""
         return list(Predictions(self.network, self.graph, records).passages())
 
+    def words(self, records: Sequence[Record]) -> list[list[str]]:
+        """Returns the words of each record's `passages` end to end, without those that stand for breaks."""
+        predictions = Predictions(self.network, self.graph, records)
+        return list(map(_without_breaks, predictions.passages(), predictions.breaks()))
+
     def word_states(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         """Yields each row's index and the encoder's output for it, float32[words, size], from the shortest row on."""
-        return self._run_in_batches(self.graph.states, rows)
+        return self._run_in_batches(lambda _, *batch: self.graph.states(*batch), rows)
 
-    def marginals(self, rows: Rows, temperature: float = 1.0, *, only_best: bool = False) -> list[np.ndarray]:
-        """Returns float32[words, tags] for each row: the probability of each tag. A very long row is read in parts.
-
-        With `only_best` it returns float32[words, 1], the probability of each word's likeliest tag.
-        """
-        size = self.graph.section_words
-        places = [(number, start) for number, row in enumerate(rows) for start in range(0, len(row), size)]
-        results = [np.zeros((len(row), 1 if only_best else len(self.network.tags)), np.float32) for row in rows]
-        parts = [rows[number][start : start + size] for number, start in places]
-        for index, values in self._run_in_batches(self.graph.marginals, parts, np.float32(temperature)):
-            number, start = places[index]
-            results[number][start : start + size] = values.max(axis=1, keepdims=True) if only_best else values
+    def marginals(self, rows: Rows, temperature: float = 1.0) -> list[np.ndarray]:
+        """Returns float32[words, tags] for each row: the probability of each tag. A very long row is read in parts."""
+        results = [np.zeros((len(row), len(self.network.tags)), np.float32) for row in rows]
+        for number, part, values in self._marginals(rows, [[False] * len(row) for row in rows], temperature):
+            results[number][part] = values
         return results
 
-    def _run_in_batches(self, function: Callable, rows: Rows, *arguments: Any) -> Iterator[tuple[int, np.ndarray]]:
-        """Runs one of the graph's functions on rows of similar length, and yields each row's index and result."""
+    def confidences(self, records: Sequence[Record]) -> list[list[float]]:
+        """Returns the probability of the likeliest tag for each of the records' `words`, as tagging reads them."""
+        predictions = self._read(records)
+        passages, breaks = predictions.passages(), predictions.breaks()
+        best = [[np.zeros(len(row), np.float32) for row in own] for own in passages]
+        best_rows = _flattened(best)
+        for number, part, values in self._marginals(_flattened(passages), _flattened(breaks), self.temperature):
+            best_rows[number][part] = values.max(axis=1)
+        return [list(map(float, own)) for own in map(_without_breaks, best, breaks)]
+
+    def _marginals(
+        self, rows: Rows, breaks: Sequence[Sequence[bool]], temperature: float
+    ) -> Iterator[tuple[int, slice, np.ndarray]]:
+        """Yields a row's index, a part of the row, and that part's marginals."""
+        size = self.graph.section_words
+        places = [(n, slice(start, start + size)) for n, row in enumerate(rows) for start in range(0, len(row), size)]
+
+        def run(indices: list[int], words: np.ndarray, lengths: np.ndarray) -> Any:
+            is_break = np.concatenate([breaks[number][part] for number, part in map(places.__getitem__, indices)])
+            return self.graph.marginals(words, lengths, is_break, np.float32(temperature))
+
+        for index, values in self._run_in_batches(run, [rows[number][part] for number, part in places]):
+            yield *places[index], values
+
+    def _run_in_batches(self, function: Callable, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
+        """Calls `function(indices, words, lengths)` on rows of similar length. Yields each row's index and result."""
         check_not_forked()
         batches: list[list[int]] = []
         for index in sorted(range(len(rows)), key=lambda index: len(rows[index])):
@@ -142,9 +182,17 @@ class Tagger(BaseTagger):
             batches[-1].append(index)
         for batch in batches:
             lengths = np.array([len(rows[index]) for index in batch], np.int32)
-            words = np.array(list(itertools.chain.from_iterable(rows[index] for index in batch)), object)
-            outputs = function(words, lengths, *arguments).numpy()
+            words = np.array(_flattened(rows[index] for index in batch), object)
+            outputs = function(batch, words, lengths).numpy()
             yield from zip(batch, np.split(outputs, lengths.cumsum()[:-1]), strict=True)
+
+
+def _flattened(rows: Iterable[Iterable]) -> list:
+    return list(itertools.chain.from_iterable(rows))
+
+
+def _without_breaks(passages: Iterable[Iterable], breaks: Iterable[Iterable[bool]]) -> list:
+    return [value for value, is_break in zip(_flattened(passages), _flattened(breaks), strict=True) if not is_break]
 
 
 def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | None = None) -> Tagger:
@@ -170,7 +218,14 @@ def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule
 
     warn_if_emulated(precision)
     with model_folder.reporting_damage(files.path, files.flag):
-        tagger = Tagger(Network.from_files(files, precision), word_pattern_of(files), manifest["multiline_types"])
+        tagger = Tagger(
+            Network.from_files(files, precision),
+            word_pattern_of(files),
+            manifest["multiline_types"],
+            segmenter=files.segmenter,
+            unknown_scripts=manifest["unknown_scripts"],
+        )
+        tagger.reads_documents = manifest["reads_documents"]
         tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)
         tagger.training = manifest["training"]
         tagger.set_rules(RuleSet.from_json(files.rules), rules)
@@ -210,6 +265,10 @@ def check_model(files: ModelFiles) -> None:
             raise ValueError("it has no types")
         if manifest["splitting"] not in PATTERNS:
             raise ValueError(f"it splits text into {quoted(manifest['splitting'])}")
+        if unlisted := set(manifest["unknown_scripts"]) - SCRIPTS.keys():
+            raise ValueError(f"it names the script {quoted(unlisted.pop())}")
+        if not isinstance(manifest["reads_documents"], bool):
+            raise ValueError(f"its reads_documents is {quoted(manifest['reads_documents'])}")
         if not 0 < manifest["temperature"] < math.inf:
             raise ValueError(f"its temperature is {quoted(manifest['temperature'])}")
         if not math.isfinite(bias := manifest.get("outside_bias", 0.0)):

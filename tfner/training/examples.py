@@ -58,6 +58,8 @@ class _Aligned(NamedTuple):
 class Examples:
     """The `records` that have something to learn from, their `tokenisations`, and the sorted `types`."""
 
+    segmenter = ""  # As `Tagger` has it. It comes from the encoder's files, and must be set before examples are made.
+
     def __init__(
         self, records: Sequence[Record], pattern: str, types: Sequence[str] = (), multiline_types: Sequence[str] = ()
     ) -> None:
@@ -92,6 +94,12 @@ class Examples:
         usual = (label for label, count in crossing.items() if count >= _MULTILINE_SHARE * totals[label])
         return sorted({*usual, *self._inherited_multiline_types})
 
+    @property
+    def are_documents(self) -> bool:
+        """Whether most of the text is in records of several lines."""
+        texts = [record.text.strip() for record in self.records]
+        return 2 * sum(len(text) for text in texts if len(text.splitlines()) > 1) > sum(map(len, texts))
+
     @functools.cached_property
     def passages(self) -> list[list[Example]]:
         """Each record's whole passages, as tagging reads them. A record with tokens of its own is one passage."""
@@ -117,7 +125,7 @@ class Examples:
 
     def _read_raw(self, aligned: Sequence[_Aligned]) -> Iterator[list[Passage]]:
         texts, spans = [each.record.text for each in aligned], [each.character_spans() for each in aligned]
-        return read_raw(texts, spans, self.pattern, self.multiline_types)
+        return read_raw(texts, spans, self.pattern, self.multiline_types, self.segmenter)
 
     def _resplit(self, aligned: _Aligned) -> _Aligned | None:
         record, account = aligned.record, SpanAccount()
@@ -172,9 +180,10 @@ def count_words(examples: Iterable[Example]) -> Counter[str]:
     return Counter(word for example in examples for word in example.words)
 
 
-def sentences(records: Sequence[Record], pattern: str) -> list[Example]:
+def sentences(records: Sequence[Record], pattern: str, segmenter: str = "") -> list[Example]:
     """Turns unlabelled records into examples without spans. A long passage is cut at the end of each sentence."""
     unlabelled = Examples([Record(record.text, tokens=record.tokens) for record in records], pattern)
+    unlabelled.segmenter = segmenter
     return [example for row in unlabelled.passages for passage in row for example in _cut(passage, least_words=4)]
 
 

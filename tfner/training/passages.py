@@ -23,17 +23,23 @@ class Passage(NamedTuple):
 
 
 def read_raw(
-    texts: Sequence[str], spans: Sequence[Sequence[Span]], pattern: str, multiline_types: Collection[str]
+    texts: Sequence[str],
+    spans: Sequence[Sequence[Span]],
+    pattern: str,
+    multiline_types: Collection[str],
+    segmenter: str = "",
 ) -> Iterator[list[Passage]]:
     """Yields each text's passages. The `spans` that it takes count characters, and those that it yields count words.
 
-    A span is cut at each break, unless its type is multi-line.
+    A span is cut at each break, unless its type is multi-line. It is widened to the whole words of a `segmenter`.
     """
+    from tfner.text.documents.segmenter import open_segmenter
     from tfner.text.documents.words import text_reader
 
     for first in range(0, len(texts), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)
         words = text_reader(pattern)(np.array(texts[part], object), np.bool_(not multiline_types))
+        words = open_segmenter(segmenter)(words) if segmenter else words
         yield from _passages(words, spans[part], multiline_types)
 
 
@@ -49,15 +55,18 @@ def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -
 def _passages(
     words: "Words", spans: Sequence[Sequence[Span]], multiline_types: Collection[str]
 ) -> Iterator[list[Passage]]:
-    values, starts, _, is_break, _, lengths, texts = (field.numpy().tolist() for field in words)
+    values, starts, ends, is_break, _, lengths, texts = (field.numpy().tolist() for field in words)
     edges = [0, *itertools.accumulate(lengths)]
     for text, own_spans in enumerate(spans):
         numbers = range(bisect.bisect_left(texts, text), bisect.bisect_right(texts, text))
         passages = [Passage([word.decode() for word in values[edges[n] : edges[n + 1]]], []) for n in numbers]
         indices = range(edges[numbers.start], edges[numbers.stop]) if own_spans else ()
         in_order = sorted((index for index in indices if not is_break[index]), key=starts.__getitem__)
+        last = 0
         for start, end, label in own_spans:
-            inside = in_order[slice(*(bisect.bisect_left(in_order, at, key=starts.__getitem__) for at in (start, end)))]
+            first = max(bisect.bisect_right(in_order, start, key=ends.__getitem__), last)  # No word is in two spans.
+            last = bisect.bisect_left(in_order, end, key=starts.__getitem__)
+            inside = in_order[first:last]
             # The words of an aside have the highest indices. Those that the span only encloses stay outside it.
             inside = sorted(index for index in inside if index <= inside[-1])
             for index in inside:

@@ -69,12 +69,13 @@ def distill(
         data, source = TrainingData(examples, other_model=files), open_source(run, plan, words)
         job = start_job(run, plan, data, source, train=gold, dev=dev_records, unlabeled=texts)
         kept, held_out = (texts, dev_records) if dev_records else _hold_out(texts, examples, plan.settings)
-        job.data = data._replace(unlabeled=sentences(kept, examples.pattern), dev=held_out)
+        job.data = data._replace(unlabeled=sentences(kept, examples.pattern, examples.segmenter), dev=held_out)
         return fit_and_save(job, plan, dev_records, test_records)
 
 
 def _hold_out(texts: list[Record], gold: Examples, settings: Settings) -> tuple[list[Record], list[Record]]:
     """Splits off the sentences on which agreement with the teacher chooses the best epoch."""
-    kept, held_out = split_texts(as_records(sentences(texts, gold.pattern)), settings["seed"], settings["dev_share"])
+    records = as_records(sentences(texts, gold.pattern, gold.segmenter))
+    kept, held_out = split_texts(records, settings["seed"], settings["dev_share"])
     learned = set(map(text_key, as_records(gold.as_tokenised)))
     return kept, [record for record in held_out if text_key(record) not in learned]

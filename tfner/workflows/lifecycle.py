@@ -9,8 +9,10 @@ from tfner.core.messages import log, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
+from tfner.corpus.words import CHARACTER_PATTERN
 from tfner.models.encoders.kinds import EncoderSource
 from tfner.models.options import ModelOptions
+from tfner.pretrained.source import Pretrained
 from tfner.recipes.base import Job, TrainingData
 from tfner.recipes.calibration import calibrate, report_recall
 from tfner.recipes.plan import Command, Plan
@@ -19,6 +21,7 @@ from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
 from tfner.tagging.tagger import Tagger, open_tagger
+from tfner.text.vocabularies import segmenter_of
 
 
 def settings_to_keep(earlier: ModelFiles, given: Settings, command: Command) -> dict[str, Any]:
@@ -53,7 +56,17 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
         f"Model: encoder {model.encoder}, head {model.head}, decoder {model.decoder}, scheme {model.scheme}, "
         f"recipe {plan.recipe.name}{plan.recipe.variant}, precision {settings['precision']}{seed}."
     )
+    data.examples.segmenter = _segmenter(data, source)
     return Job(run, settings, data, source)
+
+
+def _segmenter(data: TrainingData, source: EncoderSource | None) -> str:
+    """A model has the words of its teacher or of the model that it extends, and else those that its encoder suits."""
+    if data.other_model:
+        return data.other_model.segmenter
+    if isinstance(source, Pretrained) and data.examples.pattern != CHARACTER_PATTERN:
+        return segmenter_of(source.vocabulary)
+    return ""
 
 
 def fit_and_save(
@@ -66,12 +79,13 @@ def fit_and_save(
     result, target_recall = plan.recipe.fit(job), plan.used.get("target_recall")
     if plan.is_int8:
         result.tagger = open_tagger(result.tagger.to_files(), "int8")
-    tagger = result.tagger
+    tagger, other = result.tagger, job.data.other_model
     if dev:
         result.dev = calibrate(dev, tagger.predict(dev), target_recall, tagger.outside_bias).apply_to(tagger)
     if target_recall is not None and (calibration := result.dev or result.cross_validation):
         report_recall(calibration.scores, tagger.outside_bias, target_recall)
-    tagger.set_rules(RuleSet.from_json(job.data.other_model.rules if job.data.other_model else {}), rules)
+    tagger.set_rules(RuleSet.from_json(other.rules if other else {}), rules)
+    tagger.reads_documents = job.data.examples.are_documents or bool(other and other.manifest["reads_documents"])
     if test:
         result.test = tagger.evaluate(test)
     tagger.training = describe_settings(job, plan) | result.to_json()

@@ -74,8 +74,10 @@ def pretrain(
         def read_part(index: int) -> list[Examples]:
             found = zip(corpora.part(index, count), corpora.types, strict=True)
             part = [Examples(records, pattern_for(records), own) for records, own in found if records]
-            for examples in part if index in unreported else ():
-                examples.report("--train", plan.settings["scheme"])
+            for examples in part:
+                examples.segmenter = sample.segmenter
+                if index in unreported:
+                    examples.report("--train", plan.settings["scheme"])
             unreported.discard(index)
             return part
 

@@ -13,9 +13,7 @@ import numpy as np
 
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Record, text_records
-from tfner.corpus.visible import visible_text
-from tfner.corpus.words import word_offsets, word_texts
-from tfner.tagging.base import refusal_reason
+from tfner.tagging.base import in_chunks, refusal_reason
 
 if TYPE_CHECKING:
     from tfner.tagging.tagger import Tagger
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 _MIN_JACCARD = 0.7  # Near-duplicates share at least this much of their distinct words.
 _REPEAT_DISCOUNT = 0.5  # A word's weight is multiplied by this for each chosen text that has the word.
 _WORDS_PER_COST = 40  # A longer text costs more to label, so its uncertainty is per this many words.
-_CHUNK_SIZE = 2048
 _DIGITS = re.compile(r"\d+")
 
 
@@ -47,8 +44,9 @@ def suggest(
     if type(count) is not int or count < 1:
         raise UserError(f"--count is {quoted(count)}; give a whole number of 1 or more.")
     covered = _DuplicateIndex()
-    for record in text_records(exclude, "exclude"):
-        covered.add(_forms(_seen_words(record, tagger.word_pattern)))
+    for chunk in in_chunks(text_records(exclude, "exclude")):
+        for words in tagger.words(chunk):
+            covered.add(_forms(words))
     candidates = list(_candidates(tagger, text_records(texts, "suggest")))
     frequencies = Counter(form for candidate in candidates for form in candidate.forms)
     weights = {form: math.log(1 + frequency) for form, frequency in frequencies.items()}  # Common words matter more.
@@ -94,30 +92,21 @@ class _DuplicateIndex:
 
 def _candidates(tagger: "Tagger", records: Iterator[Record]) -> Iterator[_Candidate]:
     seen = set()
-    while chunk := list(itertools.islice(records, _CHUNK_SIZE)):
-        rows = []
-        for record in chunk:
+    for chunk in in_chunks(records):
+        distinct = []
+        for record, words in zip(chunk, tagger.words(chunk), strict=True):
             if error := refusal_reason(record):
                 log.warning(f"{record.where}: passed over. {error}")
-                continue
-            words = _seen_words(record, tagger.word_pattern)
-            if words and (key := " ".join(_forms(words))) not in seen:
+            elif words and (key := " ".join(_forms(words))) not in seen:
                 seen.add(key)
-                rows.append((record, words))
-        marginals = tagger.marginals([words for _, words in rows], tagger.temperature, only_best=True)
-        for (record, words), best in zip(rows, marginals, strict=True):
+                distinct.append((record, words))
+        confidences = tagger.confidences([record for record, _ in distinct])
+        for (record, words), best in zip(distinct, confidences, strict=True):
             uncertainty: dict[str, float] = {}
-            for form, value in zip(_forms(words), (1 - best[:, 0]).tolist(), strict=True):
-                uncertainty[form] = max(uncertainty.get(form, 1e-6), value)  # Never 0, so new words count.
+            for form, value in zip(_forms(words), best, strict=True):
+                uncertainty[form] = max(uncertainty.get(form, 1e-6), 1 - value)  # Never 0, so new words count.
             cost = max(len(words) / _WORDS_PER_COST, 1)
             yield _Candidate(record, tuple(uncertainty), np.array(list(uncertainty.values()), np.float32) / cost)
-
-
-def _seen_words(record: Record, pattern: str) -> list[str]:
-    """Returns the words as the model reads them, without references or invisible characters."""
-    if record.tokens is None and (visible := visible_text(record.text)):
-        record = Record(visible.text)
-    return word_texts(record, word_offsets(record, pattern))
 
 
 def _forms(words: Iterable[str]) -> list[str]:

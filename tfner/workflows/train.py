@@ -99,7 +99,7 @@ def train(
         names_head = packaged_names_head(earlier.encoder_name) if earlier else getattr(source, "names_head", None)
         data = _with_names(data._replace(names_head=names_head), descriptions, plan)
         job = start_job(run, plan, data, source, train=records, dev=dev_records, unlabeled=texts)
-        job.data = data._replace(unlabeled=sentences(texts, data.examples.pattern))
+        job.data = data._replace(unlabeled=sentences(texts, data.examples.pattern, data.examples.segmenter))
         report_data(data, is_dev_given=dev is not None, dev_share=plan.settings["dev_share"])
         tagger = fit_and_save(job, plan, data.dev, test_records, added_rules)
     if measured or data.folds:

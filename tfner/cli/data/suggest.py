@@ -42,5 +42,5 @@ def run(count: int, exclude: Path | None = None, output: Path | None = None, **g
     # A text that an annotator has skipped is not worth offering again.
     done = read_records(exclude, dataclasses.replace(options, format="auto"), keep_skipped=True) if exclude else []
     labelled = [record.text for record in done if record.entities is not None or record.error]
-    texts = prefetch_first(read_texts(source, options))
+    texts = prefetch_first(read_texts(source, tagger_flags.text_options(given)))
     write_tagged(suggest(tagger_flags.prepare_model(given)(), texts, count, exclude=labelled), output, writing)

@@ -40,7 +40,8 @@ def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> No
     inputs = [*input_files(source or Path("/dev/stdin"), as_texts=True), *tagger_flags.model_files(given)]
     check_destination(output, writing, overwrite=overwrite, inputs=inputs, keep_columns=options.keep_columns)
     open_tagger = tagger_flags.prepare(given)
-    records = read_texts(source, options) if source is None else prefetch_first(read_texts(source, options))
+    records = read_texts(source, tagger_flags.text_options(given))
+    records = records if source is None else prefetch_first(records)
 
     refused, first = 0, ""
 

@@ -70,5 +70,9 @@ class Encoder(keras.layers.Layer):
         """Returns the indices at which to cut a training batch, so that each part fits in the devices' memory."""
         return []
 
+    def pretrained_words(self) -> Sequence[str]:
+        """Returns the words or pieces that it has vectors for before training. They show which scripts it reads."""
+        return ()
+
     def check_coverage(self, words: Iterable[str], flag: str) -> None:
         """Warns or raises `UserError` if the encoder cannot represent the words of the text that `flag` named."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
@@ -89,6 +90,9 @@ class BiLstmEncoder(Encoder):
     def prepare_training(self, *, dtype: tf.DType, static_shapes: bool, save_memory: bool) -> None:
         for lstm in self.lstms:
             lstm.fused = not static_shapes
+
+    def pretrained_words(self) -> Sequence[str]:
+        return self.featurizer.words[self.tuned_words.shape[0] - 1 :]
 
     def named_weights(self) -> dict[str, keras.Variable]:
         tables = ("tuned_words", "frozen_words", "hashed_words", "characters")

@@ -25,6 +25,7 @@ from tfner.pretrained.bert_family import Architecture
 from tfner.pretrained.quantisation import is_quantised
 from tfner.pretrained.source import Pretrained, read_saved_transformer
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
+from tfner.text.vocabularies import pieces_of
 
 _MAX_PIECES_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
 _DEEP_LAYERS = 12  # An encoder with this many reads longer windows.
@@ -113,6 +114,9 @@ class TransformerEncoder(Encoder):
                 total = 0
             total += size
         return cuts
+
+    def pretrained_words(self) -> Sequence[str]:
+        return pieces_of(self.featurizer.saved)
 
     def check_coverage(self, words: Iterable[str], flag: str) -> None:
         letters = {word: count * sum(map(str.isalpha, word)) for word, count in Counter(words).most_common()}
