@@ -39,7 +39,7 @@ class Record:
         error: Why the text was refused.
         where: `file:line`, for messages.
         lines: Sorted pairs of an entity's start and its line, for a format that gives each span its own line.
-        extra: The other columns of the text's row, if they are to be written with it.
+        extra: The other columns of the text's row, or what else its format says about it, to be written with it.
 
     >>> Record("Mira left", (Entity(0, 4, "Mira", "PER"),)).entities[0].label
     'PER'

@@ -31,6 +31,7 @@ class Source:
     options: "ReadOptions"
     streaming: bool = False  # Whether memory must stay bounded. See `parts`.
     rows: Sequence[dict[str, Any]] | None = None  # A caller's table, for which `path` is only a name.
+    seen: dict[str, dict[str, Any]] | None = None  # If given, it collects each object that is read, by its place.
 
     @functools.cached_property
     def start(self) -> list[str]:
@@ -60,7 +61,10 @@ class Source:
         return ((f"{self.path}:{number}", row) for number, row in enumerate(self.rows, 1))
 
     def objects(self) -> Objects:
-        return itertools.chain.from_iterable(self.objects_by_file())
+        for where, value in itertools.chain.from_iterable(self.objects_by_file()):
+            if self.seen is not None:
+                self.seen[where] = value
+            yield where, value
 
     def objects_by_file(self) -> Iterable[Objects]:
         if self.rows is not None or arrow_files.holds_table(self.path):
@@ -110,12 +114,22 @@ class Skipped(Record):
     """A text whose annotation does not count, such as a cancelled one. Its `error` gives the reason."""
 
 
+class Shared(NamedTuple):
+    """What an input says about all of its records, for the writers whose format has a place for it."""
+
+    tag_names: Sequence[str] = ()  # The names of the tags 0, 1, 2, ...
+    word_lists: Sequence[
+        tuple[str, str, Sequence[str]]
+    ] = ()  # Rasa's synonyms, regexes and lookups: kind, name, items.
+
+
 class Target(NamedTuple):
     """An open file to write, and how to write it."""
 
     file: IO[str]
     path: Path | None  # None is standard output.
     options: "WriteOptions"
+    shared: Shared = Shared()
 
     @property
     def binary(self) -> IO[bytes]:

@@ -47,10 +47,15 @@ def read_records(
     It leaves out `Skipped` ones and refuses a mix of splits, unless `keep_skipped` asks for every text.
     """
     with rereadable(path) as copy:
-        format = format or detect_format(copy, options)
-        records = _read_source(Source(copy, options), format, needs_labels=not keep_skipped)
-        if not keep_skipped:
-            records = list(of_one_split(records, copy))
+        return read_source(Source(copy, options), format or detect_format(copy, options), keep_skipped=keep_skipped)
+
+
+def read_source(source: Source, format: Format, *, keep_skipped: bool = False) -> list[Record]:
+    """Like `read_records`, for a path that can be read more than once, in a known format."""
+    path = source.path
+    records = _call_reader(source, format, needs_labels=not keep_skipped)
+    if not keep_skipped:
+        records = list(of_one_split(records, path))
     if path.is_dir() and format.detect_object and not arrow_files.is_saved_dataset(path):
         files = list_json_files(path) or arrow_files.list_parts(path)
         announce_files(path, files, *(JSON_SUFFIXES if list_json_files(path) else arrow_files.SUFFIXES))
@@ -67,7 +72,7 @@ def read_records(
     return records
 
 
-def _read_source(source: Source, format: Format, *, needs_labels: bool = True) -> list[Record]:
+def _call_reader(source: Source, format: Format, *, needs_labels: bool = True) -> list[Record]:
     """Calls a format's reader. With `needs_labels`, it explains a result in which nothing is labelled."""
     problems.current().format = format.name
     if needs_labels and format.takes_unknown_objects:
@@ -130,7 +135,7 @@ def read_data(data: Data, options: ReadOptions, flag: str) -> list[Record]:
     source = Source(Path(flag), dataclasses.replace(options, format="auto"), rows=frames.as_objects(items, flag))
     named = FORMATS.get(options.format)  # It may be meant for the run's files, and no format of objects.
     format = named if named and named.detect_object else detect_content(source)
-    return list(_without_skipped(_read_source(source, format)))
+    return list(_without_skipped(_call_reader(source, format)))
 
 
 def prefetch_first(records: Iterator[Record]) -> Iterator[Record]:

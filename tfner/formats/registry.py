@@ -12,7 +12,7 @@ from tfner.corpus.records import Record
 from tfner.formats.base import Source, Target
 from tfner.formats.containers import python_files
 from tfner.formats.containers.json_files import JSON_SUFFIXES
-from tfner.formats.markup import inline_xml, rasa, typed
+from tfner.formats.markup import inline_xml, rasa, rasa_writing, typed
 from tfner.formats.offsets import (
     brat,
     doccano,
@@ -36,6 +36,7 @@ class Writer(NamedTuple):
     suffixes: tuple[str, ...] = ()  # An output with one of these is written by the first row that lists it.
     has_tags: bool = False  # Whether --scheme applies.
     keeps_columns: bool = False  # Whether --keep_columns applies.
+    holds: tuple[str, ...] = ()  # Without `keeps_columns`: which of "id", "score" and other columns it has a place for.
     is_binary: bool = False  # Whether it writes to `Target.binary`, and so needs --output.
     extra: str | None = None  # The library that it needs, which the extra of the same name installs.
     file_in_folder: str | None = None  # If the output is a folder, the file to open in it. Others go beside that.
@@ -98,12 +99,13 @@ FORMATS = {format.name: format for format in (
            detect_object=jsonl.detect, takes_unknown_objects=True, streams=True, reads_folders=True),
     Format("multiwoz", multiwoz.read, detect_object=multiwoz.detect, reads_folders=True,
            companions=multiwoz.acts_files),
-    Format("label_studio", label_studio.read, Writer("label_studio", label_studio.write, (".json",)),
+    Format("label_studio", label_studio.read,
+           Writer("label_studio", label_studio.write, (".json",), holds=("id", "score")),
            detect_object=label_studio.detect, signature_key="annotation_id", reads_folders=True, skips_texts=True,
            for_predictions=label_studio.for_predictions),
     Format("label_studio_predictions", partial(label_studio.read, predictions=True), reads_folders=True),
     *_shaped(json_tools.TOOLS),
-    Format("doccano", doccano.read, Writer("doccano", doccano.write, JSON_SUFFIXES),
+    Format("doccano", doccano.read, Writer("doccano", doccano.write, JSON_SUFFIXES, holds=("id",)),
            detect_object=doccano.detect, signature_key="Comments", reads_folders=True, skips_texts=True,
            hides_unfinished=True),
     Format("doccano_confirmed", partial(doccano.read, confirmed=True), reads_folders=True, skips_texts=True),
@@ -112,8 +114,9 @@ FORMATS = {format.name: format for format in (
     Format("prodigy", prodigy.read, detect_object=prodigy.detect, signature_key="_input_hash",
            reads_folders=True, skips_texts=True),
     *_shaped(json_tools.HOME_MADE),
-    Format("rasa", rasa.read, Writer("rasa", rasa.write, rasa.YAML_SUFFIXES), detect_path=rasa.detect_folder,
-           detect_text=rasa.detect, reads_folders=True, is_certain=rasa.is_certain, fallback="text"),
+    Format("rasa", rasa.read, Writer("rasa", rasa_writing.write, rasa.YAML_SUFFIXES, holds=rasa_writing.HOLDS),
+           detect_path=rasa.detect_folder, detect_text=rasa.detect, reads_folders=True, is_certain=rasa.is_certain,
+           fallback="text"),
     Format("webanno", webanno.read, detect_path=webanno.detect_folder, detect_text=webanno.detect, reads_folders=True),
     Format("pubtator", pubtator.read, detect_text=pubtator.detect),
     Format("spacy_python", json_tools.read_python, detect_text=lambda source: python_files.holds_pairs(source.start),

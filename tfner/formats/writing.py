@@ -10,7 +10,7 @@ from tfner.core.files import is_gzip_name, suffix_of
 from tfner.core.messages import UserError, listed
 from tfner.core.outputs import atomic_folder, check_output, open_output
 from tfner.corpus.records import Record
-from tfner.formats.base import Target
+from tfner.formats.base import Shared, Target
 from tfner.formats.containers.arrow_files import INFO, STATE
 from tfner.formats.options import WriteOptions
 from tfner.formats.registry import WRITERS
@@ -58,13 +58,15 @@ def check_destination(
         check_output(path / writer.file_in_folder, overwrite=overwrite, inputs=inputs)
 
 
-def save_records(records: Iterable[Record], path: Path | None, options: WriteOptions) -> None:
+def save_records(
+    records: Iterable[Record], path: Path | None, options: WriteOptions, shared: Shared | None = None
+) -> None:
     """Writes a file or a folder that appears whole or not at all, or to standard output if `path` is None."""
     writer = WRITERS[output_format(path, options)]
     with contextlib.ExitStack() as stack:
         if path and writer.file_in_folder:
             path = stack.enter_context(atomic_folder(path.resolve())) / writer.file_in_folder
-        writer.write(records, Target(stack.enter_context(open_output(path)), path, options))
+        writer.write(records, Target(stack.enter_context(open_output(path)), path, options, shared or Shared()))
 
 
 def write_records(records: Iterable[Record], file: IO[str], path: Path | None, options: WriteOptions) -> None:

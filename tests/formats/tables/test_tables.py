@@ -270,10 +270,9 @@ def test_a_saved_dataset_has_named_tags_and_replaces_only_its_like(command):
     flags = ["convert", "--input=in.jsonl", "--to=datasets", "--output=out"]
     assert command(*flags)[0] == 0
     table = pyarrow.ipc.open_stream("out/data-00000-of-00001.arrow").read_all()
-    names = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]["ner_tags"]["feature"]["names"]
     first, second = table.to_pylist()
     assert first["tokens"] == ["Mira", "Holt", "left", "."] and second["ner_tags"] is None
-    assert [names[tag] for tag in first["ner_tags"]] == ["B-PER", "I-PER", "O", "O"]
+    assert first["ner_tags"] == ["B-PER", "I-PER", "O", "O"]
     assert "--overwrite" in command(*flags)[2] and command(*flags, "--overwrite")[0] == 0
     assert "is an input" in command(*flags, "--input=out", "--overwrite")[2]
     Path("out/notes.txt").touch()

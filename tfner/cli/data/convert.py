@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tfner.cli.flags import OUTPUT, Flag, option_flags
+from tfner.formats.conversion import read_whole, report_losses
 from tfner.formats.options import ReadOptions, WriteOptions
-from tfner.formats.reading import input_files, read_records
-from tfner.formats.writing import check_destination, save_records
+from tfner.formats.reading import input_files
+from tfner.formats.writing import check_destination, output_format, save_records
 
 FLAGS = [
     Flag("input", "The labelled data to read.", required=True),
@@ -23,4 +24,6 @@ FLAGS = [
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
     source, writing = given["input"], WriteOptions.pick(given)
     check_destination(output, writing, overwrite=overwrite, inputs=input_files(source))
-    save_records(read_records(source, ReadOptions.pick(given)), output, writing)
+    whole = read_whole(source, ReadOptions.pick(given))
+    save_records(whole.records, output, writing, whole.shared)
+    report_losses(whole, output_format(output, writing))

@@ -14,8 +14,10 @@ from tfner.core.files import suffix_of
 from tfner.core.messages import UserError, counted, log
 from tfner.core.outputs import check_output, open_output
 from tfner.corpus.splits import SampleOptions, sample
+from tfner.formats.base import Shared
+from tfner.formats.conversion import read_whole, report_losses, without_label_columns
 from tfner.formats.options import ReadOptions, WriteOptions
-from tfner.formats.reading import input_files, read_records
+from tfner.formats.reading import input_files
 from tfner.formats.writing import output_format, write_records, write_texts
 
 _WRONG_SUFFIXES = {"--output": ".words .csv .tsv .xlsx", "--rest": ".conll .bio .iob .csv .tsv .xlsx .yml .yaml"}
@@ -37,11 +39,15 @@ def run(data: Path, output: Path | None = None, rest: Path | None = None, **give
         if path and suffix_of(path) in _WRONG_SUFFIXES[flag].split():
             raise UserError(f"{flag} is {path}, but that would be read as another format. Name it .jsonl.")
         output_format(path, WriteOptions(), flag)
-    drawn, others = sample(read_records(data, ReadOptions.pick(given)), options)
+    whole = read_whole(data, ReadOptions.pick(given))
+    drawn, others = sample(whole.records, options)
     with contextlib.ExitStack() as files:  # Neither appears unless both are written.
         if rest and suffix_of(rest) in (".txt", ".words"):
             write_texts(others, files.enter_context(open_output(rest)))
         elif rest:
-            write_records(others, files.enter_context(open_output(rest)), rest, WriteOptions())
+            write_records(
+                map(without_label_columns, others), files.enter_context(open_output(rest)), rest, WriteOptions()
+            )
         write_records(drawn, files.enter_context(open_output(output)), output, WriteOptions())
+    report_losses(whole._replace(records=drawn, shared=Shared()), output_format(output, WriteOptions()))
     log.info(f"Drew {counted(len(drawn), 'record')}, and left {len(others):,}.")

@@ -21,10 +21,7 @@ _UNFIT = (ValueError, TypeError, OverflowError, NotImplementedError)  # pyarrow'
 def writing_table(
     file: IO[bytes], layout: Layout, types: Mapping[str, Any], path: Path | None, metadata: Any = None
 ) -> Iterator[Callable[[dict[str, Any]], None]]:
-    """Yields a function that adds a row. A column that `types` lacks gets its values' type, or text if they differ.
-
-    `metadata` is read only when the block ends.
-    """
+    """Yields a function that adds a row. A column that `types` lacks gets its values' type, or text if they differ."""
     import pyarrow.ipc
     import pyarrow.parquet
 

@@ -1,34 +1,50 @@
 """Rasa's NLU data, in YAML or in the older Markdown. Only the examples of intents are records."""
 
 import contextlib
-import itertools
+import dataclasses
 import json
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from tfner.core.files import SURROGATE, files_in, read_lines, suffix_of
-from tfner.core.messages import UserError, counted, log, quoted
+from tfner.core.files import files_in, read_lines, suffix_of
+from tfner.core.messages import UserError, quoted
 from tfner.corpus import problems
-from tfner.corpus.highlight import segments
 from tfner.corpus.records import Record
 from tfner.formats.bad_records import parse_each
-from tfner.formats.base import Source, Target
+from tfner.formats.base import Skipped, Source
 from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import announce_files, list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 YAML_SUFFIXES = (".yml", ".yaml")
+INTENT, ATTRIBUTES = "intent", "rasa_attributes"  # Keys of a record's `extra`.
 _NLU_KEY = re.compile(r"""^ *["']?nlu["']? *:\s*(#.*)?$""", re.MULTILINE)
 _HEADING = re.compile(r"\s*##+\s*(intent|synonym|regex|lookup)\s*:", re.IGNORECASE)
-_OTHER_BLOCKS = ("synonym", "regex", "lookup")
+_WORD_LISTS = ("synonym", "regex", "lookup")
 _ITEM = re.compile(r"\s*[-*+]\s*(.*)", re.DOTALL)
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _MARK = re.compile(  # [Oslo](city), [Oslo](city:value), [Oslo]{"entity": "city"}, or a list of such objects.
-    r"\[([^][]+)\](?:\((?!\w+://|mailto:)([^:()]+)(?::[^)]{0,1000})?\)|(\{[^{}]+\}|\[\s*\{[^][]+\}\s*\]))"
+    r"\[([^][]+)\](?:\((?!\w+://|mailto:)([^:()]+)(?::([^)]{0,1000}))?\)|(\{[^{}]+\}|\[\s*\{[^][]+\}\s*\]))"
 )
 _BROKEN_MARK = re.compile(r"""\]\((?!\w+://|mailto:)|\]\s*\{|\] +\([\w-]+(:[^()]*)?\)|\{\s*["']entity["']""")
-_Examples = Iterator[tuple[str, str]]  # Each marked-up example comes after its `file:line`.
+
+
+class _Item(NamedTuple):
+    """An example, an item of a word list, or something else, of which only the kind is known."""
+
+    kind: str  # The key that it stands under, such as "intent", "lookup" or "responses".
+    name: str = ""  # That of its intent or its list.
+    text: str = ""
+    where: str = ""
+
+
+class _Parsed(NamedTuple):
+    annotation: Annotation
+    attributes: dict[tuple[int, str], dict[str, Any]]  # Each entity's role, group and value, by its start and type.
 
 
 def detect_folder(path: Path) -> bool:
@@ -44,7 +60,7 @@ def detect(source: Source) -> bool:
 def is_certain(source: Source) -> bool:
     """Returns whether the file has an example, since other YAML is plain text to tag."""
     with problems.collecting(), contextlib.suppress(UserError):
-        return any(_examples(source.path, source.options.encoding))
+        return any(item.kind == "intent" for item in _items(source.path, source.options.encoding))
     return False
 
 
@@ -59,81 +75,137 @@ def _is_nlu(file: Path, encoding: str) -> bool:
 
 
 def read(source: Source) -> list[Record]:
-    """Reads a file, or those with NLU data at any depth of a folder."""
-    files, encoding = [source.path], source.options.encoding
+    """Reads a file, or those with NLU data at any depth of a folder. `extra` holds the intent, roles and the like."""
+    files = _nlu_files(source)
     if source.path.is_dir():
-        files = [file for file in _files(source.path) if _is_nlu(file, encoding)]
         announce_files(source.path, files)
-    examples = [example for file in files for example in _examples(file, encoding)]
+    examples = [item for file in files for item in _items(file, source.options.encoding) if item.kind == "intent"]
     if not examples:
         raise UserError(
             f'{source.path}: found no examples of an intent, under "nlu:" or "## intent:" as Rasa has them. '
             "tfner reads no other YAML."
         )
-    return to_records(parse_each(examples, _annotation), source)
+    parsed = parse_each(((example.where, example.text) for example in examples), parse_example)
+    records = to_records((each if isinstance(each, Skipped) else each.annotation for each in parsed), source)
+    return [
+        record if isinstance(each, Skipped) else dataclasses.replace(record, extra=_columns(record, example.name, each))
+        for record, example, each in zip(records, examples, parsed, strict=True)
+    ]
 
 
-def _examples(file: Path, encoding: str) -> _Examples:
+def _columns(record: Record, intent: str, parsed: _Parsed) -> dict[str, Any]:
+    """Returns the intent, and the other attributes of each entity that has some, with that entity's start."""
+    attributes = [
+        {"start": entity.start} | found
+        for entity in record.entities or ()
+        if (found := parsed.attributes.get((entity.start, entity.label)))
+    ]
+    return {INTENT: intent} | ({ATTRIBUTES: attributes} if attributes else {})
+
+
+def read_rest(source: Source) -> tuple[list[tuple[str, str, list[str]]], Counter[str]]:
+    """Returns the synonyms, regexes and lookups, and a count of all else that is no example, under its key."""
+    lists: dict[tuple[str, str], list[str]] = {}
+    others: Counter[str] = Counter()
+    with problems.collecting():  # `read` reports them.
+        for item in (item for file in _nlu_files(source) for item in _items(file, source.options.encoding)):
+            if item.kind in _WORD_LISTS:
+                lists.setdefault((item.kind, item.name), []).append(item.text)
+            elif item.kind != "intent":
+                others[item.kind] += 1
+    return [(kind, name, items) for (kind, name), items in lists.items()], others
+
+
+def _nlu_files(source: Source) -> list[Path]:
+    if not source.path.is_dir():
+        return [source.path]
+    return [file for file in _files(source.path) if _is_nlu(file, source.options.encoding)]
+
+
+def _items(file: Path, encoding: str) -> Iterator[_Item]:
     text = "\n".join("" if is_fence(line) else line for line in read_lines(file, encoding))
     is_yaml = suffix_of(file) in YAML_SUFFIXES or _NLU_KEY.search(text)
     return _in_yaml(text, file) if is_yaml else _in_markdown(text, file)
 
 
-def _in_markdown(text: str, file: Path) -> _Examples:
-    kind = None
+def _in_markdown(text: str, file: Path) -> Iterator[_Item]:
+    kind, name = "", ""
     for number, line in enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1):
         if line.lstrip().startswith("##"):
             heading = _HEADING.match(line)
-            kind = heading and heading[1].lower()
-        elif kind == "intent":
-            yield from _list_item(line, f"{file}:{number}")
-        elif kind != "regex" and _ITEM.match(line) and _MARK.search(line):
+            kind = heading[1].lower() if heading else ""
+            name = line[heading.end() :].strip() if heading else ""
+        elif kind not in ("intent", "regex") and _ITEM.match(line) and _MARK.search(line):
             message = f'left out {quoted(line.strip())}, as it is not under a heading such as "## intent:greet".'
             problems.report("skipped", f"{file}:{number}", message)
+        elif kind:
+            yield from _list_item(line, f"{file}:{number}", kind, name)
 
 
-def _in_yaml(text: str, file: Path) -> _Examples:
-    from tfner.formats.containers.yaml_files import Text, parse_yaml  # Only YAML pays for the import.
+def _in_yaml(text: str, file: Path) -> Iterator[_Item]:
+    from tfner.formats.containers.yaml_files import parse_yaml  # Only YAML pays for the import.
 
     for document in parse_yaml(text, file):
-        blocks = document.get("nlu") if isinstance(document, dict) else None
-        for block in blocks if isinstance(blocks, list) else ():
-            examples = block.get("examples") if isinstance(block, dict) and "intent" in block else None
-            if examples is None and isinstance(block, dict) and block.keys().isdisjoint(_OTHER_BLOCKS):
-                line = min((key.line for key in block), default=1)
-                message = f'left out a block with the keys {quoted(list(block))}. It needs "intent" and "examples".'
-                problems.report("skipped", f"{file}:{line}", message)
-            if isinstance(examples, Text):
-                if not examples.keeps_lines and " - " in examples:
-                    raise UserError(f"{file}:{examples.line}: these examples run into one line. Write examples: |")
-                for number, line in enumerate(examples.split("\n"), examples.line):
-                    yield from _list_item(line, f"{file}:{number}")
-            for item in examples if isinstance(examples, list) else ():
-                example = item.get("text") if isinstance(item, dict) else item
-                if not isinstance(example, Text):
-                    number = block["intent"].line if isinstance(block["intent"], Text) else 1
-                    raise UserError(f"{file}:{number}: an example of this intent is not text. Write examples: |")
-                yield f"{file}:{example.line}", example.strip(" \r\n")
+        for key, content in document.items() if isinstance(document, dict) else ():
+            if key == "nlu":
+                for block in content if isinstance(content, list) else ():
+                    yield from _in_block(block, file) if isinstance(block, dict) else ()
+            elif key != "version":
+                yield from (_Item(key) for _ in (content if isinstance(content, list | dict) else [content]))
 
 
-def _list_item(line: str, where: str) -> _Examples:
+def _in_block(block: dict[Any, Any], file: Path) -> Iterator[_Item]:
+    from tfner.formats.containers.yaml_files import Text
+
+    kind = next((key for key in ("intent", *_WORD_LISTS) if key in block), "")
+    examples = block.get("examples")
+    if not kind or (kind == "intent" and examples is None):
+        line = min((key.line for key in block), default=1)
+        message = f'left out a block with the keys {quoted(list(block))}. It needs "intent" and "examples".'
+        problems.report("skipped", f"{file}:{line}", message)
+        return
+    name = str(block[kind])
+    yield from (_Item(key) for key in block if key not in (kind, "examples"))
+    if isinstance(examples, Text):
+        if kind == "intent" and not examples.keeps_lines and " - " in examples:
+            raise UserError(f"{file}:{examples.line}: these examples run into one line. Write examples: |")
+        for number, row in enumerate(examples.split("\n"), examples.line):
+            yield from _list_item(row, f"{file}:{number}", kind, name)
+    for item in examples if isinstance(examples, list) else ():
+        example = item.get("text") if isinstance(item, dict) else item
+        if isinstance(example, Text):
+            yield _Item(kind, name, example.strip(" \r\n"), f"{file}:{example.line}")
+        elif kind == "intent":
+            number = block[kind].line if isinstance(block[kind], Text) else 1
+            raise UserError(f"{file}:{number}: an example of this intent is not text. Write examples: |")
+        yield from (_Item(key) for key in (item if isinstance(item, dict) else ()) if key != "text")
+
+
+def _list_item(line: str, where: str, kind: str, name: str) -> Iterator[_Item]:
     if (item := _ITEM.match(line)) and (example := item[1].strip(" \r\n")):
-        yield where, example
+        yield _Item(kind, name, example, where)
     elif not item and line.strip() and not line.lstrip().startswith("#"):
-        problems.report("skipped", where, f"left out {quoted(line.strip())}, as it does not start with a dash.")
+        if kind == "intent":
+            problems.report("skipped", where, f"left out {quoted(line.strip())}, as it does not start with a dash.")
+        else:  # In Markdown, a lookup may name a file.
+            yield _Item(f"{kind} without a dash")
 
 
-def _annotation(example: str, where: str) -> Annotation:
-    """An entity's role, group and value are no part of its type."""
+def parse_example(example: str, where: str) -> _Parsed:
+    """Takes the marks out of an example. An entity's role, group and value are no part of its type."""
     text, spans, done = "", [], 0
+    attributes: dict[tuple[int, str], dict[str, Any]] = {}
     is_broken = bool(_BROKEN_MARK.search(_MARK.sub("\0", example)))
     for mark in _MARK.finditer(example):
         text += example[done : mark.start()]
+        start = len(text) + len(mark[1]) - len(mark[1].lstrip())
         try:
-            described = json.loads(mark[3]) if mark[3] else {"entity": mark[2]}
+            described: Any = json.loads(mark[4]) if mark[4] else {"entity": mark[2], "value": mark[3] or None}
             for each in described if isinstance(described, list) else [described]:
                 spans.append(RawSpan(len(text), len(text) + len(mark[1]), each["entity"]))
-        except (ValueError, LookupError, TypeError, RecursionError):
+                others = {key: value for key, value in each.items() if key != "entity" and value is not None}
+                attributes.setdefault((start, unicodedata.normalize("NFC", each["entity"].strip())), others)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             is_broken = True
         text, done = text + mark[1], mark.end()
     text += example[done:]
@@ -141,49 +213,4 @@ def _annotation(example: str, where: str) -> Annotation:
         raise UserError(
             f'{where}: {quoted(example)} has a broken mark. Write [Oslo](city) or [Oslo]{{"entity": "city"}}.'
         )
-    return Annotation(text, spans, where)
-
-
-def write(records: Iterable[Record], target: Target) -> None:
-    """Writes YAML, with all examples under one intent. Rasa has no escapes, so some texts cannot be written."""
-    left_out: list[str] = []
-
-    def examples() -> Iterator[str]:
-        for record in records:
-            if example := _marked_up(record):
-                yield example
-            else:
-                left_out.append(record.where)
-
-    target.file.write('version: "3.1"\nnlu:\n')
-    for is_plain, group in itertools.groupby(examples(), lambda each: each.isprintable()):
-        target.file.write(f"- intent: inform\n  examples:{' |' * is_plain}\n")
-        for example in group:
-            target.file.write(f"    - {example}\n" if is_plain else f'  - text: "{_escaped(example)}"\n')
-    if left_out:
-        texts = counted(len(left_out), "text")
-        log.warning(f"Left out {texts} that Rasa cannot hold (empty, unlabelled or with markup), first {left_out[0]}.")
-
-
-def _marked_up(record: Record) -> str:
-    """Returns a record as an example, or "" if that would not read back as the same."""
-    if record.entities is None or SURROGATE.search(record.text):
-        return ""
-    parts = segments(record.text, record.entities)
-    example = "".join(_mark(part, entity.label) if entity else part for part, entity in parts).strip()
-    try:
-        back = _annotation(example, record.where)
-    except UserError:
-        return ""
-    found = [(back.text[span.start : span.end], span.label) for span in back.spans or ()]
-    return example if (back.text, found) == (record.text.strip(), [(e.text, e.label) for e in record.entities]) else ""
-
-
-def _mark(text: str, label: str) -> str:
-    is_simple = re.fullmatch(r"[^:()]+", label)
-    return f"[{text}]({label})" if is_simple else f"[{text}]{json.dumps({'entity': label}, ensure_ascii=False)}"
-
-
-def _escaped(text: str) -> str:
-    """Returns what stands between the double quotes of a YAML string."""
-    return "".join(char if char.isprintable() and char not in '"\\' else f"\\U{ord(char):08x}" for char in text)
+    return _Parsed(Annotation(text, spans, where), attributes)

@@ -1,1 +1,1 @@
-"""Writes records as tables with typed columns: Parquet, Arrow, a saved dataset or a DataFrame."""
+"""Writes records as tables with typed columns, and finds the columns that a conversion keeps beside them."""
