@@ -17,7 +17,7 @@ from tfner.recipes.probing.priors import Prior, logits_of
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Examples
 
-_SURE_SCORE = 0.8
+_SURE_SCORE = 0.5  # On dev sets, 0.8 lost up to 12 points of F1 if labels were missing, and gained up to 1 if none was.
 
 
 def known_tags(tagger: Tagger, examples: Examples, states: np.ndarray, prior: Prior, temperature: float) -> np.ndarray:
