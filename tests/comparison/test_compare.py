@@ -150,6 +150,7 @@ def test_results_of_an_earlier_release_are_kept_and_stand_in_for_no_run(tmp_path
 @pytest.fixture
 def module(tmp_path, monkeypatch):
     """A file that counts as tfner's only module. Each checksum reads it again, as a new process would."""
+    assert Path(tfner.__file__).parent == fingerprint._PACKAGE
     path = tmp_path / "package/training/loop.py"
     path.parent.mkdir(parents=True)
     path.write_text("RATE = 0.1")

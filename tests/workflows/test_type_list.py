@@ -35,6 +35,7 @@ def in_empty_folder(tmp_path, monkeypatch):
         ("t.csv", 'label,description\nPER,"a man, or woman"\nLOC', {"PER": ["a man, or woman"], "LOC": ["LOC"]}),
         ("t.json", '{\n\t"PER": "person",\n\t"LOC": "city"\n}\n\n', DESCRIBED),
         ("t.json", '[{"label": "PER", "description": "person"}, {"LOC": "city"}]', DESCRIBED),
+        ("t.jsonl", '{"label": "PER", "description": "person"}', {"PER": ["person"]}),
         ("t.yml", "NO: number\nON:\n", {"NO": ["number"], "ON": ["ON"]}),
         ("t.json", '["a, b", "SL:CITY"]', {"a, b": ["a, b"], "SL:CITY": ["SL:CITY"]}),
         ("t.txt", "PER: a man, or woman", {"PER": ["a man, or woman"]}),

@@ -122,6 +122,8 @@ def _read_tree(path: Path, lines: list[str]) -> list[Entry]:
         if _text(path, key).lower() in _LIST_KEYS:
             root = value
     if isinstance(root, yaml.MappingNode):
+        if _columns([_text(path, key) for key, _ in root.value]):  # It is one type's object.
+            return [_item(path, root)]
         return [_pair(path, key, value) for key, value in root.value]
     if isinstance(root, yaml.SequenceNode):
         return [_item(path, node) for node in root.value]
