@@ -1,6 +1,5 @@
 """Reads and checks a user's rules. It needs no TensorFlow."""
 
-import csv
 import itertools
 import os
 import re
@@ -14,8 +13,9 @@ import re2
 from tfner.core.files import SURROGATE, PathLike, check_exists, expand_home, read_lines
 from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.words import split_words
-from tfner.formats.containers.csv_tables import Table, find_table
+from tfner.formats.containers.csv_tables import Dialect
 from tfner.formats.containers.json_files import read_objects
+from tfner.formats.containers.tables import CsvTable, open_csv
 from tfner.rules.builtin_patterns import BUILTINS
 
 MAX_TERMS, MAX_TERM_WORDS = 2_000_000, 32
@@ -144,14 +144,16 @@ def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
         except UserError as error:
             raise UserError(str(error) + r" Double each backslash, as in \\d." * ("escape" in str(error))) from None
         return
-    table = find_table(iter(lines), path, lambda header: None not in _columns(header)) or _without_header(path, lines)
+    table = open_csv(iter(lines), path, _is_header, may_be_dump=False)
+    if not (table and _is_header(table.header)):
+        table = _without_header(path, lines)
     label, term = _columns(table.header)
     other_columns = {
         index: name if name in _REMARKS else f"the column {name or index + 1}"
         for index, name in enumerate(table.header)
         if index not in (label, term)
     }
-    for line, cells in table.rows():
+    for line, cells in table.text_rows():
         if any(map(str.strip, cells)):
             if not (cells[label].strip() and cells[term].strip()):
                 raise UserError(f"{path}:{line}: a row needs both a label and a term.")
@@ -159,16 +161,20 @@ def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
             yield f"{path}:{line}", others | {"label": cells[label], "pattern": cells[term]}
 
 
+def _is_header(header: list[str]) -> bool:
+    return None not in _columns(header)
+
+
 def _columns(header: list[str]) -> list[Any]:
     """Returns the columns of the label and of the term, with None for one that is missing."""
     return [next((header.index(n) for n in names if n in header), None) for names in (_LABEL_COLUMNS, _TERM_COLUMNS)]
 
 
-def _without_header(path: Path, lines: list[str]) -> Table:
+def _without_header(path: Path, lines: list[str]) -> CsvTable:
     """Takes two columns for label and term, unless the first row may be a header or the order may be the other."""
     filled = [line for line in lines[:1000] if line.strip()]
-    delimiter = next((mark for mark in "\t;," if all(mark in line for line in filled[:10])), ",")
-    labels, terms = zip(*([*row, ""][:2] for row in csv.reader(filled, delimiter=delimiter)), strict=True)
+    dialect = Dialect(next((mark for mark in "\t;," if all(mark in line for line in filled[:10])), ","))
+    labels, terms = zip(*([*row, ""][:2] for row in map(dialect.split, filled)), strict=True)
     is_header = labels[0].casefold() in _LABEL_COLUMNS or (labels.count(labels[0]) == 1 and not labels[0].isupper())
     is_swapped = len(set(labels)) > len(set(terms)) or len(set(map(str.isupper, labels))) > 1
     # In a list such as "HOLT, Mira", the surnames would be saved as labels, which are not hashed.
@@ -178,4 +184,4 @@ def _without_header(path: Path, lines: list[str]) -> Table:
             f"{path}:1: cannot tell the labels from the terms. Start a CSV file with the line label,term, "
             "and a JSONL file with a rule."
         )
-    return Table(path, ["label", "term"], delimiter, 0, False, iter(lines))
+    return CsvTable(path, ["label", "term"], dialect, iter(lines))

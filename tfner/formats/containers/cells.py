@@ -19,6 +19,7 @@ _ITEM = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9]{1,9}"""
 _FLAT_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM})(?:,\s*|\s+|(?=\])))*\]")  # NumPy prints one without commas.
 _ITEMS = re.compile(_ITEM)
 _TEXT_COLUMNS = ("text", "sentence", "content", "utterance")  # In these, only a list of words is not plain text.
+_KEPT_COLUMNS = (*_TEXT_COLUMNS, "id")
 _TEXT_HEADING = re.compile(r"(\w+[ _])?(text|sentence|token|word|content|utterance|source|query|document)s?")
 PARSE_ERRORS = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)  # Those of `parse_python`.
 
@@ -90,7 +91,7 @@ def table_objects(table: Table) -> Objects:
     """Yields each row as an object, in which a cell that spells a list or a mapping is parsed."""
     for line, cells in table.rows():
         if any(map(str.strip, cells)) and not is_fence("".join(cells)):
-            row = {name: _parsed(cell, name in _TEXT_COLUMNS) for name, cell in zip(table.header, cells, strict=True)}
+            row = {name: parsed_cell(name, cell) for name, cell in zip(table.header, cells, strict=True)}
             yield f"{table.name}:{line}", row
 
 
@@ -98,10 +99,12 @@ def with_parsed_cells(objects: Objects) -> Objects:
     """Parses the strings that spell a list or a mapping, as in a DataFrame that was read from CSV. Texts stay."""
     for where, row in objects:
         spelled = (name for name, cell in row.items() if type(cell) is str and cell.startswith(("[", "{")))
-        yield where, row | {name: _parsed(row[name], False) for name in spelled if name not in (*_TEXT_COLUMNS, "id")}
+        yield where, row | {name: parsed_cell(name, row[name]) for name in spelled if name not in _KEPT_COLUMNS}
 
 
-def _parsed(cell: str, is_text: bool) -> Any:
+def parsed_cell(column: str, cell: str) -> Any:
+    """Returns the list or the mapping that a cell spells in JSON or Python, or else the cell. An empty one is None."""
+    is_text = column in _TEXT_COLUMNS
     bare = cell.strip()
     if not bare.startswith(("['", '["') if is_text else ("[", "{")):
         return cell if bare or is_text else None

@@ -4,17 +4,57 @@ import csv
 import itertools
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tfner.core.messages import UserError
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 HEADER_LINES = 10  # A title, or Excel's "sep=;", may come above the header.
+_DECLARATION = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _OPENING_QUOTE = re.compile(r'(?<![^\t\r\n])"')
 _QUOTED_CELL = re.compile(_OPENING_QUOTE.pattern + r'([^"]*(?:""[^"]*)*)"(?![^\t\r\n])')
 _LOOKAHEAD_LINES = 1000
 HeaderTest = Callable[[list[str]], bool]
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    is_spaced: bool = False  # Whether a space follows each delimiter.
+
+    def split(self, line: str) -> list[str]:
+        """Returns the cells of one line, whatever its quoting."""
+        return _next_row(self._reader([line.rstrip("\r\n")], strict=False)) or []
+
+    def parse(self, lines: Iterable[str], name: object, first: int) -> Iterator[tuple[range, list[str]]]:
+        """Yields the numbers of each row's lines, which count from `first`, and its cells."""
+        reader = self._reader(lines, strict=True)
+        start = first
+        try:
+            while (cells := _next_row(reader)) is not None:
+                end = first + reader.line_num
+                yield range(start, end), cells
+                start = end
+        except csv.Error as error:
+            raise UserError(f"{name}:{start}: not valid CSV ({error}). Double each quote mark in a cell.") from None
+
+    def _reader(self, lines: Iterable[str], *, strict: bool) -> Any:
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=strict)
+
+
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """Reads a row with cells of any size. The csv module's limit holds for the whole process, so it is put back."""
+    limit = csv.field_size_limit(sys.maxsize)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(limit)
+
+
+def declared_delimiter(line: str) -> str | None:
+    """Returns the delimiter that a line such as Excel's "sep=;" declares."""
+    declaration = _DECLARATION.fullmatch(line)
+    return declaration[1] if declaration else None
 
 
 class Table(NamedTuple):
