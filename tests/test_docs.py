@@ -8,7 +8,7 @@ from pathlib import Path
 import tfner
 from tests.helpers import TINY, as_flags, travel, write
 from tests.server.running import serving
-from tfner.serving.deployment import URL
+from tfner.exporting.deployment import URL
 from tools.docs import reference
 
 ROOT = Path(__file__).resolve().parents[1]

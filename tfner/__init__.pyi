@@ -1,14 +1,14 @@
+from .client.client import Client as Client
+from .client.client import ServerError as ServerError
 from .comparison.compare import compare as compare
 from .core.messages import UserError as UserError
 from .corpus.highlight import show as show
 from .corpus.records import Entity as Entity
 from .corpus.records import Record as Record
+from .exporting.export import export as export
 from .formats.reading import read as read
 from .formats.tables.data_frame import to_frame as to_frame
 from .scoring.f1 import score as score
-from .serving.client import Client as Client
-from .serving.client import ServerError as ServerError
-from .serving.export import export as export
 from .tagging.tagger import Tagger as Tagger
 from .tagging.tagger import load as load
 from .workflows.adapt import adapt as adapt

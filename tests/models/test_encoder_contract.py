@@ -28,7 +28,7 @@ TINY_SETTINGS = {  # One line for each row of `ENCODERS`. The argument is the fo
     "bilstm": lambda _: {"word_size": 4, "char_filters": 4, "char_width": 2, "lstm_size": 8, "lstm_layers": 2},
     "minimal": lambda _: {},
 }
-SERVER_OPS = set((ROOT / "tests/serving/server_ops.txt").read_text().split("\n\n")[1].split())
+SERVER_OPS = set((ROOT / "tests/exporting/server_ops.txt").read_text().split("\n\n")[1].split())
 WORD_COUNTS = Counter(word for record in travel(100) for word in record.text.split())
 ROW = ["Mira", "visits", "Oslo", "unheard"]
 BATCH = [["x" * 30, "😀"] * 9, ROW, [], ["."]]

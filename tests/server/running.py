@@ -10,18 +10,22 @@ from types import SimpleNamespace
 import numpy as np
 import urllib3
 
+from tfner.exporting.deployment import DESCRIPTION
 from tfner.server.app import Server, listen
 from tfner.server.versions import Version, Versions
-from tfner.serving.deployment import DESCRIPTION
 
 TOKEN = "a-token-of-some-length"
 
 
-@contextlib.contextmanager
 def serving(export_dir, token=None):
+    return running(Versions(export_dir), token)
+
+
+@contextlib.contextmanager
+def running(versions, token=None):
     """Yields the model's URL."""
     with listen("127.0.0.1", 0, token) as listener:
-        server = Server(Versions(export_dir), token)
+        server = Server(versions, token)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1/models/tfner"
         thread.start()
@@ -72,8 +76,7 @@ class Capitals:
 
     def load(self, path):
         (label,) = json.loads((path / DESCRIPTION).read_text())["types"]
-        strings = SimpleNamespace(dtype=7, tensor_shape=SimpleNamespace(dim=[-1]))
-        session = SimpleNamespace(signatures={"serving_default": SimpleNamespace(inputs={"text": strings})})
+        session = SimpleNamespace(inputs={"serving_default": {"text": SimpleNamespace(dtype="string", shape=[None])}})
         session.run = lambda name, inputs, is_long: self.run(label, [text.decode() for text in inputs["text"]])
         return Version(int(path.name), (label,), "print", session)
 

@@ -2,23 +2,26 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import tfner
 from tests.helpers import ROOT, TFNER, loads_tensorflow
-from tests.server.running import TOKEN, call, root, until
+from tests.server.running import TOKEN, call, root, running, until
+from tfner.server.direct import DirectSession
+from tfner.server.versions import Served, Version
 
 
 def test_it_serves_a_model_with_rules_logs_no_text_and_finishes_a_request_after_sigterm(model_dir, tmp_path):
     (rules := tmp_path / "rules.csv").write_text("label,term\nORG,Orsk Mills\n")
-    (temporary := tmp_path / "temporary").mkdir()
-    environment = os.environ | {"TFNER_TOKEN": TOKEN, "TMPDIR": str(temporary)}
+    environment = os.environ | {"TFNER_TOKEN": TOKEN}
     arguments = [*TFNER, "serve", f"--model_dir={model_dir}", f"--rules={rules}", "--port=0"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(arguments, cwd=ROOT, env=environment, **pipes) as server:
@@ -31,9 +34,8 @@ def test_it_serves_a_model_with_rules_logs_no_text_and_finishes_a_request_after_
             log = "".join(server.communicate(timeout=120))
         finally:
             server.kill()
-    assert server.returncode == 0 and "Version 1 is served" in log
+    assert server.returncode == 0
     assert [word for word in ("Tomas", "Orsk", TOKEN, "Traceback", "WARNING") if word in log] == []
-    assert list(temporary.glob(".tfner-*")) == []
 
 
 def test_it_finishes_a_request_when_its_terminal_closes(folder):
@@ -101,15 +103,28 @@ def test_the_rules_are_checked_before_tensorflow_loads(model_dir):
     assert not loads_tensorflow(program, "serve", f"--model_dir={model_dir}", "--rules=missing", "--port=0")
 
 
-def test_the_model_is_verified_once_and_a_failed_export_leaves_nothing(command, model_dir, tmp_path, monkeypatch):
-    def refuse(*_):
-        raise tfner.UserError("It does not open.")
+def test_a_model_folder_is_served_as_its_export_is(tagger, url):
+    def described(signature):
+        return [
+            {name: (info["dtype"], info["tensor_shape"]) for name, info in signature[part].items()}
+            for part in ("inputs", "outputs")
+        ]
 
-    verified = []
-    (temporary := tmp_path / "temporary").mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(temporary))
-    monkeypatch.setattr("tfner.core.model_folder._verify", verified.append)
-    monkeypatch.setattr("tfner.server.temporary.start_tensorflow_for", lambda _: None)
-    monkeypatch.setattr("tfner.serving.export.open_tagger", refuse)
-    assert "It does not open." in command("serve", f"--model_dir={model_dir}", "--port=0")[2]
-    assert (len(verified), list(temporary.iterdir())) == (len(set(verified)), []) and verified
+    texts = ["7 : Ana Lima visits Oslo .", "", "<b>Mira</b>\n\nNew York", {"b64": "/w=="}]
+    requests = [
+        {"instances": texts},
+        {"signature_name": "tokens", "inputs": {"tokens": [["we", "met", "Mira"], ["a", "", ""]], "lengths": [3, 9]}},
+        {"signature_name": "redact", "inputs": {"text": texts, "style": ["mask"] * 4, "types": ["", "", "X", ""]}},
+    ]
+    served = Served("tfner", {1: Version(1, tagger.types, "", DirectSession(tagger))}, {}, {})
+    with running(SimpleNamespace(served=served, refresh=lambda: None)) as direct:
+        for request in requests:
+            ours, theirs = (json.dumps(call(f"{each}:predict", request), sort_keys=True) for each in (direct, url))
+            assert re.sub(r"(\.\d{3})\d+", r"\1", ours) == re.sub(r"(\.\d{3})\d+", r"\1", theirs)
+            assert ours.startswith("[200") and ("PER" in ours or "\\u2588" in ours)
+        ours, theirs = (
+            call(f"{each}/metadata")[1]["metadata"]["signature_def"]["signature_def"] for each in (direct, url)
+        )
+    assert {name: described(ours[name]) for name in ours} == {
+        name: described(theirs[name]) for name in ("serving_default", "tokens", "redact")
+    }

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.client.standin import listening
 from tests.server.running import TOKEN, add_version, root, serving, until
-from tests.serving.standin import listening
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 YEAR = {"count": 1, "start": [5], "end": [9], "label": ["DATE"], "score": [0.98]}

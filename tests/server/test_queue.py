@@ -10,9 +10,9 @@ import pytest
 
 import tfner
 from tests.server.running import add_version, call, root, until
+from tfner.exporting import deployment
 from tfner.server import admission, batching
 from tfner.server.versions import Versions
-from tfner.serving import deployment
 
 
 def tag(url, *texts):

@@ -16,9 +16,10 @@ import pytest
 import tfner
 from tests.helpers import ROOT, travel
 from tests.server.running import call
+from tfner.client.protocol import URL
+from tfner.exporting import sample_texts
+from tfner.exporting.verify import check_equal
 from tfner.server.batching import Batcher
-from tfner.serving import deployment, sample_texts
-from tfner.serving.verify import check_equal
 from tfner.tagging.base import MAX_CHARACTERS
 
 TEXTS = ["7 : Mira visits Oslo .", "", "😀 : we met Tomas today ."]
@@ -39,7 +40,14 @@ def test_every_form_of_a_request_gives_the_models_entities(url, tagger):
         assert (status, list(answer)) == (200, ["predictions" if "instances" in body else "outputs"])
         rows = answer.get("predictions") or [{k: v[i] for k, v in answer["outputs"].items()} for i in range(3)]
         assert [list(zip(r["start"], r["end"], r["label"], strict=True))[: r["count"]] for r in rows] == expected
-        assert rows[1] == {"count": 0, "start": [-1, -1], "end": [-1, -1], "label": ["", ""], "score": [0, 0], "unread": 0}
+        assert rows[1] == {
+            "count": 0,
+            "start": [-1, -1],
+            "end": [-1, -1],
+            "label": ["", ""],
+            "score": [0, 0],
+            "unread": 0,
+        }
 
 
 def test_a_text_that_is_too_long_or_not_utf8_is_refused_alone(url):
@@ -86,7 +94,7 @@ def test_redact_through_the_server_equals_the_model(command, model_dir, url):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not on the PATH")
 def test_the_curl_commands_of_the_docs_give_the_models_results(url, tagger):
-    page = (ROOT / "docs" / "serving.md").read_text(encoding="utf-8").replace(deployment.URL, url)
+    page = (ROOT / "docs" / "export.md").read_text(encoding="utf-8").replace(URL, url)
     commands = re.findall(r"(?s)```sh\ncurl (.*?)```", page)
     redacted, tagged = (json.loads(subprocess.check_output(f"curl -s --noproxy '*' {c}", shell=True)) for c in commands)
     assert redacted["outputs"]["text"] == tagger.redact(["Mira visits Oslo."])

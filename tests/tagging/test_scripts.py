@@ -12,10 +12,10 @@ import tfner
 from tests.encoders import make_encoder
 from tests.helpers import found, marked, travel
 from tfner import Record
+from tfner.client.protocol import request_for
 from tfner.corpus.scripts import SCRIPTS, scripts_of_examples, scripts_of_vocabulary, word_in
-from tfner.serving import saved_model
-from tfner.serving.protocol import request_for
-from tfner.serving.verify import SessionTagger, check_equal
+from tfner.exporting import saved_model
+from tfner.exporting.verify import SessionTagger, check_equal
 from tfner.training.examples import Examples
 
 FOREIGN = ["今天天气很好", "วันนี้อากาศดี", "Сегодня хорошо", "&#29579;&#20255;"]

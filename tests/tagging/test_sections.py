@@ -8,7 +8,7 @@ from tfner.chain.compiling import using_xla
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models.decoder import Decoder
 from tfner.models.options import ModelOptions
-from tfner.tagging import graph
+from tfner.tagging import finder
 from tfner.tagging.base import MAX_TYPES
 from tfner.training.examples import Examples
 
@@ -16,8 +16,8 @@ from tfner.training.examples import Examples
 @pytest.fixture
 def in_sections(monkeypatch):
     """Decodes given logits in sections of 64 words, and gives the result and the most words that were read at once."""
-    monkeypatch.setattr(graph, "section_words", lambda tags: 64)
-    monkeypatch.setattr(graph, "_LOOKAHEAD", 24)
+    monkeypatch.setattr(finder, "section_words", lambda tags: 64)
+    monkeypatch.setattr(finder, "_LOOKAHEAD", 24)
 
     def find(decoder, logits):
         sizes = []
@@ -27,7 +27,7 @@ def in_sections(monkeypatch):
             return tf.gather(logits, words)
 
         with using_xla(False):
-            spans, scores = graph.decode_in_sections(
+            spans, scores = finder.decode_in_sections(
                 word_logits, decoder, tf.range(len(logits)), tf.constant([len(logits)]), 1.0, 0.0
             )
         return spans.numpy(), scores.numpy(), max(sizes)
@@ -45,7 +45,7 @@ def test_sections_give_the_entities_of_the_whole_text(in_sections, scheme):
         whole, whole_scores = decoder.entities(tf.constant(logits[None]), tf.constant([250]), 1.0, 0.0)
     assert spans.tolist() == whole.numpy().tolist() and max(spans[:, 2] - spans[:, 1]) >= 35
     assert np.mean(np.abs(scores - whole_scores) < 1e-4) > 0.85  # The others stand next to a cut.
-    assert most == 64 + graph.CONTEXT
+    assert most == 64 + finder.CONTEXT
 
 
 def test_an_entity_longer_than_a_section_loses_no_word(in_sections):
@@ -55,7 +55,7 @@ def test_an_entity_longer_than_a_section_loses_no_word(in_sections):
 
 
 def test_the_cells_of_a_section_are_bounded_up_to_the_limit_of_types():
-    assert all(tags * graph.section_words(tags) <= 1 << 23 for tags in range(2, 4 * MAX_TYPES + 2))
+    assert all(tags * finder.section_words(tags) <= 1 << 23 for tags in range(2, 4 * MAX_TYPES + 2))
     records = [marked(f"to [x](T{number})") for number in range(MAX_TYPES + 1)]
     with pytest.raises(UserError, match="1,001 types, and the limit is 1,000"):
         Examples(records, WORD_PATTERN).check("--train", "bio")

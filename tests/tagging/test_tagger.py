@@ -59,10 +59,10 @@ def test_many_lengths_cause_one_trace(model_dir, monkeypatch):
 def test_much_long_text_is_decoded_by_xla_to_the_same_entities(tagger, monkeypatch):
     texts = [" ".join(record.text for record in travel(300, seed)) for seed in range(2)]
     texts[1] = " ".join([texts[1]] * 6)
-    plain, compiled = (mock.Mock(wraps=find) for find in tagger.graph.find)
-    monkeypatch.setattr(tagger.graph, "find", [plain, compiled])
+    find = mock.Mock(wraps=tagger.pipeline.finder._traced_find)
+    monkeypatch.setattr(tagger.pipeline.finder, "_traced_find", find)
     (alone,), (beside, _) = tagger.tag(texts[:1]), tagger.tag(texts)
-    assert (plain.call_count, compiled.call_count) == (1, 1)
+    assert [call.args[0] for call in find.call_args_list] == [False, True]  # Whether it used XLA.
     assert len(alone) > 200 and [(e.start, e.end, e.label) for e in alone] == [
         (e.start, e.end, e.label) for e in beside
     ]

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tfner.cli.flags import Flag, option_flags
+from tfner.client.client import Client, ClientOptions
+from tfner.client.protocol import TOKEN_VARIABLE
 from tfner.core.messages import UserError, log, warn_ignored
 from tfner.core.model_folder import read_manifest, read_model
 from tfner.core.process import start_tensorflow
 from tfner.core.settings import Settings, fields_of
+from tfner.exporting.deployment import URL
 from tfner.formats.options import TextOptions
 from tfner.formats.unlabelled.texts import format_of
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import PrecisionOptions
 from tfner.rules.definitions import read_rules
-from tfner.serving.client import Client, ClientOptions
-from tfner.serving.deployment import URL
-from tfner.serving.protocol import TOKEN_VARIABLE
 from tfner.tagging.base import BaseTagger
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from starlette.exceptions import HTTPException
 
-from tfner.serving.protocol import TOKEN_VARIABLE
+from tfner.client.protocol import TOKEN_VARIABLE
 
 _CHALLENGE = {"WWW-Authenticate": 'Basic realm="tfner"'}  # Makes a browser ask for the token.
 

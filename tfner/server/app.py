@@ -11,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from tfner.client.protocol import TOKEN_VARIABLE, check_token
 from tfner.core.messages import UserError, quoted
 from tfner.server import admission, label_studio, playground, rest_api
 from tfner.server.access import is_loopback
 from tfner.server.batching import Batcher
+from tfner.server.direct import ModelVersion
 from tfner.server.gate import Gate, error_response
 from tfner.server.versions import Versions
-from tfner.serving.protocol import TOKEN_VARIABLE, check_token
 
 _POLL_SECONDS = 1.0
 _MAX_HEAD_BYTES = 64 << 10  # Of a request's line and headers.
@@ -51,7 +52,7 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
 class Server(uvicorn.Server):
     """`run([listener])` serves until SIGTERM, SIGINT or `should_exit`, and then finishes the requests under way."""
 
-    def __init__(self, versions: Versions, token: str | None) -> None:
+    def __init__(self, versions: Versions | ModelVersion, token: str | None) -> None:
         config = uvicorn.Config(
             _create_app(versions, token),
             http="h11",  # httptools has no limit on headers, and drops the body of a request that offers an upgrade.
@@ -82,7 +83,7 @@ class Server(uvicorn.Server):
             await asyncio.to_thread(self._versions.refresh)
 
 
-def _create_app(versions: Versions, token: str | None) -> Starlette:
+def _create_app(versions: Versions | ModelVersion, token: str | None) -> Starlette:
     app = Starlette(
         routes=[*rest_api.routes(), *label_studio.routes(), *playground.routes(), Route("/{path:path}", _no_route)],
         middleware=[Middleware(Gate, token), Middleware(admission.Admission)],

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from starlette.exceptions import HTTPException
 
+from tfner.client.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE, Outputs
 from tfner.server.tensors import Inputs
 from tfner.server.versions import Version
-from tfner.serving.protocol import BATCH_CHARACTERS, MAX_BATCH_SIZE, Outputs
 
 MAX_PADDED_BYTES = 16 << 20  # A request's texts times its longest. Every row of the answer is padded to the widest.
 _PAUSE_SHARE = 0.5  # The longest pause after a batch, as a share of its time.

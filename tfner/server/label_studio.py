@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from tfner.client import protocol
 from tfner.core.messages import UserError, counted, listed, log
 from tfner.corpus.records import Record
 from tfner.formats.offsets.label_studio import as_result
@@ -17,7 +18,6 @@ from tfner.server.batching import Batcher
 from tfner.server.label_config import Text, read_config
 from tfner.server.tensors import bad_request, parse_object, read_inputs
 from tfner.server.versions import Version
-from tfner.serving import protocol
 from tfner.tagging.base import refusal_reason
 
 _warn_once = functools.lru_cache(256)(log.warning)  # Label Studio calls `setup` again before each prediction.
@@ -95,7 +95,7 @@ async def _tag(tasks: Sequence[dict], text: Text, version: Version, batcher: Bat
     records = [Record(content, error=refusal_reason(Record(content))) for content in contents]
     for batch in protocol.batches(records, protocol.MAX_BATCH_SIZE):
         sent = [records[index] for index in batch]
-        outputs = await batcher.run(version, *read_inputs(protocol.request_for(sent), version.session.signatures))
+        outputs = await batcher.run(version, *read_inputs(protocol.request_for(sent), version.session.inputs))
         for index, record in zip(batch, protocol.read_outputs(sent, outputs), strict=True):
             records[index] = record
     return records

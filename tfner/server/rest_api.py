@@ -1,5 +1,6 @@
 """TF Serving's REST API: predict, status and metadata. The URLs and errors follow its source at 2.20.0."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 
@@ -41,7 +42,7 @@ def routes() -> Iterator[Route]:
 async def _predict(request: Request) -> Response:
     body = parse_object(await request.body())
     version = _named_version(request)
-    outputs = await request.app.state.batcher.run(version, *read_inputs(body, version.session.signatures))
+    outputs = await request.app.state.batcher.run(version, *read_inputs(body, version.session.inputs))
     return Response(write_outputs(outputs, as_rows="instances" in body), media_type="application/json")
 
 
@@ -65,9 +66,10 @@ async def _status(request: Request) -> Response:
 
 async def _metadata(request: Request) -> Response:
     version = _named_version(request)
+    definitions = await asyncio.to_thread(lambda: version.session.signatures)  # A model folder's are traced for this.
     signatures = {
         key: MessageToDict(signature, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
-        for key, signature in version.session.signatures.items()
+        for key, signature in definitions.items()
     }
     model_spec = {"name": request.path_params["name"], "signature_name": "", "version": str(version.number)}
     return JSONResponse({"model_spec": model_spec, "metadata": {"signature_def": {"signature_def": signatures}}})

@@ -10,11 +10,10 @@ from typing import Any
 import orjson
 from starlette.exceptions import HTTPException
 
+from tfner.client.protocol import MAX_BATCH_SIZE, TEXT, Outputs
 from tfner.core.messages import listed
-from tfner.serving.protocol import MAX_BATCH_SIZE, TEXT, Outputs
 
 Inputs = dict[str, list]  # By name, each with a value or a list of tokens for every row. Strings are `bytes`.
-_DT_STRING = 7  # TensorFlow's number for the type. An export's other inputs are int32.
 
 
 def bad_request(message: str) -> HTTPException:
@@ -33,12 +32,13 @@ def parse_object(body: bytes) -> dict[str, Any]:
 
 
 def read_inputs(request: dict[str, Any], signatures: Mapping[str, Any]) -> tuple[str, Inputs]:
-    """Returns the name of the signature that a request calls, and its inputs, which fit that `SignatureDef`."""
+    """Returns the name of the signature that a request calls, and its inputs, which fit its `TensorSpec`s."""
     name = request.get("signature_name", "")
     if not isinstance(name, str):
         raise bad_request("'signature_name' key must be a string value.")
     name = name or TEXT
-    if name not in signatures or not (specs := signatures[name].inputs):
+    specs = signatures.get(name)
+    if not specs:
         raise bad_request(f'Serving signature name: "{name}" not found in signature def')
     columns = _columns(request, list(specs))
     inputs = {key: _column(columns[key], key, specs[key]) for key in specs}
@@ -84,10 +84,10 @@ def _column(value: Any, name: str, spec: Any) -> list:
         raise bad_request(f"No values in '{name}', which must be a list")
     if len(value) > MAX_BATCH_SIZE:
         raise bad_request(f"Task size {len(value)} is larger than maximum input batch size {MAX_BATCH_SIZE}")
-    is_table = len(spec.tensor_shape.dim) == 2
+    is_table = len(spec.shape) == 2
     if is_table and not all(isinstance(row, list) and len(row) == len(value[0]) for row in value):
         raise bad_request(f"'{name}' must be a list of lists of one size")
-    convert = _string if spec.dtype == _DT_STRING else _integer
+    convert = _string if spec.dtype == "string" else _integer
     try:
         return [list(map(convert, row)) for row in value] if is_table else list(map(convert, value))
     except (TypeError, ValueError) as error:

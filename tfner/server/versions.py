@@ -4,7 +4,7 @@ import gc
 import hashlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from google.protobuf import text_format
 from starlette.exceptions import HTTPException
@@ -12,11 +12,8 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelConfig, Model
 
 from tfner.core.messages import UserError, log, printable
 from tfner.core.process import start_tensorflow
+from tfner.exporting.deployment import DESCRIPTION, MODELS, version_numbers
 from tfner.models.encoders.kinds import encoder_kind
-from tfner.serving.deployment import DESCRIPTION, MODELS, version_numbers
-
-if TYPE_CHECKING:
-    from tfner.serving.session import Session
 
 _NO_CONFIG = ModelConfig(name="tfner")
 
@@ -27,7 +24,7 @@ class Version(NamedTuple):
     number: int
     types: tuple[str, ...]  # The model's. Its rules may have further labels.
     fingerprint: str  # Tells it from a version of the same number in another export.
-    session: "Session"
+    session: Any  # An export's `Session`, or a model folder's `DirectSession`.
 
 
 class Served(NamedTuple):
@@ -140,8 +137,8 @@ def load_version(path: Path) -> Version:
     description = json.loads((path / DESCRIPTION).read_bytes())
     fingerprint = hashlib.sha256((path / "fingerprint.pb").read_bytes()).hexdigest()[:8]
     start_tensorflow_for(description.get("encoder", ""))
+    from tfner.exporting.session import Session
     from tfner.models.precision import instruction_sets
-    from tfner.serving.session import Session
 
     if (needed := description.get("instructions")) and needed not in instruction_sets(description["precision"]):
         raise UserError(f"It was exported for a CPU with {needed}. Export it again on this machine.")

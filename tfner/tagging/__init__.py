@@ -1,1 +1,1 @@
-"""Text in, entities out: the tagger, and the graph that it shares with the export."""
+"""Text in, entities out: the `Tagger`, and the one pipeline that it, the export and the server run."""

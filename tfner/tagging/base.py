@@ -125,6 +125,13 @@ def refusal_reason(record: Record) -> str | None:
     return None
 
 
+def entity_at(record: Record, start: int, end: int, label: str, score: float) -> Entity:
+    """Returns the entity at the pipeline's offsets, which count tokens if the record has them."""
+    if record.tokens is not None:
+        start, end = record.tokens[start][0], record.tokens[end - 1][1]
+    return Entity(start, end, record.text[start:end], label, score)
+
+
 def with_entities(record: Record, entities: Iterable[Entity], error: str | None) -> Record:
     found = None if error else tuple(entities)  # Spelled out, as `dataclasses.replace` takes a twentieth of tagging.
     return Record(record.text, found, record.tokens, record.id, error, record.where, record.lines, record.extra)

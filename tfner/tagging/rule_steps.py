@@ -1,4 +1,4 @@
-"""The steps of the tagging graph that follow the model: its rules, and redaction."""
+"""The steps of the pipeline that follow the model: its rules, and redaction."""
 
 from collections.abc import Sequence
 

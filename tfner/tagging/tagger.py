@@ -27,6 +27,7 @@ from tfner.tagging.predictions import Predictions
 
 if TYPE_CHECKING:
     from tfner.models.network import Network
+    from tfner.tagging.finder import Decoding
 
 Rows = Sequence[Sequence[str]]  # The words of each sentence.
 UNCALIBRATED = "The model was made from names alone, so its scores are not calibrated. Examples would improve it."
@@ -61,7 +62,7 @@ class Tagger(BaseTagger):
         segmenter: str = "",
         unknown_scripts: Sequence[str] = (),
     ) -> None:
-        from tfner.tagging.graph import TaggingGraph
+        from tfner.tagging.pipeline import Pipeline
 
         self.network, self.word_pattern = network, word_pattern
         self.multiline_types, self.unknown_scripts = tuple(multiline_types), tuple(unknown_scripts)
@@ -69,8 +70,8 @@ class Tagger(BaseTagger):
         self.reads_documents = False
         self.temperature, self.outside_bias = 1.0, 0.0
         self.training: dict[str, Any] = {}
-        self.graph = TaggingGraph(network, word_pattern, multiline_types, segmenter, unknown_scripts)
-        self.set_rules(RuleSet())
+        self.rules = RuleSet()
+        self.pipeline = Pipeline(network, word_pattern, multiline_types, segmenter, unknown_scripts)
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -82,11 +83,15 @@ class Tagger(BaseTagger):
         """What it tags in: "float32", "bfloat16" or "int8"."""
         return self.network.encoder.precision
 
-    def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
-        from tfner.tagging.rule_steps import RuleSteps
+    @property
+    def decoding(self) -> "Decoding":
+        from tfner.tagging.finder import Decoding
 
+        return Decoding(self.temperature, self.outside_bias)
+
+    def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
         self.rules = saved.plus(added, self.word_pattern)
-        self.rule_steps = RuleSteps(self.graph.unread.labels, self.rules, self.word_pattern)
+        self.pipeline.set_rules(self.rules)
 
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
@@ -106,40 +111,40 @@ class Tagger(BaseTagger):
 
     def predict(self, records: Sequence[Record], logits: Sequence[np.ndarray] | None = None) -> Predictions:
         """Runs the network once, or takes each record's `logits`, to be decoded under several calibrations."""
-        return Predictions(self.network, self.graph, records).with_logits(logits)
+        return Predictions(self.pipeline, records).with_logits(logits)
 
     def dev_f1(self, dev: Sequence[Record]) -> float:
         """Returns the F1 of a model in training, whose mistakes call for none of `evaluate`'s advice."""
         return score(dev, list(self.tag_records(dev))).f1
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
-        return self._read(records).decode(self.temperature, self.outside_bias, self.rule_steps)
+        return self._read(records).tag(self.decoding)
 
     def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
-        if unknown := [name for name in options.types if name not in self.rule_steps.labels]:
+        if unknown := [name for name in options.types if name not in self.pipeline.labels]:
             raise UserError(
-                f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.rule_steps.labels)}."
+                f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.pipeline.labels)}."
             )
-        return self._read(records).redact(self.temperature, self.outside_bias, self.rule_steps, options)
+        return self._read(records).redact(self.decoding, options)
 
     def _read(self, records: Sequence[Record]) -> Predictions:
-        predictions = Predictions(self.network, self.graph, records)
+        predictions = Predictions(self.pipeline, records)
         if self.warns_of_unread:
             self._report_unread(records, predictions.unread_counts())
         return predictions
 
     def passages(self, records: Sequence[Record]) -> list[Rows]:
         """Returns the words that the encoder reads, for each passage of each record."""
-        return list(Predictions(self.network, self.graph, records).passages())
+        return list(Predictions(self.pipeline, records).passages())
 
     def words(self, records: Sequence[Record]) -> list[list[str]]:
         """Returns the words of each record's `passages` end to end, without those that stand for breaks."""
-        predictions = Predictions(self.network, self.graph, records)
+        predictions = Predictions(self.pipeline, records)
         return list(map(_without_breaks, predictions.passages(), predictions.breaks()))
 
     def word_states(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         """Yields each row's index and the encoder's output for it, float32[words, size], from the shortest row on."""
-        return self._run_in_batches(lambda _, *batch: self.graph.states(*batch), rows)
+        return self._run_in_batches(lambda _, *batch: self.pipeline.finder.states(*batch), rows)
 
     def marginals(self, rows: Rows, temperature: float = 1.0) -> list[np.ndarray]:
         """Returns float32[words, tags] for each row: the probability of each tag. A very long row is read in parts."""
@@ -162,12 +167,12 @@ class Tagger(BaseTagger):
         self, rows: Rows, breaks: Sequence[Sequence[bool]], temperature: float
     ) -> Iterator[tuple[int, slice, np.ndarray]]:
         """Yields a row's index, a part of the row, and that part's marginals."""
-        size = self.graph.section_words
+        size = self.pipeline.finder.section_words
         places = [(n, slice(start, start + size)) for n, row in enumerate(rows) for start in range(0, len(row), size)]
 
         def run(indices: list[int], words: np.ndarray, lengths: np.ndarray) -> Any:
             is_break = np.concatenate([breaks[number][part] for number, part in map(places.__getitem__, indices)])
-            return self.graph.marginals(words, lengths, is_break, np.float32(temperature))
+            return self.pipeline.finder.marginals(words, lengths, is_break, np.float32(temperature))
 
         for index, values in self._run_in_batches(run, [rows[number][part] for number, part in places]):
             yield *places[index], values
@@ -177,7 +182,7 @@ class Tagger(BaseTagger):
         check_not_forked()
         batches: list[list[int]] = []
         for index in sorted(range(len(rows)), key=lambda index: len(rows[index])):
-            if not batches or (len(batches[-1]) + 1) * len(rows[index]) > self.graph.batch_words:
+            if not batches or (len(batches[-1]) + 1) * len(rows[index]) > self.pipeline.finder.batch_words:
                 batches.append([])
             batches[-1].append(index)
         for batch in batches:

@@ -1,4 +1,4 @@
-"""What the tagging graph does with words in a script that the model cannot read.
+"""What the pipeline does with words in a script that the model cannot read.
 
 They are never part of the model's entities. Each text's are counted, so that the user is told, and redaction hides
 them, as they may be names. Emoji are only kept out of entities.

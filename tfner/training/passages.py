@@ -1,4 +1,4 @@
-"""Reads labelled records through the tagging graph, so that a model learns from a text as it will be tagged."""
+"""Reads labelled records through the pipeline, so that a model learns from a text as it will be tagged."""
 
 import bisect
 import itertools

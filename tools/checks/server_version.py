@@ -2,7 +2,7 @@
 
     python -m tools.checks.server_version FILE MODEL_DIR EXPORT_DIR/VERSION [MODEL_DIR EXPORT_DIR/VERSION ...]
 
-That version must have a CPU kernel for every op in tests/serving/server_ops.txt. In it, each export must warm up, and
+That version must have a CPU kernel for every op in tests/exporting/server_ops.txt. In it, each export must warm up, and
 tag and redact the texts of FILE and some edge cases as its model does in tfner.
 """
 
@@ -14,8 +14,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import tfner
-from tfner.serving.sample_texts import texts_to_check
-from tfner.serving.verify import SessionTagger, check_equal, check_redacts_alike
+from tfner.exporting.sample_texts import texts_to_check
+from tfner.exporting.verify import SessionTagger, check_equal, check_redacts_alike
 from tools.common.command_line import new_parser, run_tool
 from tools.peers.launch import CHECKOUT, python_of
 
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
     python = python_of("serving")
     (packages,) = python.parents[1].glob("lib/*/site-packages")
     hide_icu_data([*packages.glob("tensorflow_text/**/*.so"), packages / "tensorflow/libtensorflow_cc.so.2"])
-    ops = (CHECKOUT / "tests/serving/server_ops.txt").read_text().split("\n\n")[1].split()
+    ops = (CHECKOUT / "tests/exporting/server_ops.txt").read_text().split("\n\n")[1].split()
     subprocess.run([python, "-c", _CHECK_OPS, *ops], check=True)
     print(f"All {len(ops)} ops have a kernel.")
     texts = [record.text for record in tfner.read(flags.file)]

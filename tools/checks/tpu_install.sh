@@ -15,7 +15,7 @@ python3 -m venv .venv
 
 # The TPU build cannot run XLA on a CPU, so the tests that need it run now, in the ordinary build of the same version.
 compiled_export='other_tokenizers_and_decoders and True'
-.venv/bin/pytest -q --tb=short tests/runs/test_strategies.py tests/serving/test_saved_model.py \
+.venv/bin/pytest -q --tb=short tests/runs/test_strategies.py tests/exporting/test_saved_model.py \
   -k "steps_equal or cudnn or bfloat16 or ($compiled_export)"
 
 .venv/bin/pip install --quiet --no-compile --no-deps tensorflow-tpu==2.20.0
@@ -35,5 +35,5 @@ for name in ("_ConfigureDistributedTPU", "TPUCompile", "_TPUCompileMlir", "TPUEx
         raise SystemExit(f"{name} has no kernel.")
     print(f"{name} has a kernel for {', '.join(devices)}.")
 PYTHON
-.venv/bin/pytest -q --tb=short -rfEs tests/runs/test_strategies.py tests/serving/test_{export,saved_model}.py \
+.venv/bin/pytest -q --tb=short -rfEs tests/runs/test_strategies.py tests/exporting/test_{export,saved_model}.py \
   -k "not ($compiled_export)"

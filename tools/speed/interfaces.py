@@ -17,7 +17,7 @@ from pathlib import Path
 
 import tfner
 from tfner.cli.printing import print_table
-from tfner.serving.verify import SessionTagger
+from tfner.exporting.verify import SessionTagger
 from tools.common.command_line import new_parser, run_tool
 from tools.common.timing import seconds
 

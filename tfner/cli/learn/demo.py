@@ -12,8 +12,8 @@ from tfner.cli.flags import Flag
 from tfner.cli.printing import print_scores
 from tfner.core.messages import UserError, log, quoted
 from tfner.core.scratch import scratch_folder
+from tfner.exporting.export import export
 from tfner.pretrained.packaged import PACKAGED
-from tfner.serving.export import export
 from tfner.workflows.train import train
 
 FLAGS = [

@@ -16,10 +16,10 @@ from typing import Any
 
 from tfner.cli import tagger_flags
 from tfner.cli.flags import Flag, option_flags
+from tfner.client.protocol import TOKEN_VARIABLE
 from tfner.core.messages import log
 from tfner.core.settings import Options, option
 from tfner.models.options import PrecisionOptions
-from tfner.serving.protocol import TOKEN_VARIABLE
 
 
 class AddressOptions(Options):
@@ -30,7 +30,7 @@ class AddressOptions(Options):
 
 
 FLAGS = [
-    Flag("model_dir", "The folder that `tfner train` made. It is exported to a temporary folder first."),
+    Flag("model_dir", "The folder that `tfner train` made."),
     Flag("export_dir", "The folder that `tfner export` made."),
     tagger_flags.RULES,
     *option_flags(PrecisionOptions, AddressOptions),
@@ -40,17 +40,19 @@ FLAGS = [
 def run(**given: Any) -> None:
     from tfner.server.access import is_loopback  # These are slow to import, and --help needs none.
     from tfner.server.app import Server, listen
-    from tfner.server.temporary import temporary_export
+    from tfner.server.direct import ModelVersion
     from tfner.server.versions import Versions
 
     tagger_flags.check_one_of(given, "model_dir", "export_dir")
-    address, token = AddressOptions.pick(given), os.environ.get(TOKEN_VARIABLE)
+    address = AddressOptions.pick(given)
+    token = os.environ.get(TOKEN_VARIABLE)
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # It calls the session loader deprecated.
-    with listen(address.host, address.port, token) as listener, contextlib.ExitStack() as stack:
-        export_dir = given.get("export_dir") or stack.enter_context(
-            temporary_export(given["model_dir"], given.get("rules"), PrecisionOptions.pick(given).precision)
+    with listen(address.host, address.port, token) as listener:
+        versions = (
+            Versions(given["export_dir"])
+            if given.get("export_dir")
+            else ModelVersion(given["model_dir"], given.get("rules"), PrecisionOptions.pick(given).precision)
         )
-        versions = Versions(export_dir)
         host, port = listener.getsockname()[:2]
         if not is_loopback(host):
             log.warning("Texts and the token cross the network unencrypted, unless a proxy in front adds TLS.")

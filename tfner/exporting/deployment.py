@@ -5,13 +5,12 @@ import re
 import shlex
 from pathlib import Path
 
+from tfner.client.protocol import MAX_BATCH_SIZE, URL
 from tfner.core.messages import UserError, counted
 from tfner.core.outputs import atomic_write
-from tfner.serving.protocol import MAX_BATCH_SIZE
-from tfner.serving.sample_texts import SENTENCES
+from tfner.exporting.sample_texts import SENTENCES
 
 IMAGE = "tensorflow/serving:2.20.0"
-URL = "http://127.0.0.1:8501/v1/models/tfner"
 COMPOSE, BATCHING, MODELS = "compose.yaml", "batching.config", "models.config"
 DESCRIPTION = "assets.extra/tfner.json"
 _USED_VERSIONS = ".versions"  # A folder with an empty file for each version number that was ever used.

@@ -11,21 +11,21 @@ from typing import Any, TypeVar
 
 import urllib3
 
-from tfner.core.messages import UserError, counted, printable, quoted
-from tfner.core.settings import Options, from_keywords, option
-from tfner.corpus.records import Record
-from tfner.serving.deployment import URL
-from tfner.serving.protocol import (
+from tfner.client.protocol import (
     DOCUMENTS,
     MAX_BATCH_SIZE,
     REDACT,
     TOKEN_VARIABLE,
+    URL,
     Outputs,
     Request,
     ServedTagger,
     check_token,
     request_for,
 )
+from tfner.core.messages import UserError, counted, printable, quoted
+from tfner.core.settings import Options, from_keywords, option
+from tfner.corpus.records import Record
 
 _Result = TypeVar("_Result")
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")

@@ -11,10 +11,11 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from tests.helpers import snapshot
-from tfner.serving import deployment
-from tfner.serving.export import _check_destination, _publish
+from tfner.client.protocol import URL
+from tfner.exporting import deployment
+from tfner.exporting.export import _check_destination, _publish
 
-PAGE = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
 
 
 def export(root, xla=False):
@@ -43,7 +44,7 @@ def test_versions_and_labels_outlast_later_exports(tmp_path):
     flags = dict(flag.removeprefix("--").split("=") for flag in service["command"])
     _, mount, _ = service["volumes"][0].split(":")
     model = model_in((tmp_path / Path(flags["model_config_file"]).relative_to(mount)).read_text())
-    assert (model.name, model.base_path, model.model_platform) == (Path(deployment.URL).name, mount, "tensorflow")
+    assert (model.name, model.base_path, model.model_platform) == (Path(URL).name, mount, "tensorflow")
     assert model.model_version_policy.WhichOneof("policy_choice") == "all"
     assert dict(model.version_labels) == {"stable": 1}
     assert int(flags["model_config_file_poll_wait_seconds"]) > 0

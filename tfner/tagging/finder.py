@@ -1,15 +1,13 @@
-"""The one graph from text to entities. A `Tagger` runs it in this process, and `tfner export` saves it for a server.
+"""Finds a model's own entities among words.
 
-    texts --read--> words --segment, find--> entities --apply the rules--> entities
-                                                      --redact-----------> texts
-
-`find` batches the passages by length, runs the network, decodes, and maps word positions back to offsets. Decoding
-holds about fifteen numbers for each word and tag, so a batch has a limited number of those cells. A passage with more
-is decoded in sections: each looks some way ahead, and the next starts where no entity is cut.
+It batches the passages by length, runs the network, decodes, and maps word positions back to offsets. Decoding holds
+about fifteen numbers for each word and tag, so a batch has a limited number of logits. A passage with more is decoded
+in sections: each looks some way ahead, and the next starts where no entity is cut.
 """
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,100 +15,108 @@ import tensorflow as tf
 from tfner.chain.compiling import using_xla
 from tfner.core.tracing import traced
 from tfner.core.vectors import select
-from tfner.corpus.words import COMPOUND_PATTERN
 from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.tagging.unread import Unread
 from tfner.text.batches import ROW_SPECS, pad_rows
-from tfner.text.documents.compounds import with_names_in_compounds
-from tfner.text.documents.segmenter import open_segmenter
-from tfner.text.documents.spans import Entities, without_overlaps
-from tfner.text.documents.words import WORD_SPECS, Words, read_tokens, text_reader
+from tfner.text.documents.spans import Entities, concatenate, without_overlaps
+from tfner.text.documents.words import WORD_SPECS, Words
 from tfner.text.windows import CONTEXT
 
-_MAX_BATCH_WORDS, _MAX_CELLS, _MIN_SECTION_WORDS = 8192, 1 << 23, 1024
+_MAX_BATCH_WORDS = 8192
+_MAX_LOGITS = 1 << 23
+_MIN_SECTION_WORDS = 1024
 _LOOKAHEAD = 128  # Words. What follows them has next to no effect on the path before them.
 _FORBIDDEN = -1e5  # The logit of a tag that a word cannot have. It is below any that a head gives.
 _NUMBER = tf.TensorSpec([])
+# XLA takes over a second to compile each shape. That pays for many steps of long texts, and for a CRF with many tags.
+_LONG_TEXT_WORDS = 500
+_MAX_PLAIN_STEPS = 10_000
+_MAX_PLAIN_CRF_TAGS = 64
 
 
-class TaggingGraph:
+class Decoding(NamedTuple):
+    """The settings of one call. `Tagger` describes the first two."""
+
+    temperature: float | tf.Tensor = 1.0
+    outside_bias: float | tf.Tensor = 0.0
+    xla: bool | None = None  # Whether to compile the decoder. None decides by the texts, which a trace cannot do.
+
+
+class Finder:
     """A network's functions for tagging. Each is traced on its first call, and takes tensors or arrays."""
 
-    def __init__(
-        self,
-        network: Network,
-        word_pattern: str,
-        multiline_types: Sequence[str],
-        segmenter: str,
-        unknown_scripts: Sequence[str],
-    ) -> None:
+    def __init__(self, network: Network, multiline_types: Sequence[str], unread: Unread) -> None:
         tags = network.tags
-        self._network, self._keeps_compounds = network, word_pattern == COMPOUND_PATTERN
-        self._segmenter = open_segmenter(segmenter) if segmenter else None
-        self.unread = Unread(unknown_scripts, tags.types)
-        # The lookup tables, which an export must track.
-        self.tables = [*network.encoder.featurizer.tables, *([self._segmenter.table] if self._segmenter else [])]
-        self._decoder, self.section_words = network.decoder, section_words(len(tags))
+        self._network = network
+        self._decoder = network.decoder
+        self._unread = unread
+        self.section_words = section_words(len(tags))
         self.batch_words = min(_MAX_BATCH_WORDS, self.section_words)  # Padding included.
         # A break is outside all entities, or inside one of a multi-line type.
         may_cross = np.isin(tags.type_ids, [tags.types.index(name) for name in multiline_types]) & tags.with_prefix("I")
         self._is_allowed_at_break = may_cross | tags.with_prefix("O")
         self._is_outside = tags.with_prefix("O").astype(np.float32)
 
-        # These two return `Words`.
-        self.read_texts = lambda texts: text_reader(word_pattern)(texts, tf.constant(not multiline_types))
-        self.read_tokens = read_tokens
         # These take rows of words end to end and their lengths, and return a vector for each word.
-        self.logits, self.states = traced(self._logits, *ROW_SPECS), traced(network.word_states, *ROW_SPECS)
-        # `marginals(words, lengths, is_break, temperature)`
+        self.logits = traced(self._logits, *ROW_SPECS)
+        self.states = traced(network.word_states, *ROW_SPECS)
         self.marginals = traced(self._marginals, *ROW_SPECS, WORD_SPECS.is_break, _NUMBER)
-        # `find[uses_xla](words, is_wanted, extra_biases, temperature, outside_bias)` returns the `Entities` of the
-        # wanted passages. `extra_biases` is float32[words]. It is added to the logits of O, and affects the scores too.
-        # `find_by_logits` does the same with float32[words, tags] in place of the words' strings.
-        self.find = self._trace_find(self.logits, WORD_SPECS)
-        with_logits = WORD_SPECS._replace(values=tf.TensorSpec([None, len(tags)]))
-        self.find_by_logits = self._trace_find(lambda logits, _: logits, with_logits)
+        self._traced_find = functools.cache(self._trace_find)
 
-    def segment(self, words: Words) -> Words:
-        """Returns the words that the encoder reads, given those of `read_texts`."""
-        return self._segmenter(words) if self._segmenter else words
+    def find(self, words: Words, extra_biases: tf.Tensor, decoding: Decoding) -> Entities:
+        """Returns the entities. The words' values may be their logits, float32[words, tags], in place of strings.
 
-    def look_again(
-        self, texts: tf.Tensor, words: Words, entities: Entities, find: Callable[[Words], Entities]
-    ) -> Entities:
-        """Adds the names within compounds to the entities of raw texts, if the model keeps compounds whole."""
-        if not self._keeps_compounds:
-            return entities
-        return with_names_in_compounds(texts, words, entities, lambda finer: find(self.segment(finer)))
+        `extra_biases` is float32[words]. It is added to the logits of O, and affects the scores too.
+        """
+        if decoding.xla is None:
+            calls = self._plan_calls(words)
+        else:
+            calls = {decoding.xla: tf.ones_like(words.lengths, tf.bool)}
+        parts = [
+            self._traced_find(xla, len(words.values.shape) == 2)(words, is_wanted, extra_biases, *decoding[:2])
+            for xla, is_wanted in calls.items()
+        ]
+        return parts[0] if len(parts) == 1 else concatenate(parts).sorted()
+
+    def _plan_calls(self, words: Words) -> dict[bool, np.ndarray]:
+        """Returns bool[passages] for those to decode under XLA, and for those not to. No text is in both."""
+        lengths = words.lengths.numpy()
+        texts = words.texts.numpy()
+        is_large_crf = self._network.options.is_crf and len(self._network.tags) > _MAX_PLAIN_CRF_TAGS
+        is_long = lengths > _LONG_TEXT_WORDS
+        steps = np.sum(lengths[is_long] / np.maximum(self.batch_words // lengths[is_long], 1))
+        if is_large_crf or steps <= _MAX_PLAIN_STEPS:
+            return {is_large_crf: np.ones(len(texts), bool)}
+        uses_xla = np.isin(texts, texts[is_long])
+        return {choice: uses_xla == choice for choice in set(uses_xla.tolist())}
 
     def _logits(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         logits = self._network.word_logits(words, lengths)
-        if not self.unread.unknown_scripts:
+        if not self._unread.unknown_scripts:
             return logits
-        return tf.where(self.unread.may_be_tagged(words)[:, None] | (self._is_outside > 0), logits, _FORBIDDEN)
+        return tf.where(self._unread.may_be_tagged(words)[:, None] | (self._is_outside > 0), logits, _FORBIDDEN)
 
     def _at_breaks(self, logits: tf.Tensor, is_break: tf.Tensor) -> tf.Tensor:
         """Forbids the tags that a break cannot have."""
         return tf.where(~is_break[:, None] | self._is_allowed_at_break, logits, _FORBIDDEN)
 
-    def _trace_find(self, to_logits: Callable, words: Words) -> list[Callable]:
-        def find(uses_xla: bool, words: Words, *tensors: tf.Tensor) -> Entities:
-            with using_xla(uses_xla):
-                return self._find(to_logits, words, *tensors)
+    def _trace_find(self, xla: bool, has_logits: bool) -> Callable:
+        def find(words: Words, *tensors: tf.Tensor) -> Entities:
+            with using_xla(xla):
+                return self._find(words, *tensors)
 
-        signature = (words, tf.TensorSpec([None], tf.bool), tf.TensorSpec([None]), _NUMBER, _NUMBER)
-        return [traced(functools.partial(find, uses_xla), *signature) for uses_xla in (False, True)]
+        words = WORD_SPECS._replace(values=tf.TensorSpec([None, len(self._network.tags)])) if has_logits else WORD_SPECS
+        return traced(find, words, tf.TensorSpec([None], tf.bool), tf.TensorSpec([None]), _NUMBER, _NUMBER)
 
-    def _find(
-        self, to_logits: Callable, words: Words, is_wanted: tf.Tensor, extra_biases: tf.Tensor, *calibration: tf.Tensor
-    ) -> Entities:
+    def _find(self, words: Words, is_wanted: tf.Tensor, extra_biases: tf.Tensor, *calibration: tf.Tensor) -> Entities:
         """Tags the passages from the longest to the shortest, so that a long one causes its neighbours no padding."""
         offsets, sizes = tf.cumsum(words.lengths, exclusive=True), tf.where(is_wanted, words.lengths, 0)
         order = tf.argsort(sizes, direction="DESCENDING")[: tf.math.count_nonzero(sizes, dtype=tf.int32)]
 
         def word_logits(indices: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-            logits = to_logits(tf.gather(words.values, indices), lengths)
+            values = tf.gather(words.values, indices)
+            logits = self.logits(values, lengths) if values.dtype == tf.string else values
             logits += tf.gather(extra_biases, indices)[:, None] * self._is_outside
             return self._at_breaks(logits, tf.gather(words.is_break, indices))
 
@@ -149,7 +155,7 @@ class TaggingGraph:
 
 def section_words(tags: int) -> int:
     """Returns the most words that are decoded at once. It is a power of two, to which XLA would pad them anyway."""
-    return max(1 << (_MAX_CELLS // tags).bit_length() - 1, _MIN_SECTION_WORDS)
+    return max(1 << (_MAX_LOGITS // tags).bit_length() - 1, _MIN_SECTION_WORDS)
 
 
 def decode_in_sections(

@@ -20,6 +20,7 @@ import tensorflow_text  # noqa: F401  (Registers the text ops, which the server 
 from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 _BRIEF = rewriter_config_pb2.RewriterConfig(
     meta_optimizer_iterations="ONE",
     optimizers=["pruning", "function", "common_subgraph_elimination", "dependency", "remap"],
@@ -41,7 +42,11 @@ class Session:
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             self.signatures = dict(tf.compat.v1.saved_model.load(self._session, ["serve"], str(path)).signature_def)
-        for data in tf.data.TFRecordDataset(str(path / "assets.extra" / "tf_serving_warmup_requests")):
+        self.inputs = {
+            name: {key: tf.TensorSpec(info.tensor_shape, info.dtype) for key, info in signature.inputs.items()}
+            for name, signature in self.signatures.items()
+        }
+        for data in tf.data.TFRecordDataset(str(path / WARMUP_FILE)):
             warmup = prediction_log_pb2.PredictionLog.FromString(data.numpy()).predict_log.request
             inputs = {key: tf.make_ndarray(value) for key, value in warmup.inputs.items()}
             self.run(warmup.model_spec.signature_name, inputs)

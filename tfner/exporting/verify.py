@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfner.client.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagger
 from tfner.core.messages import UserError, printable, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.serving.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagger
 
 _SCORE_TOLERANCE = 1e-4
 # In int8 and bfloat16, the order of a sum can tip a rounding, which later layers magnify. So scores differ more, an

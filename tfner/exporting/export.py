@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfner.client.protocol import redaction_request, request_for
 from tfner.core.files import PathLike
 from tfner.core.messages import UserError, counted, log, warn_ignored
 from tfner.core.model_folder import read_model
@@ -14,11 +15,10 @@ from tfner.core.outputs import check_is_folder_or_new, output_folder
 from tfner.core.process import is_tpu_build
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record, entity_keys, text_records
+from tfner.exporting import deployment, sample_texts
+from tfner.exporting.deployment import DESCRIPTION
+from tfner.exporting.verify import SessionTagger, check_equal, check_mostly_equal, check_redacts_alike
 from tfner.rules.definitions import RuleSource, read_rules
-from tfner.serving import deployment, sample_texts
-from tfner.serving.deployment import DESCRIPTION
-from tfner.serving.protocol import redaction_request, request_for
-from tfner.serving.verify import SessionTagger, check_equal, check_mostly_equal, check_redacts_alike
 from tfner.tagging.base import RedactionOptions, refusal_reason
 from tfner.tagging.tagger import Tagger, open_tagger, stored_precision
 
@@ -110,8 +110,8 @@ def _report_agreement(tagger: Tagger, exact: Tagger, user_texts: Sequence[Record
 
 
 def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool) -> None:
+    from tfner.exporting import saved_model
     from tfner.models.precision import is_native
-    from tfner.serving import saved_model
 
     saved_model.write_saved_model(tagger, path, xla=xla)
     samples = sample_texts.raw_and_tokenised(sample_texts.SENTENCES, tagger.word_pattern)

@@ -7,18 +7,20 @@ from typing import Any
 
 from tfner.core.messages import UserError, listed, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.tagging.base import BaseTagger, RedactionOptions, refusal_reason, with_entities, with_text
+from tfner.tagging.base import BaseTagger, RedactionOptions, entity_at, refusal_reason, with_entities, with_text
 
+URL = "http://127.0.0.1:8501/v1/models/tfner"  # Where both servers have the model by default.
 TEXT, TOKENS, REDACT = "serving_default", "tokens", "redact"  # The names of the signatures.
-REFUSED, BAD_CHOICE = -1, -2  # The count of a text that the model refuses, and of one with an unknown style or type.
-WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+REFUSED = -1  # The count of a text that the model refuses.
+BAD_CHOICE = -2  # The count of a text to redact with an unknown style or type.
+# Only some models have these two outputs.
+UNREAD = "unread"  # How many of each text's words are in a script that the model cannot read.
+DOCUMENTS = "reads_documents"
 MAX_BATCH_SIZE = 256  # Texts in a request, as the batching configuration allows.
 BATCH_CHARACTERS = 20_000  # A few seconds' work for a transformer on a CPU.
 
 Request = dict[str, Any]  # As the REST API takes it: the `signature_name`, and the `inputs` by name.
 Outputs = dict[str, list]
-# Outputs that only some models have: each text's words in a script that it cannot read, and whether it reads documents.
-UNREAD, DOCUMENTS = "unread", "reads_documents"
 _REFUSAL = "The served model refused the text."
 TOKEN_VARIABLE = "TFNER_TOKEN"  # Commands read the token from the environment, as other users can see a flag.
 
@@ -117,6 +119,4 @@ def read_outputs(records: Sequence[Record], outputs: Outputs) -> list[Record]:
 def _entity(record: Record, start: int, end: int, label: str, score: float) -> Entity:
     if not (0 <= start < end <= len(record.text if record.tokens is None else record.tokens) and 0 <= score <= 1):
         raise ValueError("an entity does not fit its text")
-    if record.tokens is not None:
-        start, end = record.tokens[start][0], record.tokens[end - 1][1]
-    return Entity(start, end, record.text[start:end], str(label), score)
+    return entity_at(record, start, end, str(label), score)

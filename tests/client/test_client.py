@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import tfner
+from tests.client.standin import listening
 from tests.helpers import snapshot
-from tests.serving.standin import listening
-from tfner.serving import client
+from tfner.exporting import client
 
 
 @pytest.fixture(autouse=True)

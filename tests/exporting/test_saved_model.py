@@ -14,22 +14,22 @@ import tensorflow_text
 from tensorflow.core.protobuf import saved_model_pb2
 
 import tfner
+from tests.client.standin import ask_merged
 from tests.encoders import make_encoder
 from tests.helpers import travel
 from tests.networks import settings_for
-from tests.serving.standin import ask_merged
 from tfner import Entity, Record, Tagger
+from tfner.client.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
 from tfner.corpus.words import CHARACTER_PATTERN
+from tfner.exporting import export as export_module
+from tfner.exporting import sample_texts, saved_model
+from tfner.exporting.verify import SessionTagger, check_equal
 from tfner.models import precision
 from tfner.models.encoders.transformer import TransformerEncoder
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import open_pretrained, reading_any_case
 from tfner.server.versions import load_version
-from tfner.serving import export as export_module
-from tfner.serving import sample_texts, saved_model
-from tfner.serving.protocol import REDACT, TEXT, TOKENS, read_outputs, request_for
-from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
 from tools.checks.server_version import hide_icu_data
 

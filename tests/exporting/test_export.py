@@ -23,9 +23,10 @@ import tfner
 from tests.helpers import marked, snapshot, travel, write
 from tests.server.running import call
 from tfner import Record, UserError
+from tfner.client.protocol import URL
+from tfner.exporting import deployment, export, sample_texts, saved_model
+from tfner.exporting.verify import SessionTagger, check_equal
 from tfner.formats.offsets.jsonl import from_json
-from tfner.serving import deployment, export, sample_texts, saved_model
-from tfner.serving.verify import SessionTagger, check_equal
 from tfner.tagging.base import MAX_CHARACTERS
 
 
@@ -48,7 +49,7 @@ def test_a_second_export_is_the_next_version_and_keeps_the_users_files(command, 
     assert here == ["tfner", "serve", "--export_dir=my export"]
     assert start == ["docker", "compose", "--file=my export/compose.yaml", "up", "--detach"]
     if shutil.which("curl"):
-        curl = [part.replace(deployment.URL, url) for part in curl]
+        curl = [part.replace(URL, url) for part in curl]
         (row,) = json.loads(subprocess.check_output([*curl, "--silent", "--noproxy", "*"]))["predictions"]
         assert (row["start"][0], row["label"][0]) == (0, "PER")
 
@@ -146,7 +147,7 @@ def test_evaluate_through_a_server_uses_the_gold_tokens(command, model_dir, url)
     assert "404: Servable not found" in command("evaluate", f"--server={url}2", "--data=gold.jsonl")[2]
 
 
-def test_the_serving_page_runs(url, capsys):
+def test_the_page_on_exports_runs(url, capsys):
     class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
         def Predict(self, request, context):
             texts = [text.decode() for text in request.inputs["text"].string_val]
@@ -158,8 +159,8 @@ def test_the_serving_page_runs(url, capsys):
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(Service(), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
-    page = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
-    page = page.replace(deployment.URL, url).replace("127.0.0.1:8500", f"127.0.0.1:{port}")
+    page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
+    page = page.replace(URL, url).replace("127.0.0.1:8500", f"127.0.0.1:{port}")
     try:
         for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
             exec(block, {})
@@ -192,7 +193,7 @@ def real_url(export_dir, tmp_path):
         compose = ["docker", "compose", f"--file={export_dir}/compose.yaml", f"--project-name={uuid.uuid4().hex}"]
         try:
             subprocess.run([*compose, "up", "--detach"], check=True)
-            yield deployment.URL
+            yield URL
         finally:
             subprocess.run([*compose, "down"], check=True)
     else:
