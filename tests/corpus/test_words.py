@@ -7,7 +7,7 @@ import tensorflow as tf
 from tests.helpers import marked
 from tfner.corpus.visible import Visible, visible_text
 from tfner.corpus.words import AFFIX_PATTERN, PATTERNS, WORD_PATTERN, pattern_for, split_words
-from tfner.text.documents.words import text_reader
+from tfner.text.reading.words import text_reader
 from tfner.text.strings import is_utf8
 
 

@@ -8,8 +8,8 @@ from tfner.corpus.words import WORD_PATTERN
 from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
 from tfner.tagging.rule_steps import RuleSteps
-from tfner.text.documents.spans import Entities
-from tfner.text.documents.words import text_reader
+from tfner.text.reading.spans import Entities
+from tfner.text.reading.words import text_reader
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tfner.corpus.words import WORD_PATTERN
-from tfner.text.documents.words import text_reader
+from tfner.text.reading.words import text_reader
 
 PROSE = (
     "The estate was handled for more than twenty years by Tomas van der Brenner, who left his post as a director of "

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import tensorflow as tf
 
-from tfner.text.documents.spans import Entities, first_overlaps, union, without_overlaps
+from tfner.text.reading.spans import Entities, first_overlaps, union, without_overlaps
 
 
 def random_spans(seed):

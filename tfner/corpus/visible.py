@@ -1,6 +1,6 @@
 """Defines the visible text: what a reader sees, without markup, character references or invisible characters.
 
-Words are found in the visible text, and their offsets are mapped back to the untouched one. `text.documents.visible`
+Words are found in the visible text, and their offsets are mapped back to the untouched one. `text.reading.visible`
 does the same in graph ops, from the same tables. So every pattern here must mean the same in Python's `re` and in RE2.
 """
 

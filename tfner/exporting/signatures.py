@@ -15,7 +15,7 @@ from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.finder import Decoding
 from tfner.tagging.pipeline import Reading
 from tfner.tagging.tagger import Tagger
-from tfner.text.documents.spans import ENTITY_SPECS, Entities
+from tfner.text.reading.spans import ENTITY_SPECS, Entities
 from tfner.text.strings import characters, is_utf8
 
 Tensors = dict[str, tf.Tensor]

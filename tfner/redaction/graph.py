@@ -11,9 +11,9 @@ from tfner.redaction.styles import replace_spans
 from tfner.rules.builtin_patterns import BUILTINS, Pattern
 from tfner.rules.expressions import find_matches
 from tfner.rules.rule_set import RuleSet
-from tfner.text.documents.phrases import Phrases
-from tfner.text.documents.spans import Entities, concatenate, first_overlaps, union
-from tfner.text.documents.words import Words
+from tfner.text.reading.phrases import Phrases
+from tfner.text.reading.spans import Entities, concatenate, first_overlaps, union
+from tfner.text.reading.words import Words
 
 # The bias on O, in units of the temperature. Caution pays for a word that looks like a name or an identifier. On other
 # words it mostly hides harmless text. Both were chosen on the dev parts of `tools.accuracy.redaction`.

@@ -5,9 +5,9 @@ import tensorflow as tf
 from tfner.core.vectors import indices_of, row_ids
 from tfner.redaction.common_words import ALSO_NAMES, GENERIC
 from tfner.rules.definitions import MAX_TERM_WORDS
-from tfner.text.documents.phrases import Phrases, phrase_keys
-from tfner.text.documents.spans import Entities, first_overlaps
-from tfner.text.documents.words import Words
+from tfner.text.reading.phrases import Phrases, phrase_keys
+from tfner.text.reading.spans import Entities, first_overlaps
+from tfner.text.reading.words import Words
 from tfner.text.strings import contains
 from tfner.text.unicode import matching_forms, normalise
 

@@ -3,8 +3,8 @@
 import tensorflow as tf
 
 from tfner.core.vectors import previous
-from tfner.text.documents.spans import Entities
-from tfner.text.documents.visible import visible_texts
+from tfner.text.reading.spans import Entities
+from tfner.text.reading.visible import visible_texts
 from tfner.text.strings import Joined, contains, join_rows
 from tfner.text.unicode import matching_forms
 

@@ -13,8 +13,8 @@ import tensorflow as tf
 from tfner.core.vectors import changes, following, indices_of, row_ids, select
 from tfner.rules.builtin_patterns import Pattern
 from tfner.rules.checksums import CHECKSUMS
-from tfner.text.documents.spans import Entities, concatenate
-from tfner.text.documents.visible import canonical_texts, visible_texts
+from tfner.text.reading.spans import Entities, concatenate
+from tfner.text.reading.visible import canonical_texts, visible_texts
 from tfner.text.strings import Joined, characters
 
 BLOCK_SIZE = 4096  # Characters.

@@ -16,8 +16,8 @@ from tfner.rules.definitions import Rule, canonical_expression, checked_rule
 if TYPE_CHECKING:
     import tensorflow as tf
 
-    from tfner.text.documents.phrases import Phrases
-    from tfner.text.documents.spans import Entities
+    from tfner.text.reading.phrases import Phrases
+    from tfner.text.reading.spans import Entities
 
 _TERM = np.dtype([("key", "<i8"), ("label", "<i4")])
 _TERMS_AT_ONCE = 100_000
@@ -62,7 +62,7 @@ class RuleSet:
         import tensorflow as tf
 
         from tfner.rules.expressions import find_matches
-        from tfner.text.documents.spans import concatenate
+        from tfner.text.reading.spans import concatenate
 
         found = []
         if len(self.terms):
@@ -108,8 +108,8 @@ def _strict_forms(words: "tf.Tensor") -> "tf.Tensor":
 
 def _hash_terms(terms: Sequence[str], salt: str, word_pattern: str) -> tuple[np.ndarray, np.ndarray]:
     """Returns each term's key and number of words, from the same ops that read a text."""
-    from tfner.text.documents.phrases import Phrases, phrase_keys
-    from tfner.text.documents.words import text_reader
+    from tfner.text.reading.phrases import Phrases, phrase_keys
+    from tfner.text.reading.words import text_reader
 
     phrases = Phrases.of(text_reader(pattern_for_rules(word_pattern))(np.array(terms, object), np.False_))
     sizes = np.bincount(phrases.texts, minlength=len(terms)).astype(np.int32)

@@ -19,8 +19,8 @@ from tfner.models.decoder import Decoder
 from tfner.models.network import Network
 from tfner.tagging.unread import Unread
 from tfner.text.batches import ROW_SPECS, pad_rows
-from tfner.text.documents.spans import Entities, concatenate, without_overlaps
-from tfner.text.documents.words import WORD_SPECS, Words
+from tfner.text.reading.spans import Entities, concatenate, without_overlaps
+from tfner.text.reading.words import WORD_SPECS, Words
 from tfner.text.windows import CONTEXT
 
 _MAX_BATCH_WORDS = 8192

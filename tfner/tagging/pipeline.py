@@ -20,10 +20,10 @@ from tfner.rules.rule_set import RuleSet
 from tfner.tagging.finder import Decoding, Finder
 from tfner.tagging.rule_steps import RuleSteps
 from tfner.tagging.unread import Unread
-from tfner.text.documents.compounds import with_names_in_compounds
-from tfner.text.documents.segmenter import open_segmenter
-from tfner.text.documents.spans import Entities
-from tfner.text.documents.words import Words, read_tokens, text_reader
+from tfner.text.reading.compounds import with_names_in_compounds
+from tfner.text.reading.segmenter import open_segmenter
+from tfner.text.reading.spans import Entities
+from tfner.text.reading.words import Words, read_tokens, text_reader
 
 
 class Reading(NamedTuple):

@@ -13,8 +13,8 @@ from tfner.tagging.base import RedactionOptions, entity_at, refusal_reason, with
 if TYPE_CHECKING:
     from tfner.tagging.finder import Decoding
     from tfner.tagging.pipeline import Pipeline, Reading
-    from tfner.text.documents.spans import Entities
-    from tfner.text.documents.words import Words
+    from tfner.text.reading.spans import Entities
+    from tfner.text.reading.words import Words
 
 
 class Predictions:

@@ -11,9 +11,9 @@ from tfner.redaction.graph import Redacted, extra_biases, redact
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
 from tfner.text.batches import ROW_SPECS
-from tfner.text.documents.phrases import Phrases
-from tfner.text.documents.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps, without_overlaps
-from tfner.text.documents.words import WORD_SPECS, Words, text_reader
+from tfner.text.reading.phrases import Phrases
+from tfner.text.reading.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps, without_overlaps
+from tfner.text.reading.words import WORD_SPECS, Words, text_reader
 from tfner.text.strings import characters, join_rows
 
 _STRINGS = ROW_SPECS[0]

@@ -14,8 +14,8 @@ from tfner.core.vectors import following, indices_of, previous, repeated_ids
 from tfner.corpus.scripts import EMOJI, word_in
 from tfner.tagging.base import UNREADABLE
 from tfner.text.batches import ROW_SPECS
-from tfner.text.documents.spans import ENTITY_SPECS, Entities, concatenate
-from tfner.text.documents.words import WORD_SPECS, Words
+from tfner.text.reading.spans import ENTITY_SPECS, Entities, concatenate
+from tfner.text.reading.words import WORD_SPECS, Words
 from tfner.text.strings import contains
 
 

@@ -12,7 +12,7 @@ from tfner.corpus.schemes import Span
 from tfner.tagging.predictions import token_rows
 
 if TYPE_CHECKING:
-    from tfner.text.documents.words import Words
+    from tfner.text.reading.words import Words
 
 _RECORDS_AT_ONCE = 4096
 
@@ -33,8 +33,8 @@ def read_raw(
 
     A span is cut at each break, unless its type is multi-line. It is widened to the whole words of a `segmenter`.
     """
-    from tfner.text.documents.segmenter import open_segmenter
-    from tfner.text.documents.words import text_reader
+    from tfner.text.reading.segmenter import open_segmenter
+    from tfner.text.reading.words import text_reader
 
     for first in range(0, len(texts), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)
@@ -45,7 +45,7 @@ def read_raw(
 
 def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -> Iterator[list[Passage]]:
     """Yields the one passage of each record that has tokens. Its `spans` count those."""
-    from tfner.text.documents.words import read_tokens
+    from tfner.text.reading.words import read_tokens
 
     for first in range(0, len(records), _RECORDS_AT_ONCE):
         part = slice(first, first + _RECORDS_AT_ONCE)

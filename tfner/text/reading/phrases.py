@@ -6,8 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfner.core.vectors import indices_of, repeated_ids
-from tfner.text.documents.spans import Entities, positions
-from tfner.text.documents.words import Words
+from tfner.text.reading.spans import Entities, positions
+from tfner.text.reading.words import Words
 from tfner.text.strings import substrings
 from tfner.text.unicode import matching_forms
 

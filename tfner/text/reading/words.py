@@ -13,9 +13,9 @@ from tfner.core.vectors import changes, following, indices_of, previous, row_ids
 from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS
-from tfner.text.documents.layout import ANY_GAP, Tokens, read_layout
-from tfner.text.documents.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
-from tfner.text.documents.visible import unchanged, visible_texts
+from tfner.text.reading.layout import ANY_GAP, Tokens, read_layout
+from tfner.text.reading.markup import ASIDE, PROSE_FIELD, field_edges, read_asides
+from tfner.text.reading.visible import unchanged, visible_texts
 from tfner.text.strings import characters, contains, split_at
 
 BREAK_WORD = ","  # What an encoder reads in place of a break. Every encoder knows it as a separator.

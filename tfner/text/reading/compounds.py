@@ -11,8 +11,8 @@ import tensorflow as tf
 from tfner.core.tracing import traced
 from tfner.core.vectors import repeated_ids, select
 from tfner.corpus.words import WORD_PATTERN
-from tfner.text.documents.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps
-from tfner.text.documents.words import WORD_SPECS, Words, text_reader
+from tfner.text.reading.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps
+from tfner.text.reading.words import WORD_SPECS, Words, text_reader
 from tfner.text.strings import contains
 
 _NAME_AFTER_HYPHEN = r".-[\p{Lu}\p{Lo}]"

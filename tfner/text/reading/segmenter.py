@@ -13,7 +13,7 @@ import tensorflow_text
 from tfner.core.tracing import traced
 from tfner.core.vectors import changes, following, indices_of, previous, repeated_ids, row_ids, select
 from tfner.corpus.scripts import UNSPACED
-from tfner.text.documents.words import WORD_SPECS, Words
+from tfner.text.reading.words import WORD_SPECS, Words
 from tfner.text.strings import join_rows
 
 
