@@ -211,9 +211,9 @@ def test_an_int8_export_stores_int8_and_says_how_it_agrees_with_float32(transfor
     assert ops_and_compiled(version)[0] <= SERVER_OPS  # Whatever this CPU has, that leaves out the kernel for VNNI.
     if precision.is_native("int8"):
         assert "_FusedQuantizedConv2D" in ops_and_compiled(version)[0]
-        monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx2"])
+        monkeypatch.setattr(precision, "cpu_flags", lambda: ["avx2"])
         assert load_version(version).number == 1
-        monkeypatch.setattr(precision, "_cpu_flags", lambda: ["avx"])
+        monkeypatch.setattr(precision, "cpu_flags", lambda: ["avx"])
         with pytest.raises(tfner.UserError, match="exported for a CPU with AVX2"):
             load_version(version)
 

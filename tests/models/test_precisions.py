@@ -45,7 +45,7 @@ def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch,
     assert errors["auto"] < 1e-5 and 1e-4 < errors["bfloat16"] < 0.02 and 1e-4 < errors["int8"] < 0.04
 
     capsys.readouterr()
-    monkeypatch.setattr(precision, "_cpu_flags", list)
+    monkeypatch.setattr(precision, "cpu_flags", list)
     for name in ("bfloat16", "int8"):
         assert (states(open_tagger(files, name)) - expected).std() == pytest.approx(errors[name], rel=0.5)
         assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
@@ -72,11 +72,11 @@ def test_each_cpu_gets_its_kernels_which_compute_what_plain_ops_do(
     name, flag, ops, transformer_dir, monkeypatch, capsys
 ):
     """oneDNN runs each of them on any x86-64 CPU, if slowly. In int8 a rounding may tip, so a few values may differ."""
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
+    monkeypatch.setattr(precision, "cpu_flags", lambda: [flag])
     tagger = tfner.load(transformer_dir, precision=name)
     found = states(tagger)
     assert (tagger.tag([""]), private_ops(tagger), "slower" in capsys.readouterr().err) == ([[]], ops, False)
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: ["asimd", "bf16", "i8mm"])  # Linux on Arm.
+    monkeypatch.setattr(precision, "cpu_flags", lambda: ["asimd", "bf16", "i8mm"])  # Linux on Arm.
     plain = tfner.load(transformer_dir, precision=name)
     assert private_ops(plain) == set()
     assert np.quantile(np.abs(found - states(plain)), 0.9 if name == "int8" else 1) < 1e-5
@@ -108,7 +108,7 @@ def test_a_kernel_that_is_missing_or_wrong_is_left_out_with_a_warning(
     real_node = onednn._node
     monkeypatch.setattr(onednn, "_node", node)
     monkeypatch.setattr(onednn, "works", functools.cache(onednn.works.__wrapped__))
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: [flag])
+    monkeypatch.setattr(precision, "cpu_flags", lambda: [flag])
     taggers = [tfner.load(transformer_dir, precision=name) for _ in range(2)]
     assert capsys.readouterr().err.count(f"oneDNN's kernel for {name} fails") == 1
     assert private_ops(taggers[1]) == ops
@@ -184,5 +184,5 @@ def test_training_leaves_the_arrays_that_it_started_from(transformer_dir):
 
 @pytest.mark.parametrize(("flags", "name"), [(["avx2", "avx512_bf16"], "bfloat16"), (["avx2", "avx512f"], "float32")])
 def test_auto_trains_in_bfloat16_where_the_hardware_has_it(flags, name, monkeypatch):
-    monkeypatch.setattr(precision, "_cpu_flags", lambda: flags)
+    monkeypatch.setattr(precision, "cpu_flags", lambda: flags)
     assert precision.training_dtype("auto").name == name

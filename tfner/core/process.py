@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from tfner.core.messages import UserError, log
 
@@ -45,7 +46,8 @@ def _tune_process(environment: Mapping[str, str]) -> None:
         libc.mallopt(_M_TOP_PAD, 64 << 20)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
     if "tensorflow" not in sys.modules:
-        defaults = {"TF_ENABLE_ONEDNN_OPTS": "1"} if platform.machine() == "x86_64" else {}
+        # Without AVX2, oneDNN's float32 products are hundreds of times slower than TensorFlow's own.
+        defaults = {"TF_ENABLE_ONEDNN_OPTS": "1"} if "avx2" in cpu_flags() else {}
         for name, value in {**defaults, "TF_CPP_MIN_LOG_LEVEL": "3", **environment}.items():
             os.environ.setdefault(name, value)
         # oneDNN announces itself before TensorFlow reads its log level.
@@ -58,6 +60,12 @@ def _tune_process(environment: Mapping[str, str]) -> None:
     gpus, get_growth = config.list_physical_devices("GPU"), config.experimental.get_memory_growth
     if gpus and all(get_growth(gpu) is None and not config.get_logical_device_configuration(gpu) for gpu in gpus):
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+def cpu_flags() -> list[str]:
+    """Returns the words of Linux's description of the CPU, among which are its instruction sets, such as avx2."""
+    description = Path("/proc/cpuinfo")
+    return description.read_text().split() if description.exists() else []
 
 
 def usable_cores() -> int:

@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import tensorflow as tf
 
 from tfner.core.messages import log
+from tfner.core.process import cpu_flags
 
 _HARDWARE = {"bfloat16": "avx512_bf16, AMX or a recent GPU", "int8": "an x86-64 CPU with AVX2, and no GPU"}
 # The instruction sets that compute in each precision, the fastest first, and the CPU flags that stand for each.
@@ -26,7 +26,7 @@ def training_dtype(precision: str) -> tf.DType:
 
 def instruction_sets(precision: str) -> list[str]:
     """Names those with which this CPU computes in a precision, the fastest first. Beside a GPU, none is used."""
-    flags = [] if tf.config.get_visible_devices("GPU") else _cpu_flags()
+    flags = [] if tf.config.get_visible_devices("GPU") else cpu_flags()
     return [name for name, signs in _INSTRUCTION_SETS[precision].items() if not signs.isdisjoint(flags)]
 
 
@@ -51,8 +51,3 @@ def full_float32() -> Iterator[None]:
         yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(was_enabled)
-
-
-def _cpu_flags() -> list[str]:
-    cpu = Path("/proc/cpuinfo")
-    return cpu.read_text().split() if cpu.exists() else []
