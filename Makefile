@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and each would otherwise compile TensorFlow's Python again.
+unexport PYTHONDONTWRITEBYTECODE
 QUICK_TESTS := tests/corpus tests/formats tests/scoring tests/text/test_pipeline.py tests/test_layout.py \
 	tests/recipes/test_plan.py tests/training tests/tagging/test_tagger.py
 

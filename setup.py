@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="tfner",
-    version="0.1.0",
+    version="0.3.0.dev0",
     description="Named entity recognition and slot tagging with TensorFlow and Keras",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -16,9 +16,9 @@ setup(
     package_data={"tfner": ["py.typed", "*.pyi", "cli/demo_data/*", "pretrained/adapters/*", "*/page/*"]},
     install_requires=[
         "absl-py>=2.1",
+        "anyio>=4",
         "google-re2>=1.1",
         "google-re2<=1.1.20251105; sys_platform == 'darwin'",  # Later releases have no wheel for macOS 14.
-        "httptools>=0.6.3",
         "huggingface-hub>=1.0",
         "jinja2>=3.1",
         "keras>=3.12,<4",

@@ -73,20 +73,15 @@ def test_a_deleted_versions_number_never_names_another_model(tmp_path, deleted):
     assert export(tmp_path) == 3
 
 
-def test_a_compose_file_without_the_model_config_stays_and_gets_advice(tmp_path):
+def test_a_compose_file_without_the_model_config_stays_and_gets_one(tmp_path):
     export(tmp_path), export(tmp_path)
-    compose, whole = tmp_path / "compose.yaml", service_in(tmp_path)
+    compose = tmp_path / "compose.yaml"
     plain = re.sub(r".*--(model_config_file|allow_version).*\n", "", compose.read_text())
     compose.write_text(plain)
     (tmp_path / "models.config").unlink()
     shutil.rmtree(tmp_path / ".versions")
     assert (export(tmp_path), compose.read_text()) == (3, plain)
     assert dict(model_in((tmp_path / "models.config").read_text()).version_labels) == {"stable": 3}
-    advised = "".join(f"      {line}\n" for line in re.findall(r"`(- --\S+)`", deployment.instructions(tmp_path)))
-    assert f"```yaml\n{advised}```" in PAGE
-    compose.write_text(plain + advised)
-    assert service_in(tmp_path) == whole
-    assert "does not name" not in deployment.instructions(tmp_path)
 
 
 def test_a_new_compose_file_allows_xla_if_an_earlier_version_needs_it(tmp_path):

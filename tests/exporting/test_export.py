@@ -83,7 +83,7 @@ def test_an_export_that_differs_never_appears(outside_bias, message, model_dir, 
     tagger.save(tmp_path / "model")
     graph_writer = saved_model.write_saved_model
     monkeypatch.setattr(saved_model, "write_saved_model", write_other)
-    monkeypatch.setattr(export, "_MAX_REDACTED", 0)  # Redaction lowers the bias, and would find some.
+    monkeypatch.setattr(export, "check_redacts_alike", lambda *_, **__: None)  # Redaction would find some.
     with pytest.raises(UserError, match=rf"{message}.*No version was added"):
         tfner.export(tmp_path / "model", export_dir=tmp_path / "new" / "served")
     assert [path.name for path in tmp_path.iterdir()] == ["model"]

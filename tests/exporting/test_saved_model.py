@@ -225,11 +225,11 @@ def test_an_export_never_computes_in_bfloat16(transformer_dir, tmp_path, capsys,
     assert tf.bfloat16 not in stored.values() and "--precision has no effect" in capsys.readouterr().err
 
 
-def test_a_rounded_export_may_differ_only_in_doubtful_entities():
+def test_a_quantised_export_may_differ_only_in_doubtful_entities():
     def tagged(*scores):
         return [Record("a b", tuple(Entity(2 * i, 2 * i + 1, "a", "X", score) for i, score in enumerate(scores)))]
 
-    check_equal(tagged(0.9, 0.5), tagged(0.87), is_rounded=True)
-    for ours, theirs, is_rounded in (((0.9, 0.5), (0.9,), False), ((0.9, 0.7), (0.9,), True), ((0.9,), (0.7,), True)):
+    check_equal(tagged(0.9, 0.5), tagged(0.87), is_quantised=True)
+    for ours, theirs, is_quantised in (((0.9, 0.5), (0.9,), False), ((0.9, 0.7), (0.9,), True), ((0.9,), (0.7,), True)):
         with pytest.raises(tfner.UserError, match="differs from the model"):
-            check_equal(tagged(*ours), tagged(*theirs), is_rounded=is_rounded)
+            check_equal(tagged(*ours), tagged(*theirs), is_quantised=is_quantised)

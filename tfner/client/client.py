@@ -30,7 +30,8 @@ from tfner.corpus.records import Record
 _Result = TypeVar("_Result")
 _MODEL_URL = re.compile(r"(https?://[^\s/?#]+[^\s?#]*/v1/models/[^\s/:?#]+(?:/versions/\d+|/labels/[^\s/:?#]+)?)/?")
 _RETRY_STATUSES = (429, 502, 503)  # A full queue, or a server that is restarting behind a proxy.
-_FIRST_PAUSE, _MAX_PAUSE = 0.5, 8.0
+_FIRST_PAUSE = 0.5
+_MAX_PAUSE = 8.0
 _REDACTION_ADVICE = (
     "`tfner tag --server` shows its message. If that works, export the model again, so that it can redact"
 )
@@ -69,7 +70,8 @@ class Client(ServedTagger):
         match = _MODEL_URL.fullmatch(server.removesuffix(":predict"))
         if not match:
             raise UserError(f"--server is {quoted(server)}. Give a model's URL, such as {URL}.")
-        self._url, self._headers = match[1], {"Content-Type": "application/json"}
+        self._url = match[1]
+        self._headers = {"Content-Type": "application/json"}
         if token:
             check_token(token)
             self._headers["Authorization"] = f"Bearer {token}"
@@ -112,7 +114,9 @@ class Client(ServedTagger):
                 break
             if status == 200:
                 return reply
-            reason = _TOKEN_ADVICE if status == 401 else _error_message(reply) if may_quote else _REDACTION_ADVICE
+            reason = _error_message(reply) if may_quote else _REDACTION_ADVICE
+            if status == 401:
+                reason = _TOKEN_ADVICE
             problem = f"answered with status {status}: {reason}"
             if status not in _RETRY_STATUSES:
                 break

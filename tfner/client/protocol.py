@@ -10,7 +10,10 @@ from tfner.corpus.records import Entity, Record
 from tfner.tagging.base import BaseTagger, RedactionOptions, entity_at, refusal_reason, with_entities, with_text
 
 URL = "http://127.0.0.1:8501/v1/models/tfner"  # Where both servers have the model by default.
-TEXT, TOKENS, REDACT = "serving_default", "tokens", "redact"  # The names of the signatures.
+# The names of the signatures.
+TEXT = "serving_default"
+TOKENS = "tokens"
+REDACT = "redact"
 REFUSED = -1  # The count of a text that the model refuses.
 BAD_CHOICE = -2  # The count of a text to redact with an unknown style or type.
 # Only some models have these two outputs.

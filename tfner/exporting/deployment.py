@@ -6,21 +6,17 @@ import shlex
 from pathlib import Path
 
 from tfner.client.protocol import MAX_BATCH_SIZE, URL
-from tfner.core.messages import UserError, counted
+from tfner.core.messages import UserError
 from tfner.core.outputs import atomic_write
 from tfner.exporting.sample_texts import SENTENCES
 
 IMAGE = "tensorflow/serving:2.20.0"
-COMPOSE, BATCHING, MODELS = "compose.yaml", "batching.config", "models.config"
+COMPOSE = "compose.yaml"
+BATCHING = "batching.config"
+MODELS = "models.config"
 DESCRIPTION = "assets.extra/tfner.json"
 _USED_VERSIONS = ".versions"  # A folder with an empty file for each version number that was ever used.
 _XLA_FLAG = "--xla_cpu_compilation_enabled"
-_MODELS_FLAGS = f"""\
-      - --model_config_file=/models/tfner/{MODELS}
-      - --model_config_file_poll_wait_seconds=5
-      - --allow_version_labels_for_unavailable_models=true  # At start-up, labels are read before any version loads.
-"""
-
 _COMPOSE = f"""\
 # TF Serving has no authentication, so its ports are published on this machine's loopback alone.
 services:
@@ -39,7 +35,10 @@ services:
       - --enable_batching=true
       - --batching_parameters_file=/models/tfner/{BATCHING}
       - --rest_api_timeout_in_ms=600000
-{_MODELS_FLAGS}"""
+      - --model_config_file=/models/tfner/{MODELS}
+      - --model_config_file_poll_wait_seconds=5
+      - --allow_version_labels_for_unavailable_models=true  # At start-up, labels are read before any version loads.
+"""
 _BATCHING = f"""\
 # A request of more texts than this is refused.
 max_batch_size {{ value: {MAX_BATCH_SIZE} }}
@@ -75,7 +74,8 @@ def next_version(export_dir: Path) -> int:
 def check_allows_xla(export_dir: Path) -> None:
     """Raises `UserError` if an existing compose file starts a server that would refuse an XLA-compiled version."""
     compose = export_dir / COMPOSE
-    if compose.is_file() and not _has_flag(compose, rf"{_XLA_FLAG}(?!=false|=0)"):
+    outside_comments = rf"(?m)^[^#\n]*{_XLA_FLAG}(?!=false|=0)".encode()
+    if compose.is_file() and not re.search(outside_comments, compose.read_bytes()):
         raise UserError(
             f"--xla: {compose} starts the server without XLA. Add `- {_XLA_FLAG}=true` to its command and restart "
             "the server, or name another --export_dir."
@@ -89,12 +89,9 @@ def write_missing(export_dir: Path, *, xla: bool) -> None:
     for version in set(versions).difference(version_numbers(export_dir / _USED_VERSIONS)):
         (export_dir / _USED_VERSIONS / str(version)).touch()
     descriptions = export_dir.glob(f"[0-9]*/{DESCRIPTION}")  # The server loads the earlier versions too.
-    xla = xla or any(json.loads(file.read_bytes())["xla"] for file in descriptions)
-    texts = {
-        MODELS: _MODELS.format(version=max(versions, default=1)),
-        BATCHING: _BATCHING,
-        COMPOSE: _COMPOSE + f"      - {_XLA_FLAG}=true\n" * xla,
-    }
+    texts = {MODELS: _MODELS.format(version=max(versions, default=1)), BATCHING: _BATCHING, COMPOSE: _COMPOSE}
+    if xla or any(json.loads(file.read_bytes())["xla"] for file in descriptions):
+        texts[COMPOSE] += f"      - {_XLA_FLAG}=true\n"
     for name, text in texts.items():
         if not (export_dir / name).exists():
             with atomic_write(export_dir / name) as file:
@@ -104,8 +101,9 @@ def write_missing(export_dir: Path, *, xla: bool) -> None:
 def instructions(export_dir: Path) -> str:
     """Returns the text that tells the user which versions are served, how to start the server and how to query it."""
     text = SENTENCES[0]
-    return (
-        f"{_versions_notice(export_dir)}"
+    count = len(version_numbers(export_dir))
+    notice = f"{export_dir} holds {count} versions, and each takes memory. To retire one, delete its folder.\n"
+    return (notice if count > 1 else "") + (
         "Serve it here, or with TF Serving (x86-64 only). A running server loads the new version by itself:\n"
         f"  tfner serve --export_dir={shlex.quote(str(export_dir))}\n"
         f"  docker compose --file={shlex.quote(str(export_dir / COMPOSE))} up --detach\n"
@@ -113,25 +111,6 @@ def instructions(export_dir: Path) -> str:
         f"  echo {shlex.quote(text)} | tfner tag --server={URL}\n"
         f"  curl {URL}:predict --data {shlex.quote(json.dumps({'instances': [text]}))}"
     )
-
-
-def _versions_notice(export_dir: Path) -> str:
-    if not _has_flag(export_dir / COMPOSE, r"--model_config_file\b"):
-        flags = ", ".join(f"`{flag}`" for flag in re.findall(r"- --\S+", _MODELS_FLAGS))
-        return (
-            f"{export_dir / COMPOSE} does not name {MODELS}, so its server keeps only the newest version and has no "
-            f"labels. For /versions/N and /labels/L, add {flags} to its command, and start it again.\n"
-        )
-    count = len(version_numbers(export_dir))
-    return (
-        f"{export_dir} holds {counted(count, 'version')}, and each that is served takes memory. "
-        "To retire one, delete its folder.\n"
-    ) * (count > 1)
-
-
-def _has_flag(compose: Path, pattern: str) -> bool:
-    """Returns whether the flag is in the compose file, outside comments."""
-    return re.search(rf"(?m)^[^#\n]*{pattern}".encode(), compose.read_bytes()) is not None
 
 
 def version_numbers(folder: Path) -> list[int]:

@@ -22,8 +22,7 @@ from tfner.rules.definitions import RuleSource, read_rules
 from tfner.tagging.base import RedactionOptions, refusal_reason
 from tfner.tagging.tagger import Tagger, open_tagger, stored_precision
 
-_MAX_REDACTED = 100  # Of the texts that an export is checked on. Redaction runs the network again.
-_MAX_FORCED = 60  # Of those texts. The made-up ones come first.
+_MAX_REPEATED = 100  # The texts of a check that are also redacted and forced, as each runs the network again.
 _FORCING_BIAS = -50.0  # On O, in units of the temperature.
 
 
@@ -56,7 +55,8 @@ def export(
     if xla:
         deployment.check_allows_xla(target)
     user_texts = list(text_records(check, "check"))
-    files, added_rules = read_model(Path(model_dir)), read_rules(rules)
+    files = read_model(Path(model_dir))
+    added_rules = read_rules(rules)
     if precision == "bfloat16":
         warn_ignored("precision", "bfloat16 is 1,000 times slower on many CPUs that could serve the export. Try int8")
         precision = "auto"
@@ -124,23 +124,24 @@ def _write(tagger: Tagger, path: Path, description: dict[str, Any], *, xla: bool
 def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
     from tfner.models.precision import full_float32
 
-    to_redact = [record for record in records if record.tokens is None][:_MAX_REDACTED]
-    is_rounded = tagger.precision != "float32"
+    to_redact = [record for record in records if record.tokens is None][:_MAX_REPEATED]
+    is_quantised = tagger.precision != "float32"
     with contextlib.closing(SessionTagger(path)) as session, full_float32():
         expected = list(tagger.tag_records(records))
         redacted = list(tagger.redact_records(to_redact, style="pseudonym"))
         try:
             tagged = list(session.tag_records(records))
-            check_equal(expected, tagged, is_rounded=is_rounded)
+            check_equal(expected, tagged, is_quantised=is_quantised)
             served = list(session.redact_records(to_redact, style="pseudonym"))
-            check_redacts_alike(to_redact, redacted, served, is_rounded=is_rounded)
-            forced = _compare_forced(tagger, session, records[:_MAX_FORCED], is_rounded=is_rounded)
+            check_redacts_alike(to_redact, redacted, served, is_quantised=is_quantised)
+            forced = _compare_forced(tagger, session, records[:_MAX_REPEATED], is_quantised=is_quantised)
         except UserError as error:
             raise UserError(f"{error} No version was added.") from None
-    entities, texts = len(entity_keys(expected) ^ entity_keys(tagged)), sum(map(operator.ne, redacted, served))
+    entities = len(entity_keys(expected) ^ entity_keys(tagged))
+    texts = sum(map(operator.ne, redacted, served))
     if entities or texts:
         differences = f"{counted(entities, 'doubtful entity', 'doubtful entities')} and {counted(texts, 'redaction')}"
-        log.warning(f"Rounding makes the export differ from the model in {differences}.")
+        log.warning(f"Quantisation makes the export differ from the model in {differences}.")
     found = counted(len(entity_keys(expected)), "entity", "entities")
     log.info(
         f"In a fresh process, the export tags {counted(len(records), 'text')} as the model does "
@@ -148,12 +149,12 @@ def _compare(tagger: Tagger, path: Path, records: Sequence[Record]) -> None:
     )
 
 
-def _compare_forced(tagger: Tagger, session: SessionTagger, records: Sequence[Record], *, is_rounded: bool) -> int:
+def _compare_forced(tagger: Tagger, session: SessionTagger, records: Sequence[Record], *, is_quantised: bool) -> int:
     """Compares both sides with O ruled out, since a model may find nothing in the texts. Counts the equal entities."""
     tagger.outside_bias = _FORCING_BIAS * tagger.temperature
     session.set_outside_bias(tagger.outside_bias)
     sides = [list(side.tag_records(records)) for side in (tagger, session)]
-    return check_mostly_equal(*sides, is_rounded=is_rounded)
+    return check_mostly_equal(*sides, is_quantised=is_quantised)
 
 
 def _publish(draft: Path, target: Path) -> Path:

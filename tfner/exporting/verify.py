@@ -15,9 +15,11 @@ from tfner.core.messages import UserError, printable, quoted
 from tfner.corpus.records import Entity, Record
 
 _SCORE_TOLERANCE = 1e-4
-# In int8 and bfloat16, the order of a sum can tip a rounding, which later layers magnify. So scores differ more, an
-# entity that is in doubt may come or go, and with it the redaction of a text.
-_ROUNDED_TOLERANCE, _DOUBTFUL_SCORE, _ROUNDED_REDACTIONS = 0.05, 0.55, 0.05
+# In int8, the order of a sum can tip a rounding, which later layers magnify. So scores differ more, an entity that is
+# in doubt may come or go, and with it the redaction of a text.
+_QUANTISED_TOLERANCE = 0.05
+_DOUBTFUL_SCORE = 0.55
+_QUANTISED_REDACTIONS = 0.05  # The share of texts that may differ.
 
 
 class SessionTagger(ServedTagger):
@@ -68,29 +70,30 @@ class SessionTagger(ServedTagger):
         return answer["outputs"]
 
 
-def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool = False) -> None:
+def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_quantised: bool = False) -> None:
     """Raises `UserError` unless both sides have the same errors, the same spans and nearly the same scores."""
     for ours, theirs in zip(expected, served, strict=True):
         spans = [{_span(entity) for entity in record.entities or ()} for record in (ours, theirs)]
-        shared, least = spans[0] & spans[1], _DOUBTFUL_SCORE if is_rounded else 0
+        shared = spans[0] & spans[1]
+        least = _DOUBTFUL_SCORE if is_quantised else 0
         results = (
             [*(e for e in record.entities or () if _span(e) in shared or (e.score or 0) >= least), record.error]
             for record in (ours, theirs)
         )
         for wanted, found in zip(*results, strict=False):  # If the counts differ, an entity meets an error or None.
-            if not _is_same(wanted, found, _ROUNDED_TOLERANCE if is_rounded else _SCORE_TOLERANCE):
+            if not _is_same(wanted, found, _QUANTISED_TOLERANCE if is_quantised else _SCORE_TOLERANCE):
                 raise UserError(
                     f"The export differs from the model on {quoted(ours.text)}: it gives {_describe(found)}, "
                     f"where the model gives {_describe(wanted)}."
                 )
 
 
-def check_mostly_equal(expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool) -> int:
+def check_mostly_equal(expected: Sequence[Record], served: Sequence[Record], *, is_quantised: bool) -> int:
     """Returns how many entities both sides have, with nearly the same score. Raises `UserError` unless most are such.
 
     It is for entities that the model was forced to find, among which a tie between two types may tip either way.
     """
-    tolerance = _ROUNDED_TOLERANCE if is_rounded else _SCORE_TOLERANCE
+    tolerance = _QUANTISED_TOLERANCE if is_quantised else _SCORE_TOLERANCE
     total = same = 0
     for ours, theirs in zip(expected, served, strict=True):
         others = {_span(entity): entity for entity in theirs.entities or ()}
@@ -102,10 +105,11 @@ def check_mostly_equal(expected: Sequence[Record], served: Sequence[Record], *, 
 
 
 def check_redacts_alike(
-    texts: Sequence[Record], expected: Sequence[Record], served: Sequence[Record], *, is_rounded: bool = False
+    texts: Sequence[Record], expected: Sequence[Record], served: Sequence[Record], *, is_quantised: bool = False
 ) -> None:
     differing = [text for text, ours, theirs in zip(texts, expected, served, strict=True) if ours != theirs]
-    if len(differing) > is_rounded * _ROUNDED_REDACTIONS * len(texts):
+    allowed = _QUANTISED_REDACTIONS * len(texts) if is_quantised else 0
+    if len(differing) > allowed:
         raise UserError(f"The export redacts {quoted(differing[0].text)} in another way than the model does.")
 
 

@@ -17,7 +17,8 @@ from tfner.text.reading.words import Words
 
 # The bias on O, in units of the temperature. Caution pays for a word that looks like a name or an identifier. On other
 # words it mostly hides harmless text. Both were chosen on the dev parts of `tools.accuracy.redaction`.
-_BIAS_FOR_NAMES, _BIAS_FOR_OTHERS = -2.0, -0.25
+_BIAS_FOR_NAMES = -2.0
+_BIAS_FOR_OTHERS = -0.25
 _LIKE_NAME = r"\p{Lu}\pL.*|\p{Lo}.*|\d{5,}|[\pL\d]*(?:\pL\d{3}|\d{3}\pL)[\pL\d]*"
 # Parts that make one identifier, such as AX-204817, mira.holt or 0532 0130. Hyphenated words and paths do not.
 _PART = r"[0-9A-Za-z\x{c0}-\x{24f}]+"
@@ -53,17 +54,19 @@ def redact(
     is_wanted, knows_types = _wanted_labels(labels, types)
     builtins = list(BUILTINS.values())
     matches = find_matches(texts, [*builtins, _IDENTIFIER], [*(labels.index(each.label) for each in builtins), -1])
-    identifiers, matches = matches.where(matches.types < 0), matches.where(matches.types >= 0)
+    identifiers = matches.where(matches.types < 0)
+    matches = matches.where(matches.types >= 0)
 
     def wanted(found: Entities) -> Entities:
         return found.where(tf.gather_nd(is_wanted, tf.stack([found.texts, found.types], axis=1)))
 
     # Where two spans are the same, the earlier in these lists gives the label.
-    if rules:
-        phrases = Phrases.of(words)  # Here a term may cross any gap, as first and last names in two columns do.
+    phrases = Phrases.of(words)
+    if rules:  # Here a term may cross any gap, as first and last names in two columns do.
         entities = concatenate([rules.find(texts, phrases._replace(blocks=phrases.texts), labels), entities])
-    names, matches = wanted(entities), wanted(matches)
-    hidden = union(concatenate([names, matches, find_repeats(names, words, union(matches), tf.size(texts))]))
+    names = wanted(entities)
+    matches = wanted(matches)
+    hidden = union(concatenate([names, matches, find_repeats(names, phrases, union(matches), tf.size(texts))]))
     owners = first_overlaps(identifiers, hidden)
     owner_types = tf.gather(hidden.types, select(owners, owners >= 0))
     widened = identifiers.where(owners >= 0)._replace(types=owner_types)

@@ -7,7 +7,6 @@ from tfner.redaction.common_words import ALSO_NAMES, GENERIC
 from tfner.rules.definitions import MAX_TERM_WORDS
 from tfner.text.reading.phrases import Phrases, phrase_keys
 from tfner.text.reading.spans import Entities, first_overlaps
-from tfner.text.reading.words import Words
 from tfner.text.strings import contains
 from tfner.text.unicode import matching_forms, normalise
 
@@ -19,12 +18,12 @@ _SUFFIX = (
 )
 
 
-def find_repeats(names: Entities, words: Words, addresses: Entities, count: tf.Tensor) -> Entities:
+def find_repeats(names: Entities, phrases: Phrases, addresses: Entities, count: tf.Tensor) -> Entities:
     """Returns every occurrence of the `names` within their own texts, of which there are `count`.
 
     The words within `addresses`, such as those of a URL, are seldom distinctive, and so are not looked for.
     """
-    phrases = Phrases.of(words, _loosen)
+    phrases = phrases.respelled(_loosen)
     has_capital = contains(phrases.values, r"\p{Lu}")
     is_generic, is_also_name = (tf.strings.regex_full_match(phrases.forms, "|".join(w)) for w in (GENERIC, ALSO_NAMES))
     is_plain_word = is_also_name & ~has_capital
@@ -34,7 +33,8 @@ def find_repeats(names: Entities, words: Words, addresses: Entities, count: tf.T
 
     firsts, sizes = phrases.within(names)
     members = tf.ragged.range(firsts, firsts + sizes, row_splits_dtype=tf.int32)
-    owners, parts = row_ids(members), members.values
+    owners = row_ids(members)
+    parts = members.values
 
     def has_any(flags: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(tf.cast(tf.gather(flags, parts), tf.int32), owners, tf.size(firsts)) > 0
@@ -52,7 +52,8 @@ def find_repeats(names: Entities, words: Words, addresses: Entities, count: tf.T
     sources = names.take(tf.concat([wholes] * (1 + len(user_names)) + [tf.gather(owners, kept)], axis=0))
     salts = tf.strings.as_string(tf.range(count)) + " "  # So a name in one text never matches in another.
     keys = phrase_keys(spelled, tf.gather(salts, sources.texts))
-    order, sizes = tf.argsort(keys, stable=True), tf.unique(tf.concat([[1], tf.gather(sizes, wholes)], axis=0)).y
+    order = tf.argsort(keys, stable=True)
+    sizes = tf.unique(tf.concat([[1], tf.gather(sizes, wholes)], axis=0)).y
     repeats = phrases.find(tf.gather(keys, order), tf.gather(sources.types, order), sizes, salts)
     firsts, sizes = phrases.within(repeats)
     return repeats.where((sizes > 1) | ~tf.gather(is_plain_word, firsts))

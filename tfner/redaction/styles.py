@@ -13,7 +13,8 @@ def replace_spans(texts: tf.Tensor, hidden: Entities, labels: tf.Tensor, styles:
     """Returns string[texts]. `hidden` is sorted and disjoint, `labels` is string[hidden], and each text has a style."""
     joined = Joined.of(texts)
     starts, ends = (tf.gather(joined.starts, hidden.texts) + offsets for offsets in (hidden.starts, hidden.ends))
-    originals, styles = joined.cut(starts, ends), tf.gather(styles, hidden.texts)
+    originals = joined.cut(starts, ends)
+    styles = tf.gather(styles, hidden.texts)
     numbers = tf.where(tf.equal(styles, "pseudonym"), " " + tf.strings.as_string(_pseudonyms(hidden, originals)), "")
     new = tf.where(
         tf.equal(styles, "mask"), tf.strings.regex_replace(originals, "(?s).", "█"), "[" + labels + numbers + "]"
@@ -45,11 +46,13 @@ def _link_short_forms(scopes: tf.Tensor, names: tf.Tensor) -> tf.Tensor:
     count = tf.size(names)
     first_words, last_words = (tf.strings.regex_replace(names, pattern, "") for pattern in (" .*", ".* "))
     ids = tf.unique(tf.tile(scopes, [3]) + tf.concat([names, first_words, last_words], axis=0)).idx
-    name_ids, word_ids = ids[:count], tf.where(tf.tile(contains(names, " "), [2]), ids[count:], -1)
+    name_ids = ids[:count]
+    word_ids = tf.where(tf.tile(contains(names, " "), [2]), ids[count:], -1)
 
     def among_full_names(values: tf.Tensor) -> tf.Tensor:
         """Returns the largest value among the full names of which each name is a word, and one below 0 if none is."""
         return tf.gather(tf.math.unsorted_segment_max(tf.tile(values, [2]), word_ids, 3 * count), name_ids)
 
-    highest, lowest = among_full_names(name_ids), count - tf.maximum(among_full_names(count - name_ids), 0)
+    highest = among_full_names(name_ids)
+    lowest = count - tf.maximum(among_full_names(count - name_ids), 0)
     return tf.where(tf.equal(lowest, highest), highest, name_ids)

@@ -12,7 +12,8 @@ _URL_STEPS = (
     r",(?:[a-z0-9-]|\w+[&=])",  # Before another capital, a comma ends a CSV cell.
     r"\([^\s()<>]*\)|\[[^\s\[\]<>]*\]|\{[^\s{}<>]*\}",
 )
-_DASH, _WRAP = r"[-\x{2010}-\x{2015}]", r"-?[ \t]*\r?\n[ \t]*"
+_DASH = r"[-\x{2010}-\x{2015}]"
+_WRAP = r"-?[ \t]*\r?\n[ \t]*"
 _GAP = rf"(?: ?{_DASH} ?|\.|  ?|{_WRAP})"  # Between the groups of a card or an IBAN.
 _DIGIT = rf"(?:(?: ?(?:{_DASH}|/) ?|[ .])?\d)"  # One more digit of a phone number.
 _COUNTRY = r"(?:\(\+ ?[1-9]\d{0,2}\)|(?:\+ ?|\b00)[1-9]\d{0,2})(?:[ .-]?\(\d{1,4}\))?"
@@ -30,7 +31,8 @@ _PHONES = (
 _NOT_PHONES = (
     rf"{_DATE}|\+? ?\d+\.\d{{5,}}|\+ ?\d+(?: \d{{3}})*\.\d\d|\+ \d+|(?s:.*\n.*\n.*)|0\d[./-]\d\d[./-]\d+\s*\n.*"
 )
-_HEX, _OCTET = "[0-9A-Fa-f]{1,4}", r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
+_HEX = "[0-9A-Fa-f]{1,4}"
+_OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _IPV6 = rf"\b(?:(?:{_HEX}:){{7}}{_HEX}\b|(?:{_HEX}:){{1,6}}(?::{_HEX}){{1,6}}\b|(?:{_HEX}:){{2,7}}:)"
 _IBAN_COUNTRIES = {  # By the length of their IBANs.
     15: "NO",

@@ -18,8 +18,10 @@ from tfner.formats.containers.json_files import read_objects
 from tfner.formats.containers.tables import CsvTable, open_csv
 from tfner.rules.builtin_patterns import BUILTINS
 
-MAX_TERMS, MAX_TERM_WORDS = 2_000_000, 32
-MAX_EXPRESSIONS, _MAX_PROGRAM_SIZE = 200, 20_000  # The second counts RE2's instructions for one expression.
+MAX_TERMS = 2_000_000
+MAX_TERM_WORDS = 32
+MAX_EXPRESSIONS = 200
+_MAX_PROGRAM_SIZE = 20_000  # RE2's instructions for one expression.
 _MAX_UNREPEATED = 10  # Rows of a table without a header, if few of its labels repeat.
 _KINDS = ("pattern", "regex", "builtin")  # The key that makes a rule a term, an expression or a built-in pattern.
 _REMARKS = ("id", "comment", "note", "notes", "description")  # Keys and columns that cannot mean a way to match.
@@ -72,7 +74,8 @@ def checked_rule(value: Any, where: str) -> Rule:
     kinds = [kind for kind in _KINDS if kind in value] if isinstance(value, Mapping) else []
     if len(kinds) != 1 or not _is_text(value.get("label")):
         raise UserError(f'{where}: a rule needs a "label", and one of "pattern", "regex" and "builtin".')
-    kind, body = kinds[0], value[kinds[0]]
+    kind = kinds[0]
+    body = value[kinds[0]]
     if unread := [key for key in value if key not in (kind, "label", *_REMARKS) and value[key] not in (None, "")]:
         raise UserError(
             f"{where}: {quoted(unread[0])} would have no effect. Give each term a rule of its own, and remove it."
@@ -122,10 +125,10 @@ def _check_expression(expression: str, where: str) -> None:
         compiled = re2.compile(expression, options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
-        advice = " It has no look-around or back-references." * bool(re.search(r"\(\?<?[=!]|\\[1-9]", expression))
-        raise UserError(
-            f"{where}: {quoted(expression)} is not an expression that RE2 runs ({cause}).{advice}"
-        ) from None
+        message = f"{where}: {quoted(expression)} is not an expression that RE2 runs ({cause})."
+        if re.search(r"\(\?<?[=!]|\\[1-9]", expression):
+            message += " It has no look-around or back-references."
+        raise UserError(message) from None
     if "\b" in expression:
         raise UserError(rf"{where}: the expression holds a backspace. In JSON, write a word boundary as \\b.")
     if r"\C" in expression.replace(r"\\", ""):
@@ -142,7 +145,9 @@ def _objects_in(path: Path) -> Iterator[tuple[str, Any]]:
         try:
             yield from read_objects((line.rstrip("\r\n") for line in lines), path)
         except UserError as error:
-            raise UserError(str(error) + r" Double each backslash, as in \\d." * ("escape" in str(error))) from None
+            if "escape" in str(error):
+                raise UserError(rf"{error} Double each backslash, as in \\d.") from None
+            raise
         return
     table = open_csv(iter(lines), path, _is_header, may_be_dump=False)
     if not (table and _is_header(table.header)):

@@ -65,7 +65,8 @@ def find_matches(texts: tf.Tensor, patterns: Sequence[Pattern], types: Sequence[
 
 def _plan_chunks(joined: Joined, expressions: Sequence[str]) -> _Chunks:
     blocks = tf.ragged.range(joined.starts, joined.ends, BLOCK_SIZE, row_splits_dtype=tf.int32)
-    block_texts, block_starts = row_ids(blocks), blocks.values
+    block_texts = row_ids(blocks)
+    block_starts = blocks.values
     # A text's last block starts no further core, so a short text needs no counting.
     is_last = block_starts + BLOCK_SIZE >= tf.gather(joined.ends, block_texts)
     counted = joined.cut(block_starts, tf.where(is_last, block_starts, block_starts + BLOCK_SIZE))

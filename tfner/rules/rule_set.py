@@ -42,9 +42,11 @@ class RuleSet:
         patterns = tuple(dict.fromkeys([*(rule for rule in rules if rule.kind != "pattern"), *self.patterns]))
         if not (terms := [rule for rule in rules if rule.kind == "pattern"]):
             return dataclasses.replace(self, labels=labels, patterns=patterns)
-        texts, numbers = [rule.value for rule in terms], {label: index for index, label in enumerate(labels)}
+        texts = [rule.value for rule in terms]
+        numbers = {label: index for index, label in enumerate(labels)}
         salt = self.salt or hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
-        new, sizes = np.zeros(len(terms), _TERM), set(self.term_sizes)
+        new = np.zeros(len(terms), _TERM)
+        sizes = set(self.term_sizes)
         new["label"] = [numbers[rule.label] for rule in terms]
         for first in range(0, len(texts), _TERMS_AT_ONCE):
             part = slice(first, first + _TERMS_AT_ONCE)
@@ -89,9 +91,11 @@ class RuleSet:
         """Undoes `to_json`. Raises `ValueError`, `LookupError` or `TypeError` if the parts do not fit together."""
         if not value:
             return cls()
-        labels, saved = tuple(map(str, value["labels"])), value["terms"]
+        labels = tuple(map(str, value["labels"]))
+        saved = value["terms"]
         patterns = tuple(checked_rule(rule, "its rules") for rule in value["patterns"])
-        terms, sizes = np.frombuffer(base64.b64decode(saved["table"]), _TERM), tuple(map(int, saved["sizes"]))
+        terms = np.frombuffer(base64.b64decode(saved["table"]), _TERM)
+        sizes = tuple(map(int, saved["sizes"]))
         numbers = [*np.unique(terms["label"]), *(labels.index(rule.label) for rule in patterns)]
         if not numbers or min(numbers) < 0 or max(numbers) >= len(labels) or min(sizes, default=1) < 1:
             raise ValueError("its rules do not fit their labels")

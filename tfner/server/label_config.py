@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from tfner.core.messages import UserError, quoted
 
 
-class Text(NamedTuple):
+class TextField(NamedTuple):
     """A <Text>, with the labels of every <Labels> that applies to it."""
 
     name: str
@@ -27,7 +27,7 @@ class Text(NamedTuple):
         return self.labels.get(kind) or next(alike, None)
 
 
-def read_config(config: Any) -> list[Text]:
+def read_config(config: Any) -> list[TextField]:
     """Returns the texts that can get labels. Raises `UserError` if there is none."""
     try:
         root = ElementTree.fromstring(config)
@@ -42,7 +42,7 @@ def read_config(config: Any) -> list[Text]:
         field = re.fullmatch(r"\$([\w.]+)", text.get("value", "").strip())
         if not field or text.get("valuetype", "").lower() == "url":
             raise UserError(f'The <Text> {quoted(name)} must show one field of the task itself, as in value="$text".')
-        texts.append(Text(name, field[1], {key: label for each in controls for key, label in _labels(each)}))
+        texts.append(TextField(name, field[1], {key: label for each in controls for key, label in _labels(each)}))
     if not texts:
         raise UserError("The project has no <Labels> on a <Text>. Use the template Named Entity Recognition.")
     return texts
@@ -59,7 +59,8 @@ def _named(parent: ElementTree.Element, tag: str) -> list[ElementTree.Element]:
 def _labels(control: ElementTree.Element) -> Iterator[tuple[str, tuple[str, str]]]:
     """Yields a label under its value, its alias and its `predicted_values`. A result holds any alias."""
     for label in _named(control, "label"):
-        value, alias = label.get("value", ""), label.get("alias", "")
+        value = label.get("value", "")
+        alias = label.get("alias", "")
         for name in filter(None, [value, alias, *_items(label.get("predicted_values", ""))]):
             yield name, (control.get("name", ""), alias or value)
 

@@ -15,7 +15,7 @@ from tfner.core.messages import UserError, counted, listed, log
 from tfner.corpus.records import Record
 from tfner.formats.offsets.label_studio import as_result
 from tfner.server.batching import Batcher
-from tfner.server.label_config import Text, read_config
+from tfner.server.label_config import TextField, read_config
 from tfner.server.tensors import bad_request, parse_object, read_inputs
 from tfner.server.versions import Version
 from tfner.tagging.base import refusal_reason
@@ -64,7 +64,7 @@ async def _webhook(request: Request) -> Response:
     return JSONResponse({})
 
 
-def _read_project(config: Any) -> list[Text]:
+def _read_project(config: Any) -> list[TextField]:
     try:
         return read_config(config)
     except UserError as error:
@@ -72,7 +72,7 @@ def _read_project(config: Any) -> list[Text]:
         raise bad_request(str(error)) from None
 
 
-def _name_lacking(types: Iterable[str], texts: Sequence[Text]) -> str:
+def _name_lacking(types: Iterable[str], texts: Sequence[TextField]) -> str:
     """Returns the types that have no label in the project, after a warning."""
     if lacking := listed({kind for kind in types if not any(text.label_for(kind) for text in texts)}):
         _warn_once(
@@ -82,26 +82,28 @@ def _name_lacking(types: Iterable[str], texts: Sequence[Text]) -> str:
     return lacking
 
 
-def _model_version(version: Version, texts: Sequence[Text]) -> str:
+def _model_version(version: Version, texts: Sequence[TextField]) -> str:
     """Label Studio shows this beside a prediction, and asks for a new prediction when it changes."""
     name = f"tfner {version.number} ({version.fingerprint})"
     lacking = textwrap.shorten(_name_lacking(version.types, texts), 100, placeholder=" ...")
     return f"{name}, without {lacking}" if lacking else name
 
 
-async def _tag(tasks: Sequence[dict], text: Text, version: Version, batcher: Batcher) -> list[Record]:
+async def _tag(tasks: Sequence[dict], text: TextField, version: Version, batcher: Batcher) -> list[Record]:
     """Returns this text of each task, with its entities or an error. Other callers get a turn between the batches."""
     contents = (text.content(task.get("data")) for task in tasks)
     records = [Record(content, error=refusal_reason(Record(content))) for content in contents]
     for batch in protocol.batches(records, protocol.MAX_BATCH_SIZE):
         sent = [records[index] for index in batch]
         outputs = await batcher.run(version, *read_inputs(protocol.request_for(sent), version.session.inputs))
+        if any(outputs.get(protocol.UNREAD, ())):
+            _warn_once("Label Studio: a task has words in a script that the model cannot read, and does not tag.")
         for index, record in zip(batch, protocol.read_outputs(sent, outputs), strict=True):
             records[index] = record
     return records
 
 
-def _prediction(texts: Sequence[Text], records: Sequence[Record], model_version: str) -> dict[str, Any]:
+def _prediction(texts: Sequence[TextField], records: Sequence[Record], model_version: str) -> dict[str, Any]:
     """Returns a task's prediction. Its score is the lowest of its entities', by which annotators can sort tasks."""
     results: list[dict[str, Any]] = []
     for text, record in zip(texts, records, strict=True):

@@ -59,7 +59,8 @@ class Versions:
             is_version = (export_dir / DESCRIPTION).is_file()
             advice = "Name the folder above it" if is_version else "Name a folder that `tfner export` made"
             raise UserError(f"--export_dir: {export_dir} holds no version of an export. {advice}.")
-        self._folder, self._config = export_dir, _read_config(export_dir / MODELS)
+        self._folder = export_dir
+        self._config = _read_config(export_dir / MODELS)
         self._failed: dict[int, tuple[list, str]] = {}  # The state of a version's files, and why they did not load.
         self._problem = ""
         self.served = Served(self._config.name, {}, {}, {})
@@ -87,7 +88,8 @@ class Versions:
 
     def _update(self) -> bool:
         """Replaces `served` once every new version has loaded, and returns whether a version was dropped."""
-        before, policy = self.served, self._config.model_version_policy
+        before = self.served
+        policy = self._config.model_version_policy
         numbers = sorted(version_numbers(self._folder), reverse=True)
         if policy.HasField("specific"):
             numbers = [number for number in numbers if number in policy.specific.versions]
@@ -113,7 +115,8 @@ class Versions:
 
     def _load(self, number: int) -> Version | None:
         """Loads a version. One that has failed is tried again when its files change, as they do during a copy."""
-        path, state = self._folder / str(number), []
+        path = self._folder / str(number)
+        state = []
         try:
             state = sorted((file, file.stat().st_size, file.stat().st_ctime_ns) for file in path.rglob("*"))
             if number in self._failed and self._failed[number][0] == state:

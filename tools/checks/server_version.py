@@ -60,11 +60,11 @@ def main(arguments: list[str]) -> None:
 
 
 def _compare(tagger: tfner.Tagger, session: SessionTagger, records: list[tfner.Record]) -> str:
-    is_rounded = tagger.precision != "float32"
+    is_quantised = tagger.precision != "float32"
     tagged = [list(side.tag_records(records)) for side in (tagger, session)]
-    check_equal(*tagged, is_rounded=is_rounded)
+    check_equal(*tagged, is_quantised=is_quantised)
     redacted = [list(side.redact_records(records, style="pseudonym")) for side in (tagger, session)]
-    check_redacts_alike(records, *redacted, is_rounded=is_rounded)
+    check_redacts_alike(records, *redacted, is_quantised=is_quantised)
     ours, theirs = (
         {(index, e.start, e.end, e.label): e.score for index, record in enumerate(side) for e in record.entities}
         for side in tagged

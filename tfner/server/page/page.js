@@ -133,7 +133,8 @@ function showResult() {
   if (!answer) return show("", "Working…");
   if (isRedacted()) return show(answer.row.text, `Spans hidden: ${answer.row.count}`);
   const [content, shown] = markedText(answer.row);
-  show(content, `Entities shown: ${shown} of ${answer.row.count}`);
+  const unread = answer.row.unread ? `. Words in a script that the model cannot read: ${answer.row.unread}` : "";
+  show(content, `Entities shown: ${shown} of ${answer.row.count}${unread}`);
 }
 
 async function copy(id) {
