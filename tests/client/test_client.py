@@ -10,7 +10,7 @@ import pytest
 import tfner
 from tests.client.standin import listening
 from tests.helpers import snapshot
-from tfner.exporting import client
+from tfner.client import client
 
 
 @pytest.fixture(autouse=True)
