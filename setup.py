@@ -27,6 +27,7 @@ setup(
         "ml-dtypes>=0.5",
         "numpy>=1.26",
         "orjson>=3.10",
+        "protobuf>=5.28",
         "pyarrow>=19",
         "python-calamine>=0.12",
         "pyyaml>=6",

@@ -12,7 +12,7 @@ from tests.helpers import TINY, marked, snapshot, travel
 from tests.networks import new_encoder, settings_for
 from tfner.core import model_folder
 from tfner.corpus.words import WORD_PATTERN
-from tfner.text.slots import Slots, word_keys
+from tfner.text.hash_buckets import HashBuckets, word_keys
 from tfner.training.examples import Examples
 
 PRIVATE = [marked("[Zelda Quarrington](PER) has psoriasis , card 4111111111111111 , in [北京](LOC)")] * 5
@@ -52,33 +52,33 @@ def test_lists_of_words_and_characters_can_be_asked_for(tmp_path, keep_words, ex
     assert tfner.load(tmp_path).evaluate(travel(50, seed=1)).f1 > 0.9
 
 
-def test_the_slots_of_training_words_look_like_any_others():
+def test_the_buckets_of_training_words_look_like_any_others():
     words = [[f"{start}{number}" for number in range(3000)] for start in "ab"]
-    slots = Slots.for_words(dict.fromkeys(words[0], 1), np.random.default_rng(0))
+    buckets = HashBuckets.for_words(dict.fromkeys(words[0], 1), np.random.default_rng(0))
     seen, unseen = (word_keys(tf.constant(forms)).numpy() for forms in words)
-    trained, decoys = slots.look_up(seen).numpy(), slots.look_up(unseen).numpy()
-    assert len(set(trained)) == slots.row_count > 0.97 * len(seen)  # Every row has been trained, and few are shared.
-    sharers = np.bincount(slots.rows)
+    trained, decoys = buckets.look_up(seen).numpy(), buckets.look_up(unseen).numpy()
+    assert len(set(trained)) == buckets.row_count > 0.97 * len(seen)  # Every row has been trained, and few are shared.
+    sharers = np.bincount(buckets.rows)
     assert scipy.stats.ks_2samp(trained, decoys).pvalue > 0.01
     assert scipy.stats.ks_2samp(sharers[trained], sharers[decoys]).statistic < 0.15
-    assert abs(scipy.stats.spearmanr(seen % len(slots), trained).statistic) < 0.05
+    assert abs(scipy.stats.spearmanr(seen % len(buckets), trained).statistic) < 0.05
 
 
 def test_a_new_character_is_read_as_a_known_one_of_its_category():
-    slots = Slots.for_characters("Mab7北", np.random.default_rng(0))
+    buckets = HashBuckets.for_characters("Mab7北", np.random.default_rng(0))
 
     def rows(characters):
-        return slots.look_up(tf.constant(list(map(ord, characters)))).numpy().tolist()
+        return buckets.look_up(tf.constant(list(map(ord, characters)))).numpy().tolist()
 
     assert rows("É3京") == rows("M7北") and set(rows("cdefghijk")) == set(rows("ab"))
     assert rows("😀€") == [5, 5]
 
 
 def test_the_seed_does_not_give_the_decoys_away():
-    def slots(records):
+    def buckets(records):
         counts = Examples(records, WORD_PATTERN).word_counts()
-        return new_encoder(settings_for(encoder="bilstm"), counts).featurizer.word_slots
+        return new_encoder(settings_for(encoder="bilstm"), counts).featurizer.word_buckets
 
-    first, again, other = (slots([marked(f"to [{name}](PER)")] * 2) for name in ("Zelda", "Zelda", "Mira"))
+    first, again, other = (buckets([marked(f"to [{name}](PER)")] * 2) for name in ("Zelda", "Zelda", "Mira"))
     assert (first.rows == again.rows).all()
     assert (first.row_count, other.row_count, np.mean(first.rows == other.rows)) == (2, 2, pytest.approx(0.5, abs=0.05))

@@ -5,7 +5,7 @@ import pytest
 
 from tfner import UserError
 from tfner.core.files import checksum
-from tfner.pretrained import adapter, hub
+from tfner.pretrained import hub, packaged
 from tfner.pretrained.packaged import PACKAGED, adapter_file
 from tfner.pretrained.source import open_pretrained
 
@@ -14,13 +14,13 @@ def test_the_packaged_adapters_are_small():
     assert sum(adapter_file(name).stat().st_size for name in PACKAGED) <= 35_000_000
 
 
-def test_an_adapter_adds_whole_and_factored_changes_to_within_its_rounding(tmp_path):
+def test_an_adapter_adds_whole_and_factored_changes_to_within_its_quantisation(tmp_path):
     random = np.random.default_rng(0)
     left, right, whole = (random.uniform(-1, 1, shape) for shape in ((9, 2), (2, 6), (4, 4)))
     whole[:, 0] *= 1000  # A large column must not coarsen the others.
-    adapter.write_rounded({"a/left": left, "a/right": right, "b": np.full(6, 0.25), "c": whole}, tmp_path / "file")
+    packaged.write_adapter({"a/left": left, "a/right": right, "b": np.full(6, 0.25), "c": whole}, tmp_path / "file")
     base = {name: np.ones(shape, np.float32) for name, shape in (("a", (9, 6)), ("b", 6), ("c", (4, 4)), ("d", 2))}
-    changed = adapter.add_adapter(base, adapter.read_rounded(tmp_path / "file"))
+    changed = packaged.add_adapter(base, packaged.read_adapter(tmp_path / "file"))
     assert {weight.dtype.name for weight in changed.values()} == {"float32"}
     np.testing.assert_allclose(changed["a"], 1 + left @ right, atol=0.02)
     np.testing.assert_allclose(changed["c"][:, 1:], 1 + whole[:, 1:], atol=0.004)

@@ -14,7 +14,7 @@ from tests.helpers import NO_DROPOUT, TFNER, TINY, as_flags, snapshot, travel, w
 from tests.networks import new_encoder, settings_for
 from tfner import UserError
 from tfner.core import model_folder
-from tfner.core.process import is_tpu_build
+from tfner.core.private_apis import is_tpu_build
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models.encoders import transformer
 from tfner.models.network import Network
@@ -78,7 +78,7 @@ def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", 
 def test_steps_equal_those_of_one_device(encoder, monkeypatch, kind, settings, strategies):
     monkeypatch.setattr(distributed_step, "_STEPS_PER_DATASET", 2)
     if (kind, strategies) == ("transformer", ["mirrored"]):  # Its batches then go through in parts.
-        monkeypatch.setattr(transformer, "_MAX_PIECES_PER_PASS", 25)
+        monkeypatch.setattr(transformer, "_MAX_SUBWORDS_PER_PASS", 25)
     encoder = encoder if kind == "transformer" else kind
     before, expected, losses = after_an_epoch("single", encoder, **settings)
     assert max(np.abs(new - old).max() for new, old in zip(expected, before, strict=True)) > 1e-4

@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import marked, travel
 from tests.networks import end_to_end
-from tfner.pretrained.adapter import read_rounded
+from tfner.pretrained.packaged import read_adapter
 from tfner.pretrained.source import open_pretrained
 from tools.encoders import batches, corpora, generate, prepare
 from tools.encoders.names_model import NamesModel
@@ -39,7 +39,7 @@ def test_a_packed_batch_gives_the_states_that_tfner_gives(encoder, tmp_path):
     prepare.write_encoder(model, itertools.chain(*rows), tmp_path)
     packer = batches.Packer(batches.read_json(tmp_path / "pieces.json.xz"))
     packer.add(rows, packer.places_for(rows))
-    start, ours = read_rounded(tmp_path / "start.safetensors"), model.reader.encoder
+    start, ours = read_adapter(tmp_path / "start.safetensors"), model.reader.encoder
     start["pieces"] = np.pad(start["pieces"], [(0, 0), (0, int(start["unused_pieces"][0]))])
     weights = [start[name].T if name in batches.FROZEN else start[name] for name in model.weights]
     states, _ = model.read(weights, packer.features(), np.zeros((1, 4), np.float32))

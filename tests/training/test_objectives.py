@@ -72,7 +72,7 @@ def test_momentum_keeps_moving_the_rows_that_a_sparse_gradient_lacks():
 def test_a_split_batch_makes_the_same_update_and_only_its_words_move(encoder, monkeypatch):
     results = []
     for limit in (10_000, 40):
-        monkeypatch.setattr(transformer, "_MAX_PIECES_PER_PASS", limit)
+        monkeypatch.setattr(transformer, "_MAX_SUBWORDS_PER_PASS", limit)
         network, examples, settings = setup(
             encoder, travel(20), optimizer="sgd", learning_rate=0.1, word_learning_rate=0.1
         )

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import tensorflow as tf
 
 from tfner.chain.tags import TagSet
-from tfner.core.process import is_tpu_build
+from tfner.core.private_apis import is_tpu_build
 from tfner.core.tracing import traced
 
 _MIN_SHAPE = (1, 16)  # Batch, time.

@@ -24,7 +24,7 @@ from tfner.core.scratch import scratch_folder
 
 # Version 4 has no segmenter, and says nothing of scripts or documents. Version 3 also has no int8 weights.
 # Version 2 also has no rules and no multi-line types, and spells its word pattern out.
-# Version 1 also lacks a BiLSTM's slots and a tokenizer's normalisers.
+# Version 1 also lacks a BiLSTM's hash buckets and a tokenizer's normalisers.
 FORMAT_VERSION = 5
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.

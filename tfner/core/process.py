@@ -89,13 +89,6 @@ def check_not_forked() -> None:
     _tensorflow_pid = os.getpid()
 
 
-def is_tpu_build() -> bool:
-    """Whether TensorFlow is the `tensorflow-tpu` build, which has the TPU kernels and cannot run XLA on a CPU."""
-    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
-
-    return bool(get_registered_kernels_for_op("TPUExecute").kernel)
-
-
 @contextlib.contextmanager
 def garbage_collection_paused() -> Iterator[None]:
     """Pauses Python's cycle collector, which would keep walking the millions of records that a reader creates."""

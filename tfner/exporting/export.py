@@ -12,7 +12,7 @@ from tfner.core.files import PathLike
 from tfner.core.messages import UserError, counted, log, warn_ignored
 from tfner.core.model_folder import read_model
 from tfner.core.outputs import check_is_folder_or_new, output_folder
-from tfner.core.process import is_tpu_build
+from tfner.core.private_apis import is_tpu_build
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record, entity_keys, text_records
 from tfner.exporting import deployment, sample_texts

@@ -1,7 +1,18 @@
-"""The table of the encoders that come with tfner. Each is an adapter in this package, over a model on the hub."""
+"""The encoders that come with tfner. Each is an adapter in this package, over a model on the hub.
 
+An adapter is one small file, with the names' head and what pre-training changed in the weights. A change is stored
+whole under its weight's name, or as the two factors `NAME/left` and `NAME/right`. Each matrix is quantised to int8,
+with a scale for each column.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+import safetensors.numpy
+
+_STEP = ":step"  # Ends the name of a quantised matrix's scales.
 
 
 class Base(NamedTuple):
@@ -49,3 +60,36 @@ NAME_ENCODER = _MINI_LM  # It reads the types' names for all three.
 
 def adapter_file(name: str) -> Path:
     return Path(__file__).with_name("adapters") / f"{name}.safetensors"
+
+
+def write_adapter(arrays: Mapping[str, np.ndarray], path: Path) -> None:
+    """Saves matrices in int8, and vectors as they are."""
+    parts = {}
+    for name, array in arrays.items():
+        array = np.ascontiguousarray(array, np.float32)
+        if array.ndim == 2:
+            step = np.maximum(np.abs(array).max(axis=0) / 127, 1e-12)
+            parts[name + _STEP] = step
+            array = np.rint(array / step).astype(np.int8)
+        parts[name] = array
+    path.write_bytes(safetensors.numpy.save(parts))
+
+
+def read_adapter(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+    """Returns those of the arrays that `write_adapter` saved whose names start with `prefix`, in float32."""
+    with safetensors.safe_open(path, "numpy") as file:
+        parts = {name: file.get_tensor(name) for name in file.keys() if name.startswith(prefix)}  # noqa: SIM118
+    return {
+        name: part.astype(np.float32) * parts.get(name + _STEP, 1)
+        for name, part in parts.items()
+        if not name.endswith(_STEP)
+    }
+
+
+def add_adapter(weights: Mapping[str, np.ndarray], parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Returns the weights with the adapter's changes added."""
+
+    def change(name: str) -> np.ndarray | float:
+        return parts[f"{name}/left"] @ parts[f"{name}/right"] if f"{name}/left" in parts else parts.get(name, 0.0)
+
+    return {name: weight + change(name) for name, weight in weights.items()}

@@ -10,11 +10,11 @@ import numpy as np
 from tfner.core import model_folder
 from tfner.core.files import checksum, expand_home, json_checksum
 from tfner.core.messages import UserError, listed, log, quoted
-from tfner.pretrained import adapter, hugging_face
+from tfner.pretrained import hugging_face
 from tfner.pretrained.bert_family import Architecture
-from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file, add_adapter, read_adapter
 from tfner.pretrained.quantisation import is_quantised, without_scales
-from tfner.pretrained.type_names import SavedNamesHead
+from tfner.pretrained.type_names import PREFIX, SavedNamesHead
 
 DEFAULT_ENCODER = "default"
 ROBERTA = PACKAGED[DEFAULT_ENCODER].name
@@ -95,7 +95,7 @@ def _open_packaged(name: str) -> Pretrained:
     base, file = reading_any_case(open_base(PACKAGED[name])), adapter_file(name)
     return base._replace(
         name=name,
-        read_weights=lambda: adapter.add_adapter(base.read_weights(), adapter.read_rounded(file)),
+        read_weights=lambda: add_adapter(base.read_weights(), read_adapter(file)),
         checksum=base.checksum + checksum(file),
         names_head=packaged_names_head(name),
     )
@@ -105,7 +105,7 @@ def packaged_names_head(name: str) -> SavedNamesHead | None:
     """Returns the names' head of the encoder, if it is a packaged one. This needs no download."""
     if name not in PACKAGED:
         return None
-    return SavedNamesHead.among(adapter.read_rounded(adapter_file(name)), NAME_ENCODER.name)
+    return SavedNamesHead.among(read_adapter(adapter_file(name), PREFIX), NAME_ENCODER.name)
 
 
 def _from_model_folder(path: Path) -> Pretrained:

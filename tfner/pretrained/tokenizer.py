@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfner.core.messages import counted, log
+from tfner.pretrained.vocabularies import CONTROL, NORMAL, UNKNOWN, write_sentencepiece
 
 if TYPE_CHECKING:
     import tokenizers
@@ -133,14 +134,15 @@ def _word_pieces(model: dict[str, Any], normalizer: dict[str, Any]) -> dict[str,
 
 def _sentence_pieces(model: dict[str, Any], steps: dict[str, Any], special: set[int]) -> dict[str, Any]:
     """Builds a SentencePiece model with the encoder's ids, which differ from those in XLM-R's published model."""
-    from transformers.utils.sentencepiece_model_pb2_new import ModelProto  # type: ignore[attr-defined]
-
-    proto, kinds = ModelProto(), ModelProto.SentencePiece
-    ids = {piece: index for index, (piece, _) in enumerate(model["vocab"])}
-    for index, (piece, score) in enumerate(model["vocab"]):
-        piece = piece if ids[piece] == index else f"<unused {index}>"  # SentencePiece refuses a piece's second entry.
-        kind = kinds.UNKNOWN if index == model["unk_id"] else kinds.CONTROL if index in special else kinds.NORMAL
-        proto.pieces.add(piece=piece, score=round(score / _SCORE_STEP) * _SCORE_STEP, type=kind)
-    characters = steps.get("Precompiled", {}).get("precompiled_charsmap")
-    proto.normalizer_spec.precompiled_charsmap = base64.b64decode(characters or "")
-    return {"model": base64.b64encode(proto.SerializeToString()).decode()}
+    ids = {subword: index for index, (subword, _) in enumerate(model["vocab"])}
+    types = dict.fromkeys(special, CONTROL) | {model["unk_id"]: UNKNOWN}
+    entries = (
+        {
+            "piece": subword if ids[subword] == index else f"<unused {index}>",  # SentencePiece refuses a repeat.
+            "score": round(score / _SCORE_STEP) * _SCORE_STEP,
+            "type": types.get(index, NORMAL),
+        }
+        for index, (subword, score) in enumerate(model["vocab"])
+    )
+    character_map = steps.get("Precompiled", {}).get("precompiled_charsmap")
+    return {"model": write_sentencepiece(entries, base64.b64decode(character_map or ""))}

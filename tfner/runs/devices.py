@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.core.messages import UserError, counted, listed, log
-from tfner.core.process import is_tpu_build
+from tfner.core.private_apis import is_tpu_build
 from tfner.runs.cluster import is_chief, read_cluster
 from tfner.runs.fingerprint import Fingerprint
 

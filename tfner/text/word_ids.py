@@ -8,7 +8,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfner.text.batches import pad_rows, truncate
-from tfner.text.slots import Slots, word_keys
+from tfner.text.hash_buckets import HashBuckets, word_keys
 from tfner.text.windows import CONTEXT, Windows, plan_windows
 
 UNKNOWN_WORD = 0
@@ -21,8 +21,8 @@ class WordFeatures(NamedTuple):
 
     places: tf.Tensor  # int32[batch, time]: which distinct word stands there
     word_ids: tf.Tensor  # int32[distinct words]: the place in the list of words
-    hashed_rows: tf.Tensor  # int32[distinct words]: the row that the word's slot names
-    counts: tf.Tensor  # int32[distinct words]: how often training sees that slot, which only training reads
+    hashed_rows: tf.Tensor  # int32[distinct words]: the row that the word's bucket names
+    counts: tf.Tensor  # int32[distinct words]: how often training sees that bucket, which only training reads
     spellings: tf.Tensor  # int32[distinct words, characters]
     lengths: tf.Tensor  # int32[batch]
 
@@ -35,16 +35,18 @@ class WordFeaturizer:
     """Looks each word up in lower case, and spells it in its original case.
 
     The distinct `words`, in their `lookup_forms`, get the ids from 1 on. Distinct `characters` get the ids from 2 on,
-    or from 1 on if they are slots. With `word_slots`, every word gets a hashed row as well.
+    or from 1 on if they are buckets. With `word_buckets`, every word gets a hashed row as well.
     """
 
     max_call_size = 8192
 
-    def __init__(self, words: Sequence[str], characters: str | Slots, word_slots: Slots | None = None) -> None:
-        self.words, self.characters, self.word_slots = words, characters, word_slots
+    def __init__(
+        self, words: Sequence[str], characters: str | HashBuckets, word_buckets: HashBuckets | None = None
+    ) -> None:
+        self.words, self.characters, self.word_buckets = words, characters, word_buckets
         self._word_ids = _table(words, UNKNOWN_WORD, absent="")
         self.tables = [self._word_ids]
-        if isinstance(characters, Slots):
+        if isinstance(characters, HashBuckets):
             self.character_count = 1 + characters.row_count
             self._character_ids = lambda code_points: 1 + characters.look_up(code_points)
         else:
@@ -64,9 +66,9 @@ class WordFeaturizer:
         forms = tf.strings.lower(distinct, "utf-8")
         word_ids = self._word_ids.lookup(forms)
         hashed_rows = counts = tf.zeros_like(word_ids)
-        if self.word_slots:
+        if self.word_buckets:
             keys = word_keys(forms)
-            hashed_rows, counts = self.word_slots.look_up(keys), self.word_slots.counts_of(keys)
+            hashed_rows, counts = self.word_buckets.look_up(keys), self.word_buckets.counts_of(keys)
         return WordFeatures(pad_rows(rows, lengths), word_ids, hashed_rows, counts, spellings.to_tensor(), lengths)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
-from tfner.core.process import is_tpu_build
+from tfner.core.private_apis import is_tpu_build
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Beta 1 is also SGD's momentum.
 _SLOT_COUNTS = {"adam": 2, "momentum": 1, "plain": 0}  # A slot is a state variable with the shape of its weight.

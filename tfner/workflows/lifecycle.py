@@ -13,6 +13,7 @@ from tfner.corpus.words import CHARACTER_PATTERN
 from tfner.models.encoders.kinds import EncoderSource
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import Pretrained
+from tfner.pretrained.vocabularies import segmenter_of
 from tfner.recipes.base import Job, TrainingData
 from tfner.recipes.calibration import calibrate, report_recall
 from tfner.recipes.plan import Command, Plan
@@ -21,7 +22,6 @@ from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
 from tfner.tagging.tagger import Tagger, open_tagger
-from tfner.text.vocabularies import segmenter_of
 
 
 def settings_to_keep(earlier: ModelFiles, given: Settings, command: Command) -> dict[str, Any]:

@@ -18,8 +18,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.models.names_head import embed_names
-from tfner.pretrained.adapter import write_rounded
-from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, write_adapter
 from tfner.pretrained.source import open_base, reading_any_case
 from tfner.training.names import tasks as name_tasks
 from tfner.training.names.losses import names_losses
@@ -56,7 +55,7 @@ def write_encoder(model: NamesModel, words: Iterable[str], folder: Path) -> None
     # A table's scales are by row, as a word's vector may be far longer than another's.
     weights["unused_pieces"] = np.array([len(weights["pieces"]) - len(used)])
     weights |= {"pieces": weights["pieces"][used].T, "positions": weights["positions"].T}
-    write_rounded(weights, folder / "start.safetensors")
+    write_adapter(weights, folder / "start.safetensors")
 
 
 def write_programs(model: NamesModel, name_size: int, folder: Path, *, has_teacher: bool) -> None:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfner.pretrained.adapter import add_adapter, read_rounded, write_rounded
+from tfner.pretrained.packaged import add_adapter, read_adapter, write_adapter
 from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
 from tools.encoders import batches
 
@@ -45,10 +45,10 @@ class Encoder:
     def __init__(self, folder: Path, adapter: Path | None = None) -> None:
         import jax
 
-        weights = read_rounded(folder / "start.safetensors")
+        weights = read_adapter(folder / "start.safetensors")
         weights |= {name: weights[name].T for name in batches.FROZEN}
         if adapter:
-            parts = read_rounded(adapter)
+            parts = read_adapter(adapter)
             weights = add_adapter(weights, parts) | {n: parts[n] for n in parts if n.startswith(NAMES_PREFIX)}
         weights["pieces"] = np.pad(weights["pieces"], [(0, int(weights.pop("unused_pieces")[0])), (0, 0)])
         self.folder = folder
@@ -168,7 +168,7 @@ def main(arguments: list[str]) -> None:
             if teacher:
                 taught_by = Encoder(flags.work_dir / teacher, flags.output_dir / f"{teacher}.safetensors")
             parts = train(Encoder(flags.work_dir / name), taught_by, schedule, drawn)
-            write_rounded(parts, flags.output_dir / f"{name}.safetensors")
+            write_adapter(parts, flags.output_dir / f"{name}.safetensors")
 
 
 if __name__ == "__main__":

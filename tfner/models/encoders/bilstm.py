@@ -16,10 +16,10 @@ from tfner.models.encoders.bilstm_vocabulary import build_vocabulary
 from tfner.models.encoders.kinds import BiLstmOptions, DropoutOptions
 from tfner.models.encoders.lstm import BidirectionalLstm
 from tfner.pretrained.word_vectors import VectorFiles
-from tfner.text.slots import Slots
+from tfner.text.hash_buckets import HashBuckets
 from tfner.text.word_ids import PADDING_CHARACTER, UNKNOWN_WORD, WordFeatures, WordFeaturizer
 
-_WORD_SLOTS, _CHARACTER_SLOTS = "slots/words", "slots/characters"
+_WORD_BUCKETS, _CHARACTER_BUCKETS = "slots/words", "slots/characters"
 
 
 class BiLstmEncoder(Encoder):
@@ -27,7 +27,7 @@ class BiLstmEncoder(Encoder):
 
     `tuned_words` has the unknown word and the `tuned` training words that the featurizer lists first. `frozen_words`
     has the rest of the pre-trained vocabulary, so that no step or checkpoint has to touch it. If the featurizer has
-    slots for words, it lists no training word, and each word's row of `hashed_words` is added to its vector.
+    buckets for words, it lists no training word, and each word's row of `hashed_words` is added to its vector.
     """
 
     featurizer: WordFeaturizer
@@ -40,8 +40,8 @@ class BiLstmEncoder(Encoder):
         filters, frozen = options.char_filters, len(featurizer.words) - tuned
         self.tuned_words = self.add_weight((1 + tuned, options.word_size), "zeros", name="tuned_words")
         self.frozen_words = self.add_weight((frozen, options.word_size), "zeros", name="frozen_words", trainable=False)
-        slots = featurizer.word_slots
-        self.hashed_words = self.add_weight((slots.row_count, options.word_size), "zeros") if slots else None
+        buckets = featurizer.word_buckets
+        self.hashed_words = self.add_weight((buckets.row_count, options.word_size), "zeros") if buckets else None
         self.word_table = self.tuned_words if self.hashed_words is None else self.hashed_words
 
         bound = (3 / options.char_size) ** 0.5
@@ -72,19 +72,21 @@ class BiLstmEncoder(Encoder):
     def restore(cls, files: ModelFiles, precision: str) -> "BiLstmEncoder":
         lists, arrays = files.vocabulary, files.weights
         words = lists["tuned"] + lists["frozen"]
-        if _WORD_SLOTS in arrays:
-            featurizer = WordFeaturizer(words, Slots(arrays[_CHARACTER_SLOTS]), Slots(arrays[_WORD_SLOTS]))
+        if _WORD_BUCKETS in arrays:
+            featurizer = WordFeaturizer(
+                words, HashBuckets(arrays[_CHARACTER_BUCKETS]), HashBuckets(arrays[_WORD_BUCKETS])
+            )
         else:
             featurizer = WordFeaturizer(words, lists["characters"])
         return cls(files.manifest["model"], featurizer, len(lists["tuned"]), seed=0).with_saved_weights(files)
 
     def to_files(self) -> EncoderFiles:
         settings = dataclasses.asdict(self.options) | dataclasses.asdict(self.rates)
-        words, characters, slots = self.featurizer.words, self.featurizer.characters, self.featurizer.word_slots
+        words, characters, buckets = self.featurizer.words, self.featurizer.characters, self.featurizer.word_buckets
         tuned = self.tuned_words.shape[0] - 1
         lists = {"tuned": list(words[:tuned]), "frozen": list(words[tuned:])}
-        if slots and isinstance(characters, Slots):
-            return EncoderFiles(settings, {}, lists, {_WORD_SLOTS: slots.rows, _CHARACTER_SLOTS: characters.rows})
+        if buckets and isinstance(characters, HashBuckets):
+            return EncoderFiles(settings, {}, lists, {_WORD_BUCKETS: buckets.rows, _CHARACTER_BUCKETS: characters.rows})
         return EncoderFiles(settings, {}, {**lists, "characters": characters}, {})
 
     def prepare_training(self, *, dtype: tf.DType, static_shapes: bool, save_memory: bool) -> None:
@@ -115,8 +117,8 @@ class BiLstmEncoder(Encoder):
     def _training_vectors(self, features: WordFeatures, seed: tf.Tensor) -> tf.Tensor:
         """Returns the word vectors, float32[batch, time, word_size], with word dropout.
 
-        In tagging, an unseen word gets some other word's hashed row (see `text.slots`), which the model must learn.
-        So training gives a random row to a word without one, and half of the time to a word that occurs once.
+        In tagging, an unseen word gets some other word's hashed row (see `text.hash_buckets`). For the model to learn
+        that, training gives a random row to a word without one, and half of the time to a word that occurs once.
         """
         ids = tf.gather(features.word_ids, features.places)
         is_dropped = tf.random.stateless_uniform(tf.shape(ids), seed) < self.options.word_dropout

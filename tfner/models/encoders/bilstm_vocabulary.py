@@ -13,7 +13,7 @@ from tfner.core.messages import log
 from tfner.core.settings import Settings
 from tfner.models.encoders.kinds import VocabularyOptions
 from tfner.pretrained.word_vectors import Vectors
-from tfner.text.slots import Slots
+from tfner.text.hash_buckets import HashBuckets
 from tfner.text.word_ids import WordFeaturizer, lookup_forms
 
 _INITIAL_RANGE = 0.1  # A listed word starts at U(±0.1) in the columns of a file that lacks it.
@@ -57,9 +57,9 @@ def build_vocabulary(files: Sequence[Vectors], settings: Settings, word_counts: 
         return Vocabulary(WordFeaturizer(words, characters), len(tuned), vectors, None, seed)
     # A model folder gives the seed away, so the draws that hide the training words depend on the text as well.
     secret = np.random.default_rng([seed + 1, *hashlib.sha256(json.dumps(sorted(counts.items())).encode()).digest()])
-    slots = Slots.for_words(frequent, secret)
-    featurizer = WordFeaturizer(words, Slots.for_characters(characters, secret), slots)
-    return Vocabulary(featurizer, 0, vectors, None if files else _random_rows(slots, size, secret), seed)
+    buckets = HashBuckets.for_words(frequent, secret)
+    featurizer = WordFeaturizer(words, HashBuckets.for_characters(characters, secret), buckets)
+    return Vocabulary(featurizer, 0, vectors, None if files else _random_rows(buckets, size, secret), seed)
 
 
 def _count(word_counts: Counter[str]) -> tuple[Counter[str], str]:
@@ -76,10 +76,10 @@ def _count(word_counts: Counter[str]) -> tuple[Counter[str], str]:
     return forms, "".join(sorted(character for character, count in characters.items() if count > 1))
 
 
-def _random_rows(slots: Slots, size: int, random: np.random.Generator) -> np.ndarray:
+def _random_rows(buckets: HashBuckets, size: int, random: np.random.Generator) -> np.ndarray:
     """Draws vectors that tell common words apart from the first step.
 
     Rare words start near zero: most decoys point to their rows, so noise there would reach every new word.
     """
-    scales = np.clip((slots.row_counts() - 1) / (_COMMON_COUNT - 1), 0, 1)[:, None]
-    return scales * random.uniform(-_HASHED_RANGE, _HASHED_RANGE, (slots.row_count, size))
+    scales = np.clip((buckets.row_counts() - 1) / (_COMMON_COUNT - 1), 0, 1)[:, None]
+    return scales * random.uniform(-_HASHED_RANGE, _HASHED_RANGE, (buckets.row_count, size))

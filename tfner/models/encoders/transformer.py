@@ -24,10 +24,10 @@ from tfner.models.weights import as_variable
 from tfner.pretrained.bert_family import Architecture
 from tfner.pretrained.quantisation import is_quantised
 from tfner.pretrained.source import Pretrained, read_saved_transformer
+from tfner.pretrained.vocabularies import subwords_of
 from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
-from tfner.text.vocabularies import pieces_of
 
-_MAX_PIECES_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
+_MAX_SUBWORDS_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
 _DEEP_LAYERS = 12  # An encoder with this many reads longer windows.
 _LOST_WARNING, _LOST_ERROR = 0.1, 0.5  # Shares of a text's letters that the vocabulary cannot represent.
 
@@ -109,14 +109,14 @@ class TransformerEncoder(Encoder):
     def split_batch(self, rows: Sequence[Sequence[str]], devices: int) -> list[int]:
         cuts, total = [], 0
         for index, size in enumerate(self.featurizer.count(rows)):
-            if total and total + size > _MAX_PIECES_PER_PASS * devices:
+            if total and total + size > _MAX_SUBWORDS_PER_PASS * devices:
                 cuts.append(index)
                 total = 0
             total += size
         return cuts
 
     def pretrained_words(self) -> Sequence[str]:
-        return pieces_of(self.featurizer.saved)
+        return subwords_of(self.featurizer.saved)
 
     def check_coverage(self, words: Iterable[str], flag: str) -> None:
         letters = {word: count * sum(map(str.isalpha, word)) for word, count in Counter(words).most_common()}

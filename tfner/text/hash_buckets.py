@@ -1,8 +1,8 @@
 """Hashed vocabularies, which give every word or character an embedding row without listing those seen in training.
 
-A key (a word's hash or a character's code point) selects a slot, and the slot points to a row. A slot with a training
-key has a row to itself. Every other slot is a decoy that points to one of those same rows at random. So any key gets a
-trained row, and the slots do not reveal which keys were in the training data.
+A key (a word's hash or a character's code point) selects a hash bucket, which points to a row. A bucket with a training
+key has a row to itself. Every other bucket is a decoy that points to one of those same rows at random. So any key gets
+a trained row, and the buckets do not reveal which keys were in the training data.
 """
 
 import dataclasses
@@ -12,21 +12,23 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-_MIN_SLOTS_PER_WORD = 32  # With this many, at most 3% of the training words share their row with another.
-_MIN_SLOTS = 4096
-_CHARACTER_SLOTS = 0x20000  # Unicode's first two planes. The rare characters above them share their slots.
+_MIN_BUCKETS_PER_WORD = 32  # With this many, at most 3% of the training words share their row with another.
+_MIN_BUCKETS = 4096
+_CHARACTER_BUCKETS = 0x20000  # Unicode's first two planes. The rare characters above them share their buckets.
 
 
 @dataclasses.dataclass(frozen=True)
-class Slots:
+class HashBuckets:
     """A table from keys to rows."""
 
-    rows: np.ndarray  # int32[slots]. A model folder holds these.
-    counts: np.ndarray | None = None  # int32[slots]: how often training sees each slot's keys. They are never saved.
+    rows: np.ndarray  # int32[buckets]. A model folder holds these.
+    counts: np.ndarray | None = (
+        None  # int32[buckets]: how often training sees each bucket's keys. They are never saved.
+    )
 
     def __post_init__(self) -> None:
         if self.rows.dtype != np.int32 or self.rows.ndim != 1 or self.rows.min() < 0 or self.row_count > len(self):
-            raise ValueError("its hash slots do not point to valid rows")
+            raise ValueError("its hash buckets do not point to valid rows")
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -36,17 +38,17 @@ class Slots:
         return int(self.rows.max()) + 1
 
     @classmethod
-    def for_words(cls, counts: Mapping[str, int], random: np.random.Generator) -> "Slots":
-        """Creates slots for these training words. Anyone who can repeat the draws of `random` can find the decoys."""
-        size = max(_MIN_SLOTS, 1 << (_MIN_SLOTS_PER_WORD * len(counts)).bit_length())
+    def for_words(cls, counts: Mapping[str, int], random: np.random.Generator) -> "HashBuckets":
+        """Creates buckets for these training words. Anyone who can repeat the draws of `random` can find the decoys."""
+        size = max(_MIN_BUCKETS, 1 << (_MIN_BUCKETS_PER_WORD * len(counts)).bit_length())
         keys = word_keys(tf.constant(list(counts), tf.string)).numpy()
-        slot_counts = np.bincount(keys % size, list(counts.values()), size).astype(np.int32)
-        return cls(_draw_rows(keys, np.zeros(size), random), slot_counts)
+        bucket_counts = np.bincount(keys % size, list(counts.values()), size).astype(np.int32)
+        return cls(_draw_rows(keys, np.zeros(size), random), bucket_counts)
 
     @classmethod
-    def for_characters(cls, characters: str, random: np.random.Generator) -> "Slots":
-        """Creates slots for characters. A decoy keeps its Unicode category, so an emoji is not read as a capital."""
-        categories = np.array([unicodedata.category(chr(point)) for point in range(_CHARACTER_SLOTS)])
+    def for_characters(cls, characters: str, random: np.random.Generator) -> "HashBuckets":
+        """Creates buckets for characters. A decoy keeps its Unicode category, so an emoji is not read as a capital."""
+        categories = np.array([unicodedata.category(chr(point)) for point in range(_CHARACTER_BUCKETS)])
         return cls(_draw_rows(np.array(list(map(ord, characters)), np.int64), categories, random))
 
     def look_up(self, keys: tf.Tensor) -> tf.Tensor:
@@ -68,7 +70,7 @@ def word_keys(forms: tf.Tensor) -> tf.Tensor:
 
 
 def _draw_rows(keys: np.ndarray, kinds: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Returns each slot's row. A decoy gets a row of the same kind, and all kinds without a key share one extra row."""
+    """Returns each bucket's row. A decoy gets a row of the same kind, and all kinds without a key share one more."""
     used = np.unique(keys % len(kinds))
     rows, shuffled = np.full(len(kinds), len(used), np.int32), random.permutation(len(used))
     for kind in np.unique(kinds[used]):
