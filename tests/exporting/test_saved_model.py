@@ -222,7 +222,7 @@ def test_an_export_never_computes_in_bfloat16(transformer_dir, tmp_path, capsys,
     monkeypatch.setattr(export_module, "_compare", lambda *_: None)
     version = tfner.export(transformer_dir, export_dir=tmp_path, precision="bfloat16")
     stored = tf.train.load_checkpoint(str(version / "variables/variables")).get_variable_to_dtype_map()
-    assert tf.bfloat16 not in stored.values() and "--precision has no effect" in capsys.readouterr().err
+    assert tf.bfloat16 not in stored.values() and "`precision` has no effect" in capsys.readouterr().err
 
 
 def test_a_quantised_export_may_differ_only_in_doubtful_entities():

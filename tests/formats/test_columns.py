@@ -93,9 +93,9 @@ def test_awkward_words_and_types(read, content, text, entities):
         ("Mira O\n# late comment\nvisits O\n", "data.conll:2"),
         ("Mira NNP\nvisits VBZ\n", "no column of tags"),
         ("Mira visits Oslo today.\nShe likes it.\n", "no column of tags"),
-        ("Mira 1\nleft 0\n", "--labels"),
-        ("Ana\tB-PER\nLeón\tB-LOC\n".encode("latin-1"), "data.conll:2.*--encoding"),
-        (CLEAN.encode("utf-16"), "data.conll:1.*--encoding"),
+        ("Mira 1\nleft 0\n", "`labels="),
+        ("Ana\tB-PER\nLeón\tB-LOC\n".encode("latin-1"), "data.conll:2.*`encoding"),
+        (CLEAN.encode("utf-16"), "data.conll:1.*`encoding"),
         ("", "empty"),
     ],
 )
@@ -113,7 +113,7 @@ def test_options_settle_what_is_ambiguous(read, capsys):
     assert read(CLEAN.encode("utf-16"), encoding="utf-16") == read(CLEAN)
     with pytest.raises(UserError, match=r"data\.conll:1: the tag 2 is a number with no name"):
         read("Mira 2\nleft 0\nBo 1\n", labels="O,B-PER")
-    with pytest.raises(UserError, match="--tag_column is 5"):
+    with pytest.raises(UserError, match="`tag_column` is 5"):
         read(two, tag_column=5)
 
 

@@ -173,7 +173,7 @@ def test_every_span_of_brat_is_accounted_for_at_its_line(tmp_path, capsys):
         (json.dumps([{"text": "a", "annotation_id": 1, "x": [{"start": 0, "end": 1, "taxonomy": []}]}]), "<Labels>"),
         (jsonl({"text": "a", "label": ["spam"], "Comments": []}), "sequence labelling"),
         (jsonl({"text": "a", "annotations": [{"start_offset": 0, "end_offset": 1, "label": 7}]}), "types' names"),
-        (json.dumps([task(annotation("xxxx", [(0, 4, "PER")]))]), "should give 'xxxx'.*--offset_unit"),
+        (json.dumps([task(annotation("xxxx", [(0, 4, "PER")]))]), "should give 'xxxx'.*`offset_unit"),
         (json.dumps([task({"result": [{"type": "hypertextlabels", "value": {"start": "/p"}}]})]), "<Text>"),
         (json.dumps([task(MIRA)], indent=1)[:-30], r"data:\d\d: not valid JSON"),
         (jsonl({"tokens": ["a", "b"], "ner_tags": ["O"]}), "one for each of its 2 words"),

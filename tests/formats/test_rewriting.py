@@ -204,8 +204,8 @@ def test_a_folder_appears_whole_or_not_at_all(tmp_path):
     ("source", "output", "cause"),
     [
         ("in/a.txt", "in/a.txt", "is an input"),
-        ("in/a.txt", "b.csv", "--format=csv"),
-        ("in", None, "Add --output"),
+        ("in/a.txt", "b.csv", '`format="csv"`'),
+        ("in", None, "Add `output`"),
         *(("in", output, "holds an input") for output in ("in", "in/out", ".", "link/out")),
         ("in", "other", "would lose b.txt"),
         ("in", "other/b.txt", "is a file"),

@@ -98,8 +98,8 @@ def test_gzip_changes_nothing(tmp_path, name, content):
         (b"%PDF-1.4\n1 0 obj\n", "is a PDF"),
         (b"\x89PNG\r\n\x1a\n", "is an image"),
         (bytes(range(128)) * 4, "is binary data"),
-        ("Mira flies.\r\n".encode("utf-16-le"), "--encoding=utf-16-le"),
-        ("Мира летит.\r\n".encode("utf-16-be"), "--encoding=utf-16-be"),
+        ("Mira flies.\r\n".encode("utf-16-le"), '`encoding="utf-16-le"`'),
+        ("Мира летит.\r\n".encode("utf-16-be"), '`encoding="utf-16-be"`'),
         (gzip.compress(b"Mira flies.\n" * 9)[:-9], "cut short"),
     ],
     ids=range(6),
@@ -152,8 +152,8 @@ def test_the_labels_in_a_corpus_folder_are_no_texts(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "id,body\n1,x\n", "a.csv:1.*--text_field"),
-        ("a.jsonl", '{"body": "x"}', "a.jsonl:1.*--text_field"),
+        ("a.csv", "id,body\n1,x\n", "a.csv:1.*`text_field"),
+        ("a.jsonl", '{"body": "x"}', "a.jsonl:1.*`text_field"),
         ("a.csv", "id,text\n1,Oslo, Lyon\n", "a.csv:2: the row has 3 fields"),
         ("a.csv", 'id,text\n1,"never closed\n2,x\n', "a.csv:2: not valid CSV"),
     ],

@@ -33,7 +33,7 @@ def test_other_brackets_are_text(read, text):
 
 @pytest.mark.parametrize("target", ["a", "iv", "2", "plan.pdf", "a.html", "README", "example.org", "docs/setup"])
 def test_a_link_is_no_type_until_it_is_confirmed(read, target):
-    with pytest.raises(UserError, match=f"a.txt:2: .*backslash.*--labels={target}"):
+    with pytest.raises(UserError, match=f'a.txt:2: .*backslash.*`labels="?{target}'):
         read(f"[Mira](PER) left\nsee [this]({target})\n", "a.txt")
     assert found(read(f"see [this]({target})\n", "a.txt", labels=target)) == [[("this", target)]]
     assert read(f"[Mira](PER) has \\[this\\]\\({target}\\)\n", "a.txt")[0].text == f"Mira has [this]({target})"
@@ -91,5 +91,5 @@ def test_each_file_of_a_folder_can_be_one_example(tmp_path):
     assert tfner.read(tmp_path, format="document") == [marked('Hi [Bo](PER),\n\n"""'), marked("- no\n- one")]
     with pytest.raises(UserError, match="has no mark"):
         tfner.read(tmp_path / "b", format="document")
-    with pytest.raises(UserError, match="add --format=document"):
+    with pytest.raises(UserError, match='add `format="document"`'):
         tfner.read(tmp_path)

@@ -163,7 +163,7 @@ def test_bfloat16_leaves_the_saved_weights_exact(transformer_dir, model_dir, tmp
     tfner.load(transformer_dir, precision="bfloat16").save(tmp_path)
     assert read_model(tmp_path).manifest["files"] == read_model(transformer_dir).manifest["files"]
     assert tfner.load(model_dir, precision="bfloat16").precision == "float32"
-    assert "--precision has no effect, and is ignored: the BiLSTM runs only in float32" in capsys.readouterr().err
+    assert "`precision` has no effect, and is ignored: the BiLSTM runs only in float32" in capsys.readouterr().err
 
 
 def test_train_rounds_a_model_before_it_scores_and_saves_it(encoder, tmp_path):

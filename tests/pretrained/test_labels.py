@@ -56,5 +56,5 @@ def test_unusual_labels(names, outputs):
     ],
 )
 def test_unclear_labels_are_refused(names, message):
-    with pytest.raises(UserError, match=f"{message}.*--source_labels"):
+    with pytest.raises(UserError, match=f"{message}.*`source_labels"):
         read_labels(names.split(), "--source")

@@ -78,7 +78,7 @@ def test_shards_in_bfloat16_under_old_names_load(encoder, tmp_path):
 @pytest.mark.parametrize("family", ["roberta", "bert"])
 def test_text_that_the_vocabulary_lacks_is_refused_before_training(tmp_path, family):
     encoder = make_encoder(tmp_path / "encoder", family)
-    with pytest.raises(UserError, match=r"cannot represent 100%.*--encoder=multilingual"):
+    with pytest.raises(UserError, match=r'cannot represent 100%.*`encoder="multilingual"`'):
         tfner.train([marked("我住在[北京](LOC)。")] * 5, model_dir=tmp_path / "model", encoder=encoder)
     assert not (tmp_path / "model").exists()
 

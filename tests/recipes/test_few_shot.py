@@ -117,7 +117,7 @@ def test_folds_hold_out_every_use_of_a_record_and_no_rejected_one(tmp_path, enco
     copied = tfner.train(travel(30) + travel(30), model_dir=tmp_path / "copied", encoder=encoder)
     assert twice.training["cross_validation"] == copied.training["cross_validation"]
     wordless = [Record(f"{number} x", (Entity(2, 3, "x", "PER"),), ((0, 1),)) for number in range(5)]
-    with pytest.raises(tfner.UserError, match="--target_recall needs held-out records"):
+    with pytest.raises(tfner.UserError, match="`target_recall` needs held-out records"):
         tfner.train(travel(3) + wordless, model_dir=tmp_path / "none", encoder=encoder, target_recall=0.9)
 
 
@@ -167,7 +167,7 @@ def test_a_fold_is_measured_before_the_model_sees_it_and_is_then_learned(encoder
 def test_a_student_is_kept_only_if_it_stays_near_its_teacher(encoder, tmp_path, capsys):
     settings = {"encoder": encoder, "unlabeled": [record.text for record in travel(400, seed=2)], "dev_share": 0}
     teacher = tfner.train(travel(60), model_dir=tmp_path / "teacher", **settings | {"unlabeled": ["too little"]})
-    assert "--unlabeled is not used" in capsys.readouterr().err
+    assert "`unlabeled` is not used" in capsys.readouterr().err
     student = tfner.train(travel(60), model_dir=tmp_path / "student", **settings)
 
     def mean_score(tagger):
@@ -181,4 +181,4 @@ def test_a_student_is_kept_only_if_it_stays_near_its_teacher(encoder, tmp_path, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(pseudo_labels.STUDENT_DEFAULTS, "learning_rate", 1.0)
         assert is_the_teacher(tfner.train(travel(60), model_dir=tmp_path / "ruined", **settings))
-    assert "--unlabeled did not help" in capsys.readouterr().err
+    assert "`unlabeled` did not help" in capsys.readouterr().err

@@ -57,7 +57,7 @@ def test_names_that_contradict_their_examples_get_no_weight():
 def test_extending_adds_a_type_and_keeps_the_old_ones_though_they_are_not_all_labelled(tmp_path, encoder, capsys):
     old = tfner.train(only("PER", travel(60)), model_dir=tmp_path / "old", encoder=encoder, dev_share=0)
     new = tfner.train(only("LOC", travel(60, 3)), extend=tmp_path / "old", model_dir=tmp_path / "new", scheme="io")
-    assert "--scheme has no effect" in capsys.readouterr().err
+    assert "`scheme` has no effect" in capsys.readouterr().err
     assert list(new.training["cross_validation"]["types"]) == ["LOC"]
     kept = [new.network.tags.names.index(name) for name in old.network.tags.names]
     for before, after in zip(old.network.head.weights, new.network.head.weights, strict=True):

@@ -104,7 +104,7 @@ def test_extending_equals_adapting_to_both_sets_at_once(pretrained, tmp_path, ca
     extended = tfner.adapt(
         places, model_dir=tmp_path / "both", extend=tmp_path / "people", prototypes="single", encoder="./missing"
     )
-    assert "--encoder has no effect, and is ignored: --extend keeps that of its model" in capsys.readouterr().err
+    assert "`encoder` has no effect, and is ignored: `extend` keeps that of its model" in capsys.readouterr().err
     whole = tfner.adapt(people + places, model_dir=tmp_path / "whole", encoder=encoder, prototypes="single")
     for name, weight in whole.network.named_weights().items():
         np.testing.assert_allclose(extended.network.named_weights()[name], weight, atol=1e-3)

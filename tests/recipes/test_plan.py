@@ -53,7 +53,7 @@ def test_every_setting_changes_the_run_or_is_warned_of(name, encoder, has_dev, c
                 assert field.metadata["choices"] or setting == "encoder", error
                 continue
             plan.warn_of_ignored()
-            if f"--{setting} has no effect, and is ignored: " in capsys.readouterr().err:
+            if f"`{setting}` has no effect, and is ignored: " in capsys.readouterr().err:
                 assert (identity(plan), plan.settings) == (identity(plain), plain.settings), setting
             elif setting == "recipe" and plan.recipe is plain.recipe:  # It names the one that auto chose.
                 assert identity(plan) == identity(plain) and value == plan.recipe.name
@@ -67,14 +67,14 @@ def test_every_setting_changes_the_run_or_is_warned_of(name, encoder, has_dev, c
     [
         (
             {"episode_types": 3},
-            "--episode_types has no effect, and is ignored: this run uses a transformer and the recipe probe.",
+            "`episode_types` has no effect, and is ignored: this run uses a transformer and the recipe probe.",
         ),
-        ({"lstm_size": 8}, "--lstm_size has no effect"),
-        ({"recipe": "probe", "epochs": 3}, "--epochs has no effect"),
-        ({"rounds": 1}, "--rounds has no effect"),
+        ({"lstm_size": 8}, "`lstm_size` has no effect"),
+        ({"recipe": "probe", "epochs": 3}, "`epochs` has no effect"),
+        ({"rounds": 1}, "`rounds` has no effect"),
         (
             {"encoder": "bilstm", "precision": "bfloat16"},
-            "--precision has no effect, and is ignored: it needs a transformer.",
+            "`precision` has no effect, and is ignored: it needs a transformer.",
         ),
     ],
 )

@@ -37,7 +37,7 @@ def test_gpus_are_named_with_their_model(monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("strategy", "is_tpu_build", "remedy"),
-    [("tpu", False, "install tensorflow-tpu"), ("tpu", True, "Run on a TPU VM"), ("xla", True, "Use --strategy=tpu")],
+    [("tpu", False, "install tensorflow-tpu"), ("tpu", True, "Run on a TPU VM"), ("xla", True, 'Use `strategy="tpu"`')],
 )
 def test_a_refusal_fits_the_build_of_tensorflow(monkeypatch, strategy, is_tpu_build, remedy):
     monkeypatch.setattr(devices, "is_tpu_build", lambda: is_tpu_build)

@@ -38,7 +38,7 @@ def test_no_entity_holds_an_emoji_or_a_script_that_the_model_cannot_read(eager, 
     assert [[text for text, _ in row] for row in found(eager.tag_records(records))] == [["Mira", "Oslo"]] * 5
     eager.tag(FOREIGN)
     (warning,) = capsys.readouterr().err.splitlines()
-    assert warning.startswith("line 2: the text has words in a script") and "--encoder=multilingual" in warning
+    assert warning.startswith("line 2: the text has words in a script") and '`encoder="multilingual"`' in warning
 
 
 def test_redaction_hides_what_the_model_cannot_read(tagger, url, capsys):
@@ -46,7 +46,7 @@ def test_redaction_hides_what_the_model_cannot_read(tagger, url, capsys):
     for each in (tagger, tfner.Client(url)):
         assert each.redact(texts) == each.redact(texts, types=["PER"]) == ["7 : [UNREADABLE] 😀"] * 4
         assert each.redact(texts, types=["EMAIL"]) == texts
-    assert "--encoder=multilingual" in capsys.readouterr().err
+    assert '`encoder="multilingual"`' in capsys.readouterr().err
 
 
 def test_a_client_warns_as_a_tagger_does(url, capsys):

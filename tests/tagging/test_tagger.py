@@ -121,7 +121,7 @@ def test_a_folder_moves_and_holds_only_data(tagger, tmp_path):
     assert sorted(file.suffix for file in moved.iterdir()) == [".json", ".json", ".safetensors"]
     texts = [record.text for record in travel(20, seed=1)]
     assert tfner.load(moved).tag(texts) == tagger.tag(texts)
-    with pytest.raises(UserError, match="--overwrite"):
+    with pytest.raises(UserError, match="`overwrite=True`"):
         tagger.save(moved)
 
 

@@ -53,7 +53,7 @@ def test_spans_inside_words_are_widened_or_rejected_and_listed(capsys):
     notices = capsys.readouterr().err
     assert "widened 'Oslo' to 'Oslofjord'" in notices
     assert "4 spans = 1 kept + 2 adjusted + 1 rejected" in notices
-    assert "--scheme=io joins 1 entity" in notices
+    assert '`scheme="io"` joins 1 entity' in notices
 
 
 def test_swapping_keeps_each_context_and_takes_mentions_of_the_same_type():

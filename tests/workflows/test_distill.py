@@ -52,8 +52,8 @@ def test_joined_sentences_keep_each_words_soft_label():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"train": [marked("[a](ORG)")]}, "types that --teacher lacks: 'ORG'"),
-        ({"unlabeled": ["1 : nothing happened ."] * 3}, "finds no entity in --unlabeled"),
+        ({"train": [marked("[a](ORG)")]}, "types that `teacher` lacks: 'ORG'"),
+        ({"unlabeled": ["1 : nothing happened ."] * 3}, "finds no entity in `unlabeled`"),
         ({"decoder": "crf"}, "no setting 'decoder'"),
     ],
 )

@@ -44,6 +44,6 @@ def test_a_student_does_not_learn_from_what_is_measured(tmp_path, model_dir, cap
         model_dir, unlabeled=TRAIN + NEW, train=TRAIN[:9], dev=NEW + TRAIN[:9], model_dir=tmp_path, **settings
     )
     assert student.training["dev"]["support"] == entities(NEW)
-    assert "--unlabeled: left out 20 texts" in capsys.readouterr().err
+    assert "`unlabeled`: left out 20 texts" in capsys.readouterr().err
     with pytest.raises(UserError, match="only texts that the model is measured on"):
         read_unlabeled([Record(NEW[0].text)], ReadOptions(), FieldOptions(), NEW)

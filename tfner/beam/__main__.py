@@ -10,9 +10,10 @@ import sys
 from collections.abc import Sequence
 
 from tfner.core.extras import import_extra
-from tfner.core.messages import UserError, counted, error_message, escape_controls, log, log_to_stderr
+from tfner.core.messages import UserError, counted, error_message, escape_controls, log, log_to_stderr, naming_flags
 
 
+@naming_flags()
 def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("python -m tfner.beam", description=__doc__, allow_abbrev=False)
     parser.add_argument("--model_dir", required=True, help="The model's folder, as a path or a URL.")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from tfner.cli import flags, streams
-from tfner.core.messages import UserError, error_message, escape_controls, log_to_stderr, quoted
+from tfner.core.messages import UserError, error_message, escape_controls, log_to_stderr, naming_flags, quoted
 
 COMMANDS = {  # The package that holds each command's module.
     **dict.fromkeys(("demo", "train", "import", "pretrain", "adapt", "distill", "compare"), "learn"),
@@ -32,6 +32,7 @@ def main() -> None:
     sys.exit(run(sys.argv[1:]))
 
 
+@naming_flags()
 def run(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
     log_to_stderr()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfner.core.files import json_checksum
-from tfner.core.messages import UserError, log
+from tfner.core.messages import UserError, log, names_flags
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
 from tfner.corpus.splits import count_types
@@ -139,7 +139,7 @@ def _read_result(path: Path) -> tuple[dict[str, Any], RunResult]:
 def execute(run: PlannedRun, runs_dir: Path, *, keep_model: bool) -> None:
     """Does a run in a new process, as TensorFlow is tuned for one encoder and never frees a graph that has trained."""
     worker = [sys.executable, str(Path(__file__).with_name("worker.py"))]
-    job = pickle.dumps((run, runs_dir, keep_model, log.getEffectiveLevel()))
+    job = pickle.dumps((run, runs_dir, keep_model, log.getEffectiveLevel(), names_flags()))
     environment = os.environ | {"KERAS_BACKEND": "tensorflow"}
     done = subprocess.run(worker, input=job, stdout=subprocess.PIPE, env=environment, check=False)
     if done.returncode:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.comparison.runs import PlannedRun, RunResult, is_of_this_version
-from tfner.core.messages import UserError, error_message, log, log_to_stderr
+from tfner.core.messages import UserError, error_message, log, log_to_stderr, naming_flags
 from tfner.core.model_folder import holds_model
 from tfner.core.outputs import atomic_write
 from tfner.core.process import start_tensorflow
@@ -60,12 +60,13 @@ def _measure(run: PlannedRun, model_dir: Path, is_finished: bool) -> RunResult:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The parent process reports an interruption.
-    *job, level = pickle.load(sys.stdin.buffer)
+    *job, level, for_command = pickle.load(sys.stdin.buffer)
     log_to_stderr(level)
     if not job[-1]:  # The model's folder is about to be deleted.
         log.addFilter(lambda record: not record.msg.startswith("Saved the model"))
     try:
-        work(*job)
+        with naming_flags(for_command):
+            work(*job)
     except (UserError, OSError) as error:
         sys.stdout.buffer.write(error_message(error).encode(errors="replace"))
         sys.exit(1)

@@ -1,24 +1,78 @@
-"""The error that tfner raises for a user's mistake, its logger, and helpers for wording messages."""
+"""The error that tfner raises for a user's mistake, its logger, and helpers for wording messages.
 
+The source of a message names a setting as `--flag` or `--flag=value`, and a command shows it so. For a Python caller,
+`UserError` and `log` put the keyword in its place.
+"""
+
+import contextlib
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FLAG_OR_QUOTATION = re.compile(
+    r"""
+    (?<![\w`]) (?P<quote>['"`]) (?:\\.|[^\\\n])*? (?P=quote)  # A user's text, or a whole command.
+    | (?<![^\s(]) --(?P<name>[a-z_]+) (?! [-/\w] | \.\w)  # Not part of a path, or of another program's flag.
+      (?: = (?P<value> '[^']*' | \S+? (?= [.,;:)]* (?:\s|$)) ) )?
+    | (?P<noun> \bflag (?=[ ]out\b) )  # As in "Leave the flag out."
+    """,
+    re.VERBOSE,
+)
+_SWITCHES = ("keep_models", "keep_shared", "overwrite", "xla")  # Flags that take no value.
+_names_flags = False
 
 
 class UserError(ValueError):
     """A mistake that the user can fix. The message says where it is, what was found, and what to do."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(_for_reader(message))
 
-def _escape_message(record: logging.LogRecord) -> bool:
-    """Escapes the users' text that a message quotes, whichever handler the host program has installed."""
-    record.msg = escape_controls(str(record.msg))
+
+def _prepare_record(record: logging.LogRecord) -> bool:
+    """Words a message, and escapes the users' text in it, whichever handler the host program has installed."""
+    record.msg = escape_controls(_for_reader(str(record.msg)))
     return True
 
 
 log = logging.getLogger("tfner")
-log.addFilter(_escape_message)
+log.addFilter(_prepare_record)
+
+
+@contextlib.contextmanager
+def naming_flags(enabled: bool = True) -> Iterator[None]:
+    """Leaves the flags in all messages, of any thread, while a command runs."""
+    global _names_flags
+    before = _names_flags
+    _names_flags = enabled
+    try:
+        yield
+    finally:
+        _names_flags = before
+
+
+def names_flags() -> bool:
+    return _names_flags
+
+
+def _for_reader(message: str) -> str:
+    if _names_flags:
+        return message
+    return _FLAG_OR_QUOTATION.sub(_as_keyword, message)
+
+
+def _as_keyword(match: re.Match[str]) -> str:
+    name, value = match.group("name", "value")
+    if name is None:
+        return "keyword" if match["noun"] else match[0]
+    if value is None:
+        return f"`{name}=True`" if name in _SWITCHES else f"`{name}`"
+    if re.fullmatch(r"[\d.]+", value):
+        return f"`{name}={value}`"
+    if re.fullmatch("'.*'", value):  # A user's path or name, which `shlex.quote` has made one word.
+        value = value[1:-1]
+    return f'`{name}="{value}"`'
 
 
 def log_to_stderr(level: int = logging.INFO) -> None:

@@ -64,7 +64,7 @@ class Devices:
             changes = " and ".join(fingerprint.differences(self.on_chief(lambda: fingerprint.values)))
             if self._sum(np.array([len(changes)]))[0]:
                 found = f"this worker differs from the chief in {changes}" if changes else "a worker's run differs"
-                raise UserError(f"--strategy: {found}. Give every machine the same flags and files.")
+                raise UserError(f"--strategy: {found}. Give every machine the same settings and files.")
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         """Sums integers over the machines. If all but one give zeros, this broadcasts that one's values exactly."""

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import os
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -93,7 +94,7 @@ def pretrain(
         results = describe_settings(job, plan) | {"train": [path.name for path in paths], "records": corpora.size}
         results["history"] = [{"part": entry["epoch"], "loss": entry["loss"]} for entry in result.to_json()["history"]]
         run.finish(lambda: _to_files(result, results))
-    log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={model_dir}.")
+    log.info(f"Saved the encoder in {model_dir}. Give it to train or adapt as --encoder={shlex.quote(str(model_dir))}.")
     return results
 
 

@@ -193,7 +193,7 @@ def test_tags_under_any_key(account):
     assert account(jsonl({"tokens": WORDS, "text": " ".join(WORDS), "ne_tags": OUTER})) == ([ENTITIES], [])
     assert account(jsonl(others | {"ne_tags": OUTER})) == ([ENTITIES], [])
     two = jsonl({"tokens": WORDS, "first": INNER, "second": OUTER})
-    with pytest.raises(UserError, match=r"'first' \(--tag_column=2\), 'second' \(--tag_column=3\)"):
+    with pytest.raises(UserError, match=r"'first' \(`tag_column=2`\), 'second' \(`tag_column=3`\)"):
         account(two)
     assert account(two, tag_column=3) == ([ENTITIES], [])
 

@@ -145,7 +145,7 @@ WEBANNO = """\
 def test_webanno(read, capsys):
     assert found(read(WEBANNO)) == [[("Port Velm Inc", "ORG"), ("Oslo", "LOC"), ("a_b", "file_name")]]
     notices = capsys.readouterr().err
-    assert "rejected 'Port Velm' ('LOC')" in notices and "Verb. (--tag_column=8)" in notices
+    assert "rejected 'Port Velm' ('LOC')" in notices and "Verb. (`tag_column=8`)" in notices
     assert found(read(WEBANNO, tag_column=8)) == [[("left", "Verb")]]
 
 

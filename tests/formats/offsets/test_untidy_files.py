@@ -74,7 +74,7 @@ def test_what_may_be_misread_is_named(tmp_path, caplog, name, content, message):
     ("name", "content", "message"),
     [
         ("a.jsonl", record(marks=json.dumps([SPAN])), "seem to be under 'marks'"),
-        ("a.jsonl", record(tokens=["Mira", "left"], entities=[SPAN | {"end": 1}]), "--format=word_spans"),
+        ("a.jsonl", record(tokens=["Mira", "left"], entities=[SPAN | {"end": 1}]), '`format="word_spans"`'),
         ("a.csv", "sentence,name\nMira left,Mira\n", "'sentence', 'name'"),
         ("a.py", f"DATA = [{PAIR}, 3]", "not a pair"),
         ("a.yml", RASA.replace(": go", ":\xa0go"), "no-break spaces"),

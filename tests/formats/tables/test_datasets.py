@@ -96,7 +96,7 @@ def test_every_span_group_of_a_docbin_is_read_or_counted(read, capsys):
     doc.ents = [mira]
     assert found(read(packed())) == [[("Mira", "PER")]]
     notices = capsys.readouterr().err
-    assert "1 span of 'ruler'" in notices and "1 span of 'places', first here. --tag_column=2" in notices
+    assert "1 span of 'ruler'" in notices and "1 span of 'places', first here. `tag_column=2`" in notices
     assert found(read(packed(), tag_column=2)) == [[("Oslo", "LOC")]]
     with pytest.raises(UserError, match="1 for 'ents', 2 for 'places', 3 for 'ruler'"):
         read(packed(), tag_column=4)
