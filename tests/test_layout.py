@@ -24,7 +24,7 @@ ROWS = [
     {"runs"},
     {"tagging"},
     {"redaction"},
-    {"rules"},
+    {"rules", "documents"},
     {"models", "formats", "scoring"},
     {"text", "chain", "pretrained"},
     {"corpus"},

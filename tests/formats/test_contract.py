@@ -8,12 +8,12 @@ import pytest
 
 from tests.formats.samples import FILES, FOLDERS, FOUND, SHAPED, SPANS, TASKS, TEXTS, WORDS, docbin, jsonl, save
 from tests.helpers import found
+from tfner.documents.texts import read_texts
 from tfner.formats import registry
 from tfner.formats.base import Source
 from tfner.formats.detection import detect_format
 from tfner.formats.options import ReadOptions, TextOptions, WriteOptions
 from tfner.formats.reading import input_files, read_records, stream_records
-from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import output_format, write_records
 
 # The files of each format's sample, which holds TEXTS and FOUND. The first name is the path to read.

@@ -8,10 +8,10 @@ import tfner
 from tests.formats.samples import DOCCANO, FILES, FOLDERS, FOUND, NOTE, TEXTS, annotation, jsonl, save, zipped
 from tests.helpers import found
 from tfner import UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.containers import json_files
 from tfner.formats.options import ReadOptions, TextOptions
 from tfner.formats.reading import stream_records
-from tfner.formats.unlabelled.texts import read_texts
 
 
 def as_windows_saves(content):

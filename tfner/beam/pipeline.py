@@ -15,7 +15,6 @@ from tfner.beam.tables import kind_of
 from tfner.core.files import PathLike, expand_home, is_url
 from tfner.core.messages import UserError
 from tfner.core.outputs import check_is_folder_or_new
-from tfner.formats.options import FieldOptions
 
 _LOCAL_RUNNER = "FnApiRunner"  # Beam's own default would download a program, Prism, which has no --direct_num_workers.
 
@@ -49,13 +48,15 @@ def tag_files(
         id_field: The one to pass on as each record's id. By default that is id, if there is one.
         options: Beam's options. Without a runner, the pipeline runs on this machine.
     """
-    input, output = _as_name(input), _as_name(output)
-    if not (files := list_files(input, "--input")):
+    input = _as_name(input)
+    output = _as_name(output)
+    files = list_files(input, "--input")
+    if not files:
         raise UserError(f"--input: no file matches {input}. Check the name.")
     kind, *others = set(map(kind_of, files))
     if others:
         raise UserError(f"--input: {input} matches both Parquet and JSONL files. Tag each kind by itself.")
-    table = kind(files[0], FieldOptions(text_field, id_field))
+    table = kind(files[0], text_field, id_field)
     _check_output(output)
     handler.check_model()
 

@@ -12,9 +12,9 @@ from tfner.core.messages import UserError, log, warn_ignored
 from tfner.core.model_folder import read_manifest, read_model
 from tfner.core.process import start_tensorflow
 from tfner.core.settings import Settings, fields_of
+from tfner.documents.registry import open_document
 from tfner.exporting.deployment import URL
 from tfner.formats.options import TextOptions
-from tfner.formats.unlabelled.texts import format_of
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import PrecisionOptions
 from tfner.rules.definitions import read_rules
@@ -62,7 +62,7 @@ def _client(given: Settings) -> Client:
 def text_options(given: Settings) -> TextOptions:
     """Returns how to read --input. A text file is one document to a model that learned from documents."""
     source, options = given.get("input"), TextOptions.pick(given)
-    if options.format != "auto" or not (source and source.is_file() and format_of(source, options) == "text"):
+    if options.format != "auto" or not (source and source.is_file() and open_document(source, options).kind == "text"):
         return options
     if "server" in given:
         reads_documents = _client(given).reads_documents

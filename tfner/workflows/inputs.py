@@ -12,9 +12,9 @@ from tfner.core.files import SURROGATE, PathLike
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Record, text_records
 from tfner.corpus.splits import text_key
+from tfner.documents.texts import read_texts
 from tfner.formats.options import FieldOptions, ReadOptions, TextOptions
 from tfner.formats.reading import Data, read_labelled
-from tfner.formats.unlabelled.texts import read_texts
 
 Texts = PathLike | Iterable[str | Record]
 

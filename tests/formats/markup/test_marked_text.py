@@ -6,8 +6,8 @@ import tfner
 from tests.formats.samples import save
 from tests.helpers import found
 from tfner import UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.options import TextOptions
-from tfner.formats.unlabelled.texts import read_texts
 
 RASA = """\
 version: "3.1"

@@ -6,9 +6,9 @@ import pytest
 
 import tfner
 from tfner import UserError
+from tfner.documents.rewriting import Rewriting
+from tfner.documents.texts import read_texts
 from tfner.formats.options import RewriteOptions, TextOptions
-from tfner.formats.rewriting.files import Rewriting
-from tfner.formats.unlabelled.texts import read_texts
 
 SPAN = {"start": 0, "end": 4, "label": "PER"}
 PAIR = '("Mira left", {"entities": [(0, 4, "PER")]})'

@@ -12,9 +12,9 @@ import tfner
 from tests.formats.samples import jsonl, save
 from tests.helpers import found
 from tfner import UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.options import ReadOptions, TextOptions
 from tfner.formats.reading import read_gold_and_predictions, stream_records
-from tfner.formats.unlabelled.texts import read_texts
 
 ROW = {"text": "Mira left", "entities": [{"start": 0, "end": 4, "label": "PER"}]}
 CONTENTS = {"jsonl": jsonl(ROW), "yml": "nlu:\n- intent: a\n  examples: |\n    - [Mira](PER) left\n"}

@@ -15,10 +15,10 @@ import tfner
 from tests.formats.samples import FOUND, SPANS, TEXTS, WORDS, jsonl
 from tests.helpers import found, marked, snapshot, write
 from tfner import Entity, Record, UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.containers import arrow_writing, json_files
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.tables.data_frame import to_frame
-from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import save_records
 
 NAMES = ["B-LOC", "O", "I-LOC", "B-PER"]

@@ -13,9 +13,9 @@ from tfner.cli import tagger_flags
 from tfner.cli.flags import MODEL_INPUT, OUTPUT, Flag, option_flags
 from tfner.cli.printing import write_tagged
 from tfner.core.messages import UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.reading import input_files, prefetch_first, read_records
-from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import check_destination
 from tfner.models.options import PrecisionOptions
 from tfner.workflows.suggest import suggest

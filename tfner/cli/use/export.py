@@ -11,10 +11,10 @@ from typing import Any
 
 from tfner.cli.flags import MODEL_INPUT, Flag, option_flags
 from tfner.cli.tagger_flags import RULES
+from tfner.documents.texts import read_texts
 from tfner.exporting import deployment
 from tfner.exporting.export import export
 from tfner.formats.options import TextOptions
-from tfner.formats.unlabelled.texts import read_texts
 from tfner.models.options import PrecisionOptions
 
 FLAGS = [

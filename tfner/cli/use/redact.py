@@ -13,8 +13,8 @@ from typing import Any
 from tfner.cli import tagger_flags
 from tfner.cli.flags import Flag, option_flags
 from tfner.cli.streams import input_is_waiting
+from tfner.documents.rewriting import Rewriting
 from tfner.formats.options import RewriteOptions
-from tfner.formats.rewriting.files import Rewriting
 from tfner.tagging.base import RedactionOptions
 
 FLAGS = [

@@ -18,9 +18,9 @@ from tfner.cli.printing import write_tagged
 from tfner.cli.streams import input_is_waiting
 from tfner.core.messages import UserError, counted
 from tfner.corpus.records import Record
+from tfner.documents.texts import read_texts
 from tfner.formats.options import TextOptions, WriteOptions
 from tfner.formats.reading import input_files, prefetch_first
-from tfner.formats.unlabelled.texts import read_texts
 from tfner.formats.writing import check_destination
 from tfner.tagging.base import ScoreOptions
 

@@ -51,8 +51,10 @@ def announce_files(folder: Path, files: list[Path], *suffixes: str) -> None:
     )
 
 
-def objects_at(path: Path, encoding: str) -> Objects:
-    """Yields the objects of a JSON file, or of all JSON files in a zip or a folder."""
+def objects_at(path: Path | None, encoding: str) -> Objects:
+    """Yields the objects of a JSON file, of all JSON files in a zip or a folder, or of standard input for None."""
+    if path is None:
+        return read_objects(read_lines(None, encoding), "standard input", lenient=True)
     return itertools.chain.from_iterable(objects_by_file(path, encoding))
 
 
@@ -156,28 +158,35 @@ def first_list(value: dict[str, Any], keys: Iterable[str]) -> Any:
     return next((value[key] for key in keys if isinstance(value.get(key), list)), None)
 
 
-def _in_document(text: str, name: object, line: int) -> Iterator[tuple[str, Any]]:
+def skip_spaces(text: str, position: int) -> int:
+    """Returns the first position from this one that is not white space."""
+    return _SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+
+def _in_document(text: str, name: object, first_line: int) -> Iterator[tuple[str, Any]]:
     """Decodes one item at a time to find its line. Items that share a line also get their number."""
-    decoder, first_line, counted_to, number = json.JSONDecoder(), line, 0, 0
-
-    def skip(position: int) -> int:
-        return _SPACE.match(text, position).end()  # type: ignore[union-attr]
-
-    position = skip(0)
+    decoder = json.JSONDecoder()
+    line = first_line
+    counted_to = number = 0
+    position = skip_spaces(text, 0)
     is_array = text.startswith("[", position)
-    position = skip(position + is_array)
+    if is_array:
+        position = skip_spaces(text, position + 1)
     try:
         while not text.startswith("]", position) if is_array else position < len(text):
-            breaks, number = text.count("\n", counted_to, position), number + 1
-            line, counted_to = line + breaks, position
+            number += 1
+            breaks = text.count("\n", counted_to, position)
+            line += breaks
+            counted_to = position
             value, position = decoder.raw_decode(text, position)
             yield f"{name}:{line}" + ("" if breaks or number == 1 else f" (item {number})"), value
-            position = skip(position)
-            if is_array and not text.startswith((",", "]"), position):
+            position = skip_spaces(text, position)
+            if text.startswith(",", position):
+                position = skip_spaces(text, position + 1)
+            elif is_array and not text.startswith("]", position):
                 raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
-            position = skip(position + text.startswith(",", position))
         if text[position + 1 :].strip():
-            raise json.JSONDecodeError("Extra data", text, skip(position + 1))
+            raise json.JSONDecodeError("Extra data", text, skip_spaces(text, position + 1))
     except (ValueError, RecursionError) as error:
         line = first_line + error.lineno - 1 if isinstance(error, json.JSONDecodeError) else line
         raise _invalid(f"{name}:{line}", error, "Check that the file was saved whole.") from None

@@ -23,11 +23,12 @@ HEADER_ROWS = 10  # The header is among this many first rows. A title, or Excel'
 DELIMITERS = ",;|\t"
 _MAX_HEADER_CHARACTERS = 100_000
 _PADDING = " \t\xa0\ufeff"
+_Body = Iterator[tuple[range, list[Any]]]
 HeaderTest = Callable[[list[str]], bool]  # Whether a row, as `folded` gives it, is the header that a caller looks for.
 
 
 class Table:
-    """A header, and the rows below it.
+    """A header, and the rows below it, which can be read only once.
 
     Attributes:
         name: What messages call the table.
@@ -87,25 +88,43 @@ class Spreadsheet(Table):
 
     Attributes:
         above: The cells of the rows above the header, such as a title.
+        min_cells: A row that is not blank and has fewer cells is an error.
     """
 
-    above: Sequence[Sequence[Any]] = ()
+    def __init__(self, name: object, header: Sequence[Any], body: _Body, above: Sequence[list[Any]] | None) -> None:
+        """`above` is None if the header is not in the file."""
+        super().__init__(name, list(map(as_text, header)), 0 if above is None else len(above) + 1)
+        self.above = above or []
+        self.min_cells = 0
+        self._top = [] if above is None else [*above, list(header)]
+        self._body = body
 
-    def cells(self) -> Iterator[tuple[int, list[Any]]]:
-        """Yields the number and the cells of every row below the header, as the file has them."""
-        raise NotImplementedError
+    def all_rows(self) -> _Body:
+        """Yields every row from the first, with the numbers of its lines, and its cells as the file has them."""
+        for number, cells in enumerate(self._top, 1):
+            yield range(number, number + 1), cells
+        width = len(self.header)
+        for numbers, cells in self._body:
+            is_long = len(cells) > width and not is_blank(cells[width:])
+            if is_long or (len(cells) < self.min_cells and not is_blank(cells)):
+                raise UserError(
+                    f"{self.name}:{numbers.start}: the row has {len(cells)} fields and the header has {width}. "
+                    "Put quotes around a cell that holds the separator or a line break."
+                )
+            yield numbers, cells
 
     def is_header(self, cells: Sequence[Any]) -> bool:
         """Returns whether a row repeats the header, as it does where files were joined."""
         return len(self.header) > 1 and folded(cells[:1]) == self.header[:1] and folded(cells) == self.header
 
     def rows(self, columns: Collection[str] | None = None) -> Objects:
-        for number, cells in self._full_rows():
-            if len(cells) == 1 or not is_blank(cells):  # In a lone column, an empty cell is a value.
+        for number, cells in self._data_rows():
+            if not is_blank(cells):
                 yield f"{self.name}:{number}", dict(zip(self.names, cells, strict=True))
 
     def text_rows(self) -> Iterator[tuple[int, list[str]]]:
-        return ((number, list(map(as_text, cells))) for number, cells in self._full_rows())
+        for number, cells in self._data_rows():
+            yield number, [cell if type(cell) is str else as_text(cell) for cell in cells]
 
     def objects(self) -> Objects:
         for number, cells in self.text_rows():
@@ -113,11 +132,11 @@ class Spreadsheet(Table):
                 row = {name: parsed_cell(name, cell) for name, cell in zip(self.header, cells, strict=True)}
                 yield f"{self.name}:{number}", row
 
-    def _full_rows(self) -> Iterator[tuple[int, list[Any]]]:
+    def _data_rows(self) -> Iterator[tuple[int, list[Any]]]:
         width = len(self.header)
-        for number, cells in self.cells():
-            if not self.is_header(cells):
-                yield number, cells[:width] + [""] * (width - len(cells))
+        for numbers, cells in self.all_rows():
+            if numbers.start > self.line and not self.is_header(cells):
+                yield numbers.start, cells[:width] + [""] * (width - len(cells))
 
 
 class SheetTable(Spreadsheet):
@@ -128,47 +147,23 @@ class SheetTable(Spreadsheet):
             return fits(folded(rows[index])), count_filled(rows[index]) > 1  # A title may fit too.
 
         index = max(range(min(len(rows), HEADER_ROWS)), key=likelihood)
-        super().__init__(name, list(map(as_text, rows[index])), index + 1)
-        self.above = rows[:index]
-        self.sheet = rows
-
-    def cells(self) -> Iterator[tuple[int, list[Any]]]:
-        return enumerate(self.sheet[self.line :], self.line + 1)
+        body = ((range(number, number + 1), cells) for number, cells in enumerate(rows[index + 1 :], index + 2))
+        super().__init__(name, rows[index], body, rows[:index])
 
 
 class CsvTable(Spreadsheet):
-    """The `lines` below a `header`, which can be read only once. Every cell is a string.
-
-    Attributes:
-        min_cells: A row that is not blank and has fewer cells is an error. Other short rows are filled up.
-    """
-
-    min_cells = 0
+    """The `lines` below a `header`. Every cell is a string."""
 
     def __init__(
-        self, name: object, header: Sequence[str], dialect: csv_tables.Dialect, lines: Iterator[str], line: int = 0
+        self,
+        name: object,
+        header: Sequence[str],
+        dialect: csv_tables.Dialect,
+        lines: Iterator[str],
+        above: Sequence[list[str]] | None = None,
     ) -> None:
-        super().__init__(name, header, line)
+        super().__init__(name, header, dialect.parse(lines, name, 1 if above is None else len(above) + 2), above)
         self.dialect = dialect
-        self.lines = lines
-
-    def cells(self) -> Iterator[tuple[int, list[str]]]:
-        return ((numbers.start, cells) for numbers, cells in self.cells_with_lines())
-
-    def cells_with_lines(self) -> Iterator[tuple[range, list[str]]]:
-        """Like `cells`, with the numbers of all the lines that each row takes."""
-        width = len(self.header)
-        for numbers, cells in self.dialect.parse(self.lines, self.name, self.line + 1):
-            is_long = len(cells) > width and not is_blank(cells[width:])
-            if is_long or (len(cells) < self.min_cells and not is_blank(cells)):
-                raise UserError(
-                    f"{self.name}:{numbers.start}: the row has {len(cells)} fields and the header has {width}. "
-                    "Put quotes around a cell that holds the separator or a line break."
-                )
-            yield numbers, cells
-
-    def text_rows(self) -> Iterator[tuple[int, list[str]]]:
-        return self._full_rows()
 
 
 def is_typed_table(path: Path) -> bool:
@@ -236,9 +231,8 @@ def open_csv(
     if may_be_dump and delimiter == "\t" and '"' not in header_line:
         lines = csv_tables.with_csv_quoting(lines, len(cells))
     dialect = csv_tables.Dialect(delimiter, is_spaced=f"{delimiter} " in header_line)
-    table = CsvTable(name, cells, dialect, lines, number)
-    table.above = [[] if csv_tables.declared_delimiter(line) else dialect.split(line) for line in start[: number - 1]]
-    return table
+    above = [[] if csv_tables.declared_delimiter(line) else dialect.split(line) for line in start[: number - 1]]
+    return CsvTable(name, cells, dialect, lines, above)
 
 
 class _Header(NamedTuple):

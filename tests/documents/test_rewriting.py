@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from tests.formats.samples import save
 from tests.helpers import snapshot
 from tfner import Record, UserError
+from tfner.documents.rewriting import Rewriting
 from tfner.formats.options import RewriteOptions
-from tfner.formats.rewriting.files import Rewriting
 
 CELLS = st.lists(
     st.sampled_from(["Mira", "a", " ", ",", ";", "\t", '"', "\n", "\r\n", "é", "\\", "{", ":"]), max_size=5

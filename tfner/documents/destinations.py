@@ -7,31 +7,27 @@ from pathlib import Path
 from tfner.core.files import is_gzip_name, suffix_of
 from tfner.core.messages import UserError
 from tfner.core.outputs import check_output
-from tfner.formats.containers import arrow_files
-from tfner.formats.containers.csv_tables import TABLE_SUFFIXES
-from tfner.formats.containers.json_files import JSON_SUFFIXES
-
-_KIND_OF_SUFFIX = dict.fromkeys(TABLE_SUFFIXES, "csv") | dict.fromkeys(JSON_SUFFIXES, "jsonl")
-_BINARY_SUFFIXES = (*arrow_files.SUFFIXES, ".xlsx")
+from tfner.documents.base import Document, TextDocument
+from tfner.documents.registry import KINDS
 
 
-def check_file_output(
-    source: Path | None, output: Path | None, kind: str, *, overwrite: bool, other_inputs: Iterable[Path]
-) -> None:
-    check_output(output, overwrite=overwrite, inputs=[source or Path("/dev/stdin"), *other_inputs])
-    if kind in ("arrow", "workbook") and source:
-        if output is None or is_gzip_name(output) or suffix_of(output) != suffix_of(source):
+def check_file_output(document: Document, output: Path | None, *, overwrite: bool, inputs: Iterable[Path]) -> None:
+    source = document.path or Path("/dev/stdin")
+    check_output(output, overwrite=overwrite, inputs=[source, *inputs])
+    suffix = suffix_of(output) if output else None
+    if not isinstance(document, TextDocument):
+        if output is None or is_gzip_name(output) or suffix != suffix_of(source):
             raise UserError(
                 f"{source} is written back as the same kind of file. Give an --output named *{source.suffix}."
             )
-    elif output and suffix_of(output) in _BINARY_SUFFIXES:
-        raise UserError(f"--output is {output}, but the input is text, and is written back as that. Change the name.")
-    if output is None or (source and suffix_of(source) == suffix_of(output)):
         return
-    if (promised := _KIND_OF_SUFFIX.get(suffix_of(output), kind)) != kind:
+    promised = next((kind for kind in KINDS if kind.has_fields and suffix in kind.suffixes), type(document))
+    if not issubclass(promised, TextDocument):
+        raise UserError(f"--output is {output}, but the input is text, and is written back as that. Change the name.")
+    if promised.kind != document.kind and suffix != suffix_of(source):
         raise UserError(
-            f"--output is {output}, but the input is read as {kind}, and is written back as that. "
-            f"Change the name, or add --format={promised} if that is what the input holds."
+            f"--output is {output}, but the input is read as {document.kind}, and is written back as that. "
+            f"Change the name, or add --format={promised.kind} if that is what the input holds."
         )
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfner import UserError
+from tfner.documents.texts import read_texts
 from tfner.formats.options import TextOptions
-from tfner.formats.unlabelled.texts import read_texts
 
 
 def texts(path, content=None, **options):

@@ -1,1 +1,0 @@
-"""Reads texts to tag, from files, tables and folders."""
