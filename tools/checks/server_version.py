@@ -8,6 +8,7 @@ tag and redact the texts of FILE and some edge cases as its model does in tfner.
 
 import contextlib
 import mmap
+import os
 import re
 import subprocess
 from collections.abc import Iterable
@@ -50,7 +51,7 @@ def main(arguments: list[str]) -> None:
     (packages,) = python.parents[1].glob("lib/*/site-packages")
     hide_icu_data([*packages.glob("tensorflow_text/**/*.so"), packages / "tensorflow/libtensorflow_cc.so.2"])
     ops = (CHECKOUT / "tests/exporting/server_ops.txt").read_text().split("\n\n")[1].split()
-    subprocess.run([python, "-c", _CHECK_OPS, *ops], check=True)
+    subprocess.run([python, "-c", _CHECK_OPS, *ops], check=True, env=os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"})
     print(f"All {len(ops)} ops have a kernel.")
     texts = [record.text for record in tfner.read(flags.file)]
     texts += [*texts_to_check(texts[0].split()), " ".join(" ".join(texts).split()[:5000])]
@@ -60,6 +61,8 @@ def main(arguments: list[str]) -> None:
 
 
 def _compare(tagger: tfner.Tagger, session: SessionTagger, records: list[tfner.Record]) -> str:
+    tagger.network.encoder.prepare_export()  # In int8, another kernel would round otherwise.
+    tagger.warns_of_unread = session.warns_of_unread = False
     is_quantised = tagger.precision != "float32"
     tagged = [list(side.tag_records(records)) for side in (tagger, session)]
     check_equal(*tagged, is_quantised=is_quantised)
