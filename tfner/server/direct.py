@@ -9,6 +9,7 @@ import numpy as np
 
 from tfner.client.protocol import TEXT
 from tfner.core.model_folder import read_model
+from tfner.core.process import usable_cores
 from tfner.rules.definitions import read_rules
 from tfner.server.versions import Served, Version, start_tensorflow_for
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
@@ -53,7 +54,8 @@ class ModelVersion:
         files = read_model(model_dir)
         check_model(files)
         added_rules = read_rules(rules)
-        start_tensorflow_for(files.encoder_name)
+        # A long text keeps about two threads busy, and would hold up the sentences if there were no others.
+        start_tensorflow_for(files.encoder_name, TF_NUM_INTEROP_THREADS=str(usable_cores() + 2))
         tagger = open_tagger(files, precision, added_rules)
         fingerprint = secrets.token_hex(4)  # The next start may have other weights, rules or precision.
         version = Version(1, tagger.types, fingerprint, DirectSession(tagger))

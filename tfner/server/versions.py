@@ -130,10 +130,9 @@ class Versions:
         return version
 
 
-def start_tensorflow_for(encoder: str) -> None:
+def start_tensorflow_for(encoder: str, **environment: str) -> None:
     """Starts TensorFlow as suits a process that only tags with this encoder, on the CPU."""
-    kind = encoder_kind(encoder)
-    start_tensorflow({**kind.tagging_environment, "CUDA_VISIBLE_DEVICES": "-1"})
+    start_tensorflow({**encoder_kind(encoder).tagging_environment, "CUDA_VISIBLE_DEVICES": "-1", **environment})
 
 
 def load_version(path: Path) -> Version:
