@@ -84,6 +84,71 @@ def test_a_hosts_handler_gets_the_messages_with_control_characters_escaped():
     assert (result.stdout, result.stderr) == ("host got tfner WARNING the text \\x1b[2J\\u202e is 100% odd\n", "")
 
 
+WATCHFUL_HOST = """
+import csv, gc, json, logging, os, pathlib, random, signal, sys, warnings
+import huggingface_hub, keras, numpy, pyarrow, scipy.optimize, sklearn.metrics, starlette.convertors, tensorflow_text
+import tensorflow as tf
+from transformers import AutoConfig, AutoTokenizer  # What the libraries do as they are imported is not tfner's doing.
+
+def state(loggers):
+    return {
+        "variables": dict(os.environ),
+        "loggers": {each.name: (each.level, each.propagate, each.handlers[:], each.filters[:]) for each in loggers},
+        "log filters": [handler.filters[:] for each in loggers for handler in each.handlers],
+        "warnings": warnings.filters[:],
+        "collector": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
+        "signals": [signal.getsignal(number) for number in signal.valid_signals()],
+        "blocked modules": [name for name, module in sys.modules.items() if module is None],
+        "interpreter": (sys.path[:], sys.getrecursionlimit(), sys.stdout, sys.stderr, os.fstat(2).st_ino, os.getcwd()),
+        "csv": csv.field_size_limit(),
+        "random": (random.getstate(), repr(numpy.random.get_state())),
+        "numpy": (numpy.geterr(), numpy.get_printoptions()),
+        "hub": huggingface_hub.utils.are_progress_bars_disabled(),
+        "convertors": dict(starlette.convertors.CONVERTOR_TYPES),
+        "keras": (keras.config.floatx(), keras.config.dtype_policy().name),
+        "tensorflow": (
+            tf.config.experimental.tensor_float_32_execution_enabled(),
+            tf.config.optimizer.get_experimental_options(),
+            tf.config.get_soft_device_placement(),
+        ),
+    }
+
+loggers = [logging.root, *map(logging.getLogger, list(logging.root.manager.loggerDict))]
+before = state(loggers)
+import tfner
+
+folder, encoder = map(pathlib.Path, sys.argv[1:])
+public = [getattr(tfner, name) for name in tfner.__all__]
+(folder / "words.csv").write_text("sentence,word,tag\\n1,Mira,B-PER\\n1,left,O\\n")
+records = tfner.read(folder / "words.csv")
+tagger = tfner.train(records, model_dir=folder / "model", encoder=encoder)
+tagger.redact(["Mira left"])
+try:
+    tfner.train(records, model_dir=folder / "other", encoder="no/such-model")
+except tfner.UserError as error:
+    print(error, file=sys.stderr)
+after = state(loggers)
+print(json.dumps([name for name in before if before[name] != after[name]]))
+"""
+
+
+def test_nothing_else_is_changed(tmp_path, encoder):
+    """The host has imported TensorFlow, so even the variables stay."""
+    result = run_host(WATCHFUL_HOST, tmp_path, encoder, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path))
+    assert "'no/such-model' is not fully cached" in result.stderr
+    assert json.loads(result.stdout) == []
+
+
+def test_reading_and_the_client_need_no_file_locks():
+    """Windows has no `fcntl`."""
+    program = """
+import sys; sys.modules["fcntl"] = None
+import tfner
+print(tfner.Client.__name__, len(tfner.read("tfner/cli/demo_data/test.jsonl")))
+"""
+    assert run_host(program).stdout == "Client 20\n"
+
+
 OTHER_BACKEND_HOST = """
 import importlib, sys, types, tfner
 

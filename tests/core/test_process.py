@@ -68,3 +68,12 @@ def test_memory_grows_unless_the_user_has_chosen(machine, variables, chosen, exp
     os.environ.update(variables)
     process.start_tensorflow()
     assert os.environ.get(GROWTH) == expected
+
+
+@pytest.mark.parametrize(("flags", "expected"), [(["avx", "avx2"], "1"), (["avx"], None)])
+def test_onednn_is_turned_on_only_with_avx2(monkeypatch, flags, expected):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(process, "cpu_flags", lambda: flags)
+    monkeypatch.setattr(process, "sys", SimpleNamespace(modules={}))  # As before TensorFlow is imported.
+    process.start_tensorflow()
+    assert os.environ.get("TF_ENABLE_ONEDNN_OPTS") == expected

@@ -22,8 +22,6 @@ COMMANDS = {  # The package that holds each command's module.
 def main() -> None:
     """Sets up what belongs to a whole process, and which the library therefore leaves alone, and runs the command."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    if sys.argv[1:2] != ["compare"]:  # Keras would spend half a second on importing it.
-        sys.modules["matplotlib"] = None  # type: ignore[assignment]
     streams.set_up()
     gc.set_threshold(50_000, 50)  # Records are many, and have no cycles.
     for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind as on Ctrl-C, to remove temporary files. nohup still wins.

@@ -78,8 +78,24 @@ def _as_keyword(match: re.Match[str]) -> str:
 def log_to_stderr(level: int = logging.INFO) -> None:
     """Prints tfner's messages. Only tfner's own programs call this: a host program configures logging itself."""
     # A handler like the last resort looks `sys.stderr` up each time, and a progress bar replaces that while it runs.
-    log.handlers, log.propagate = [type(logging.lastResort or logging.StreamHandler())()], False
+    log.handlers = [type(logging.lastResort or logging.StreamHandler())()]
+    log.propagate = False
     log.setLevel(level)
+
+
+@contextlib.contextmanager
+def only_errors(library: str) -> Iterator[None]:
+    """Drops a library's log messages below ERROR during the block. Its logger's level stays the host's choice."""
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    logger = logging.getLogger(library)
+    with contextlib.ExitStack() as stack:
+        for part in (logger, *logger.handlers):
+            part.addFilter(is_error)
+            stack.callback(part.removeFilter, is_error)
+        yield
 
 
 def warn_ignored(setting: str, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""Starts TensorFlow, and holds everything that tfner changes in the process that hosts it."""
+"""Starts TensorFlow, and tunes the process for it. docs/reference/python.md lists what a host program may notice."""
 
 import contextlib
 import ctypes
@@ -12,7 +12,9 @@ from pathlib import Path
 
 from tfner.core.messages import UserError, log
 
-_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3  # Parameters of glibc's mallopt.
+# Parameters of glibc's mallopt.
+_M_TOP_PAD = -2
+_M_MMAP_THRESHOLD = -3
 _BACKEND_ADVICE = (
     "tfner needs the backend 'tensorflow'. Set the environment variable KERAS_BACKEND=tensorflow, which wins over "
     "~/.keras/keras.json, and start Python again."
@@ -35,12 +37,12 @@ def check_keras_backend() -> None:
         import keras
     except (ImportError, ValueError) as error:  # The backend is not installed, or is unknown.
         raise UserError(f"Keras cannot start its backend: {error}. {_BACKEND_ADVICE}") from error
-    if (backend := keras.config.backend()) != "tensorflow":
-        raise UserError(f"Keras uses the backend {backend!r} in this process. {_BACKEND_ADVICE}")
+    if keras.config.backend() != "tensorflow":
+        raise UserError(f"Keras uses the backend {keras.config.backend()!r} in this process. {_BACKEND_ADVICE}")
 
 
 def _tune_process(environment: Mapping[str, str]) -> None:
-    """Makes all of tfner's process-wide changes, which can halve the time of a step. The user's own variables win."""
+    """Makes the lasting changes to the process, which can halve the time of a step. The user's own variables win."""
     if platform.libc_ver()[0] == "glibc":  # Keep freed memory, as the next step needs tensors of the same sizes.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_TOP_PAD, 64 << 20)
@@ -57,8 +59,11 @@ def _tune_process(environment: Mapping[str, str]) -> None:
 
     # TensorFlow would take all of every GPU's memory at once. Unlike `set_memory_growth`, the variable is no error
     # once TensorFlow has run something.
-    gpus, get_growth = config.list_physical_devices("GPU"), config.experimental.get_memory_growth
-    if gpus and all(get_growth(gpu) is None and not config.get_logical_device_configuration(gpu) for gpu in gpus):
+    gpus = config.list_physical_devices("GPU")
+    if gpus and all(
+        config.experimental.get_memory_growth(gpu) is None and not config.get_logical_device_configuration(gpu)
+        for gpu in gpus
+    ):
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
@@ -130,11 +135,11 @@ def _driver_has_gpu() -> bool:
 
 @contextlib.contextmanager
 def _stderr_silenced() -> Iterator[None]:
-    saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(null, 2)
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as null:
+        os.dup2(null.fileno(), 2)
     try:
         yield
     finally:
         os.dup2(saved, 2)
         os.close(saved)
-        os.close(null)

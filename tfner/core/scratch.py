@@ -5,7 +5,6 @@ scratch folder that can be locked belongs to a dead run, and the next run in the
 """
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -32,7 +31,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
             path = parent / f".tfner-{uuid.uuid4().hex}"
             path.mkdir(0o700)
             with contextlib.suppress(OSError):  # Some network file systems have no locks. Nothing is removed there.
-                stack.enter_context(_locked(path, fcntl.LOCK_SH))
+                stack.enter_context(locked(path, exclusive=False))
             if path.exists():  # Another run may have taken it for abandoned before it was locked.
                 break
         stack.callback(shutil.rmtree, path, ignore_errors=True)
@@ -42,15 +41,26 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 def _remove_abandoned(parent: Path) -> None:
     for path in parent.glob(".tfner-*"):
         if _NAME.fullmatch(path.name):
-            with contextlib.suppress(OSError), _locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                (shutil.rmtree if path.is_dir() else os.unlink)(path)
+            with contextlib.suppress(OSError), locked(path, exclusive=True):
+                remove(path)
+
+
+def remove(path: Path) -> None:
+    """Removes a file, or a folder with all that it holds."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 @contextlib.contextmanager
-def _locked(path: Path, operation: int) -> Iterator[None]:
+def locked(path: Path, *, exclusive: bool) -> Iterator[None]:
+    """Locks a file or a folder. A shared lock waits, and an exclusive one raises `BlockingIOError` if it is taken."""
+    import fcntl  # Windows lacks it, and can still read files and call a server.
+
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
-        fcntl.flock(descriptor, operation)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
         yield
     finally:
         os.close(descriptor)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError, only_errors, quoted
 
 _ADVICE = {  # By the flag that names the model: what to give it, and what else to say if the network fails.
     "--encoder": (
@@ -16,9 +16,8 @@ _ADVICE = {  # By the flag that names the model: what to give it, and what else 
 
 def download(name: str, patterns: list[str], revision: str | None = None, flag: str = "--encoder") -> Path:
     """Fetches the model's files that match `patterns`. Returns their cache folder, whose name is the revision."""
-    import huggingface_hub
     import tqdm.auto
-    from huggingface_hub import errors
+    from huggingface_hub import errors, snapshot_download
 
     class Bar(tqdm.auto.tqdm):
         """A progress bar that shows only on a terminal, and only once a download has taken a second."""
@@ -26,10 +25,10 @@ def download(name: str, patterns: list[str], revision: str | None = None, flag: 
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords | {"disable": None, "delay": 1})
 
-    huggingface_hub.logging.set_verbosity_error()
     advice, if_offline = _ADVICE[flag]
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, revision=revision, tqdm_class=Bar))
+        with only_errors("huggingface_hub"):
+            return Path(snapshot_download(name, allow_patterns=patterns, revision=revision, tqdm_class=Bar))
     except errors.HFValidationError:
         raise UserError(f"{flag}: {quoted(name)} is not a folder, nor the name of a hub model. {advice}") from None
     except errors.RevisionNotFoundError:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tfner.core.files import checksum, expand_home
-from tfner.core.messages import UserError, listed, quoted
+from tfner.core.messages import UserError, listed, only_errors, quoted
 from tfner.pretrained import bert_family, hub
 from tfner.pretrained.packaged import Base
 from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
@@ -76,10 +75,11 @@ def _read_config(path: Path, name: str, flag: str) -> Any:
             f"{flag}: {quoted(name)} has the architecture {quoted(kind)}{detail}. tfner runs only "
             f"{listed(bert_family.FAMILIES)}. Name a model of one of those."
         )
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It would warn that PyTorch is missing.
-    import transformers
+    with only_errors("transformers"):  # It would warn that PyTorch is missing.
+        import transformers
 
-    return transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
+    with only_errors("transformers"):  # Its handler exists only now.
+        return transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
 
 
 def _read(path: Path, name: str, config: Any, flag: str, digest: str | None = None) -> Checkpoint:
@@ -119,7 +119,8 @@ def _download_advice(path: Path) -> str:
 @contextlib.contextmanager
 def _explaining_errors(flag: str, name: object, advice: str) -> Iterator[None]:
     try:
-        yield
+        with only_errors("transformers"):
+            yield
     except UserError:
         raise
     except Exception as error:  # The tokenizers library raises plain `Exception` for a broken file.

@@ -1,10 +1,7 @@
 """The folder in which an unfinished run keeps its fingerprint, its checkpoints and its TensorBoard events."""
 
 import contextlib
-import fcntl
 import json
-import os
-import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +12,7 @@ import numpy as np
 from tfner.core import model_folder
 from tfner.core.messages import UserError, quoted
 from tfner.core.outputs import atomic_write, output_folder
+from tfner.core.scratch import locked, remove
 from tfner.runs.fingerprint import Fingerprint
 
 EVENTS = "tensorboard"
@@ -66,9 +64,8 @@ class Workspace:
     def locked(self, fingerprint: Fingerprint, *, overwrite: bool) -> Iterator[None]:
         """Takes the model folder for one run. A `UserError` leaves nothing behind, unless the run could be resumed."""
         with output_folder(self._model_dir), contextlib.ExitStack() as stack:
-            stack.callback(os.close, lock := os.open(self._model_dir, os.O_RDONLY))
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.enter_context(locked(self._model_dir.resolve(), exclusive=True))
             except BlockingIOError:
                 raise UserError(f"--model_dir: another run is training in {self._model_dir}. Name another.") from None
             model_folder.check_destination(self._model_dir, overwrite=overwrite)
@@ -118,4 +115,4 @@ class Workspace:
         for arrays in self.path.glob("*.npz"):  # These go first, so that a kill cannot leave them unidentified.
             arrays.unlink()
         for entry in self.path.iterdir():
-            (shutil.rmtree if entry.is_dir() else os.unlink)(entry)
+            remove(entry)

@@ -79,12 +79,11 @@ class Table(NamedTuple):
 
     def parsed_rows(self, min_cells: int) -> Iterator[tuple[range, list[str]]]:
         """Yields the numbers of each row's lines, and its cells as they are. Refuses too many cells, or too few."""
-        csv.field_size_limit(sys.maxsize)
         reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=True)
         width = len(self.header)
         line = self.line + 1
         try:
-            for cells in reader:
+            for cells in iter(lambda: _next_row(reader), None):
                 if any(map(str.strip, cells[width:])) or (len(cells) < min_cells and any(map(str.strip, cells))):
                     raise UserError(
                         f"{self.name}:{line}: the row has {len(cells)} fields and the header has {width}. "
