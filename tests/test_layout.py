@@ -15,8 +15,9 @@ from tfner.cli.main import COMMANDS, command_module
 PACKAGE = Path(tfner.__file__).parent
 ROWS = [
     {"__init__", "__main__"},
+    {"beam"},
     {"cli"},
-    {"comparison", "beam", "server"},
+    {"comparison", "server"},
     {"workflows", "exporting"},
     {"client"},
     {"recipes"},

@@ -61,7 +61,8 @@ def test_two_worker_processes_write_the_records_of_tag(model_dir, tmp_path, expe
     for part in range(4):
         write_jsonl(tmp_path / f"part-{part}.jsonl", ROWS[part::4])
     with (tmp_path / "part-2.jsonl").open("ab") as file:
-        file.write(b'\n{"body": "cut \xff')
+        file.write(b'\n// A comment\n{"body": "cut \xff')
+    (tmp_path / "part-0.jsonl").write_text((tmp_path / "part-0.jsonl").read_text().replace("1.5}", "1.5,}"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     flags = [f"--model_dir={model_dir}", "--input=part-*.jsonl", "--output=out", "--text_field=body", "--id_field=key"]
     assert main([*flags, "--direct_num_workers=2", "--direct_running_mode=multi_processing"]) == 1
@@ -75,7 +76,8 @@ def test_two_worker_processes_write_the_records_of_tag(model_dir, tmp_path, expe
 def test_parquet_gives_the_same_records_and_keeps_the_type_of_the_ids(model_dir, tmp_path, expected):
     schema = pyarrow.schema({"key": pyarrow.int16(), "body": pyarrow.large_string(), "other": pyarrow.float32()})
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS, schema), tmp_path / "in.parquet", row_group_size=20)
-    assert tag_files(TaggerHandler(model_dir), "in.parquet", "out", **FIELDS) == (62, 2)
+    fields = {"text_field": "Body", "id_field": "KEY"}  # As for `tag`, the case of a column does not matter.
+    assert tag_files(TaggerHandler(model_dir), "in.parquet", "out", **fields) == (62, 2)
     tagged, refused = (pyarrow.parquet.read_table(tmp_path / "out" / name) for name in ("tagged", "refused"))
     assert (by_id(tagged.to_pylist()), by_id(refused.to_pylist())) == expected
     assert tagged.schema.field("id").type == pyarrow.int16()
@@ -169,6 +171,7 @@ def test_an_empty_update_keeps_the_model():
         ("--model_dir=old", "old has no tfner.json"),
         ("--model_dir=unknown://model", "Beam has no file system"),
         ("--precision=half", "--precision is 'half'"),
+        ("--min_score=high", "See `python -m tfner.beam --help`"),
         ("--rule=terms.csv", "has a flag --rule."),
     ],
 )
@@ -178,7 +181,7 @@ def test_a_mistake_is_refused_before_anything_runs(model_dir, tmp_path, capsys, 
         write_jsonl(tmp_path / name, [{"text": "Mira left"}])
     (tmp_path / "array.json").write_text("[]")
     before = snapshot(tmp_path)
-    assert main([f"--model_dir={model_dir}", "--input=in.jsonl", "--output=out", flag]) == 1
+    assert main([f"--model_dir={model_dir}", "--input", "in.jsonl", "--output=out", flag]) == 1
     assert message in capsys.readouterr().err and snapshot(tmp_path) == before
 
 

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import re
+import sys
 
 import pytest
 from hypothesis import given
@@ -64,6 +65,14 @@ def test_what_a_csv_writer_wrote_reads_back(tmp_path_factory, delimiter, cells):
     rows = [(str(index), f"x{cell}") for index, cell in enumerate([*cells, "two\nlines"])]
     csv.writer(content, delimiter=delimiter).writerows([("id", "text"), *rows])
     assert texts(tmp_path_factory.getbasetemp() / "written.csv", content.getvalue()) == rows
+
+
+def test_standard_input_is_as_lenient_about_json_as_a_file(tmp_path, monkeypatch):
+    path = tmp_path / "a.jsonl"
+    expected = texts(path, '// A comment\n{"id": 1, "text": "Bo",}\n')
+    with path.open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert texts(None, format="jsonl") == expected == [(1, "Bo")]
 
 
 @pytest.mark.parametrize("start", ["Customer notes,\r\n\r\nid,text\r\n1,", "sep=;\r\nid;text\r\n1;"])

@@ -22,7 +22,8 @@ from tfner.rules.definitions import RuleSource, read_rules
 from tfner.tagging.base import ScoreOptions
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
 
-_BATCH_TEXTS, _BATCH_CHARACTERS = 4096, 300_000  # The tagger sorts a batch by length, so a large one is faster.
+_BATCH_TEXTS = 4096  # The tagger sorts a batch by length, so a large one is faster.
+_BATCH_CHARACTERS = 300_000
 
 
 class LoadedModel:
@@ -65,8 +66,10 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, LoadedModel]):
         if settings.get("batch_length_fn") is None:  # Beam batches either by length or up to a weight.
             batching |= {"max_batch_weight": _BATCH_CHARACTERS, "element_size_fn": _size}
         super().__init__(**batching | settings)
-        self._model_dir, self._precision = os.fspath(model_dir), PrecisionOptions(precision).precision
-        self._rules, self._min_score = read_rules(rules), ScoreOptions(min_score).min_score
+        self._model_dir = os.fspath(model_dir)
+        self._precision = PrecisionOptions(precision).precision
+        self._rules = read_rules(rules)
+        self._min_score = ScoreOptions(min_score).min_score
 
     def check_model(self) -> None:
         """Raises `UserError` unless this machine can read the model. It needs no TensorFlow."""

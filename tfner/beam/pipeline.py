@@ -26,9 +26,6 @@ class Counts(NamedTuple):
     refused: int
 
 
-_COUNTERS = {name: Metrics.counter("tfner", name) for name in Counts._fields}
-
-
 def tag_files(
     handler: TaggerHandler,
     input: PathLike,
@@ -77,7 +74,7 @@ def _as_name(path: PathLike) -> str:
 
 def _route(result: Any) -> Any:
     name = "refused" if result.inference.error else "tagged"
-    _COUNTERS[name].inc()
+    Metrics.counter("tfner", name).inc()
     return beam.pvalue.TaggedOutput(name, result.inference)
 
 

@@ -50,10 +50,10 @@ class JsonLines:
 
 
 def _objects_in(line: bytes) -> list[dict[str, Any]] | None:
-    """Reads a line as `tfner tag` does. One that is blank or a comment has no object, and a broken one gives None."""
+    """Reads a line as `tfner tag` does, so a comment has no object. Returns None for an array or broken JSON."""
     try:
         text = line.decode("utf-8-sig")
-        return None if text.strip() == "[]" else [value for _, value in read_objects([text], "", lenient=True)]
+        return None if text.lstrip().startswith("[") else [value for _, value in read_objects([text], "", lenient=True)]
     except (UnicodeError, UserError):
         return None
 
@@ -76,6 +76,7 @@ class Parquet:
         return rows | "To records" >> beam.Map(self._record)
 
     def _record(self, row: dict[str, Any]) -> Record:
+        """An id such as a date stays what it is, to be written in its column's type."""
         return dataclasses.replace(self._fields.record(row), id=row.get(self._fields.id))
 
     def write(self, records: beam.PCollection, prefix: str, field: str) -> None:

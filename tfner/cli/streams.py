@@ -5,6 +5,8 @@ import io
 import os
 import select
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 
@@ -19,9 +21,9 @@ class _StandardOutput(io.FileIO):
             raise OSError(error.errno, reason, "standard output") from None
 
 
-def input_is_waiting() -> bool:
-    """Whether another line has arrived. If not, the sender may be waiting for the answer to the last one."""
-    return bool(select.select([sys.stdin], [], [], 0)[0])
+def more_waiting(source: Path | None) -> Callable[[], bool]:
+    """Returns a test of whether another line has arrived. If not, a sender may be waiting for the last one's answer."""
+    return lambda: source is not None or bool(select.select([sys.stdin], [], [], 0)[0])
 
 
 def set_up() -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from tfner.cli import tagger_flags
 from tfner.cli.flags import Flag, option_flags
-from tfner.cli.streams import input_is_waiting
+from tfner.cli.streams import more_waiting
 from tfner.documents.rewriting import Rewriting
 from tfner.formats.options import RewriteOptions
 from tfner.tagging.base import RedactionOptions
@@ -29,8 +29,10 @@ FLAGS = [
 
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
     tagger_flags.check_one_of(given, "model_dir", "server")
-    source, options, redaction = given.get("input"), RewriteOptions.pick(given), RedactionOptions.pick(given)
+    source = given.get("input")
+    options = RewriteOptions.pick(given)
+    redaction = RedactionOptions.pick(given)
     open_tagger = tagger_flags.prepare(given)
     rewriting = Rewriting(source, output, options, overwrite=overwrite, other_inputs=tagger_flags.model_files(given))
-    tagger, more_waiting = open_tagger(), input_is_waiting if source is None else lambda: True
-    rewriting.run(lambda records: tagger.redact_records(records, more_waiting, **vars(redaction)))
+    tagger = open_tagger()
+    rewriting.run(lambda records: tagger.redact_records(records, more_waiting(source), **vars(redaction)))

@@ -15,7 +15,7 @@ from typing import Any
 from tfner.cli import tagger_flags
 from tfner.cli.flags import OUTPUT, Flag, option_flags
 from tfner.cli.printing import write_tagged
-from tfner.cli.streams import input_is_waiting
+from tfner.cli.streams import more_waiting
 from tfner.core.messages import UserError, counted
 from tfner.corpus.records import Record
 from tfner.documents.texts import read_texts
@@ -35,25 +35,30 @@ FLAGS = [
 
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
     tagger_flags.check_one_of(given, "model_dir", "server")
-    source, options, writing = given.get("input"), TextOptions.pick(given), WriteOptions.pick(given)
-    min_score, more_waiting = ScoreOptions.pick(given).min_score, input_is_waiting if source is None else lambda: True
+    source = given.get("input")
+    writing = WriteOptions.pick(given)
+    min_score = ScoreOptions.pick(given).min_score
     inputs = [*input_files(source or Path("/dev/stdin"), as_texts=True), *tagger_flags.model_files(given)]
-    check_destination(output, writing, overwrite=overwrite, inputs=inputs, keep_columns=options.keep_columns)
+    keep_columns = TextOptions.pick(given).keep_columns
+    check_destination(output, writing, overwrite=overwrite, inputs=inputs, keep_columns=keep_columns)
     open_tagger = tagger_flags.prepare(given)
     records = read_texts(source, tagger_flags.text_options(given))
-    records = records if source is None else prefetch_first(records)
+    if source is not None:
+        records = prefetch_first(records)
 
-    refused, first = 0, ""
+    refused = 0
+    first_refusal = ""
 
     def tagged() -> Iterator[Record]:
-        nonlocal refused, first
-        for record in open_tagger().tag_records(records, more_waiting, min_score=min_score):
+        nonlocal refused, first_refusal
+        for record in open_tagger().tag_records(records, more_waiting(source), min_score=min_score):
             yield record
             if source is None:
                 sys.stdout.flush()
             if record.error:
-                refused, first = refused + 1, first or f"{record.where}: {record.error}"
+                refused += 1
+                first_refusal = first_refusal or f"{record.where}: {record.error}"
 
     write_tagged(tagged(), output, writing)
     if refused:
-        raise UserError(f"{counted(refused, 'text')} got an error record. The first is {first}")
+        raise UserError(f"{counted(refused, 'text')} got an error record. The first is {first_refusal}")

@@ -31,13 +31,14 @@ class _TableDocument(Document):
         return self.options.text_field.casefold() in header
 
     def may_be_labelled(self) -> bool:
-        """It may be, unless it has a column of texts, one in each row. Naming a column says that it has."""
-        if not self.path or self.options.text_field != TextOptions.text_field:
+        """It may be, unless it has a column of texts, with one in each row."""
+        assert self.path
+        if self.options.text_field != TextOptions.text_field and not isinstance(self, TextDocument):
             return False
         with contextlib.suppress(UserError):
             if table := tables.find_table(self.path, self.is_header, self.options.encoding):
                 first = next(table.objects(), ("", {}))[1]
-                has_words = any(isinstance(first[name], list) for name in first if name.casefold() == "text")
+                has_words = any(isinstance(first[name], list) for name in first if self.is_header([name.casefold()]))
                 return has_words or spreads_texts_over_rows(self.path, self.options)
         return True
 
@@ -62,7 +63,7 @@ class _TableDocument(Document):
         widths = list(map(tables.count_filled, table.above))
         place = f"{self.name}:{table.line}"
         if not self.rewritten and any(widths):
-            log.info(f"{place}: read as the header, leaving out {counted(len(widths), 'line')} above it.")
+            log.info(f"{place}: read as the header, leaving out {counted(len(widths), 'row')} above it.")
         for number, width in enumerate(widths, 1):
             if self.rewritten and 1 < tables.count_filled(table.header) <= width:
                 raise UserError(

@@ -15,9 +15,10 @@ from tfner.formats.containers.json_files import Objects, list_json_files
 
 Layout = Literal["parquet", "file", "stream"]  # The last two are Arrow's.
 SUFFIXES = (".parquet", ".arrow", ".feather")
-STATE, INFO = "state.json", "dataset_info.json"  # The files that make a folder a saved dataset.
+STATE = "state.json"  # This file and the next make a folder a saved dataset.
+INFO = "dataset_info.json"
 _SPLITS = "dataset_dict.json"
-_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"
+_SIGNATURES: dict[Layout, bytes] = {"parquet": b"PAR1\x15", "file": b"ARROW1\0\0", "stream": b"\xff\xff\xff\xff"}
 _BATCH_ROWS = 1024
 
 
@@ -29,8 +30,7 @@ def holds_table(path: Path) -> bool:
     """Returns whether this is such a file, a saved dataset, or a folder with the parts of one table."""
     if path.is_dir():
         return is_saved_dataset(path) or (bool(list_parts(path)) and not list_json_files(path))
-    start = _start(path) if path.is_file() else b""
-    return start.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
+    return path.is_file() and _signed_layout(path) is not None
 
 
 def list_parts(path: Path) -> list[Path]:
@@ -49,12 +49,12 @@ def list_parts(path: Path) -> list[Path]:
 
 
 def layout_of(file: Path) -> Layout:
-    start = _start(file)
-    return "file" if start.startswith(_ARROW_FILE) else "stream" if start.startswith(_ARROW_STREAM) else "parquet"
+    return _signed_layout(file) or "parquet"
 
 
 def schema_of(path: Path) -> Any:
-    if not (parts := list_parts(path)):
+    parts = list_parts(path)
+    if not parts:
         raise UserError(f"{path}: the dataset has no rows. Check that it was saved whole.")
     with _opened(parts[0]) as (schema, _):
         return schema
@@ -76,7 +76,8 @@ def read_rows(path: Path, columns: Collection[str] | None = None, *, as_scalars:
     """
     for file in list_parts(path):
         with _opened(file, columns) as (schema, batches):
-            features, number = {} if as_scalars else _features(file, schema), 0
+            features = {} if as_scalars else _features(file, schema)
+            number = 0
             for batch in batches:
                 names = [name for name in batch.schema.names if columns is None or name in columns]
                 values = [
@@ -101,7 +102,7 @@ def with_label_names(value: Any, feature: Any) -> Any:
         if feature.get("_type") == "Sequence":  # A sequence of mappings is stored as a mapping of lists.
             feature = {key: [inner] for key, inner in feature["feature"].items()}
         return {key: with_label_names(item, feature.get(key)) for key, item in value.items()}
-    names = feature.get("names") or () if isinstance(feature, dict) else ()
+    names = (feature.get("names") or ()) if isinstance(feature, dict) else ()
     return names[value] if type(value) is int and 0 <= value < len(names) else value
 
 
@@ -116,8 +117,8 @@ def class_labels(path: Path) -> dict[str, list[str]]:
 def _label_names(feature: Any) -> list[str]:
     if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
         return feature["names"]
-    inner = feature.values() if isinstance(feature, dict) else feature if isinstance(feature, list) else ()
-    return [name for each in inner for name in _label_names(each)]
+    inner = list(feature.values()) if isinstance(feature, dict) else feature
+    return [name for each in inner for name in _label_names(each)] if isinstance(inner, list) else []
 
 
 def _features(file: Path, schema: Any) -> dict[str, Any]:
@@ -126,9 +127,10 @@ def _features(file: Path, schema: Any) -> dict[str, Any]:
     return info.get("features") or embedded.get("features") or {}
 
 
-def _start(file: Path) -> bytes:
+def _signed_layout(file: Path) -> Layout | None:
     with file.open("rb") as opened:
-        return opened.read(8)
+        start = opened.read(8)
+    return next((layout for layout, signature in _SIGNATURES.items() if start.startswith(signature)), None)
 
 
 @contextlib.contextmanager
@@ -139,7 +141,8 @@ def _opened(file: Path, columns: Collection[str] | None = None) -> Iterator[tupl
 
     check_exists(file)
     with _reading(file), pyarrow.OSFile(str(file)) as opened:
-        if (layout := layout_of(file)) == "file":
+        layout = layout_of(file)
+        if layout == "file":
             reader = pyarrow.ipc.open_file(opened)
             yield reader.schema, _in_small_batches(map(reader.get_batch, range(reader.num_record_batches)))
         elif layout == "stream":

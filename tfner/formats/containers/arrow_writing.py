@@ -13,7 +13,8 @@ from tfner.core.scratch import scratch_folder
 from tfner.formats.containers.arrow_files import Layout
 from tfner.formats.containers.cells import as_text
 
-_BATCH_ROWS, _BATCH_CHARACTERS = 10_000, 10_000_000
+_BATCH_ROWS = 10_000
+_BATCH_CHARACTERS = 10_000_000
 _UNFIT = (ValueError, TypeError, OverflowError, NotImplementedError)  # pyarrow's errors derive from these.
 
 
@@ -52,8 +53,12 @@ def writing_table(
             set_aside()
         names = dict.fromkeys(name for schema in schemas for name in schema.names)
         schema = pyarrow.schema({name: _common_type(name, schemas) for name in names}, metadata)
-        opener = {"parquet": pyarrow.parquet.ParquetWriter, "file": pyarrow.ipc.new_file}.get(layout)
-        with (opener or pyarrow.ipc.new_stream)(file, schema) as writer:
+        openers = {
+            "parquet": pyarrow.parquet.ParquetWriter,
+            "file": pyarrow.ipc.new_file,
+            "stream": pyarrow.ipc.new_stream,
+        }
+        with openers[layout](file, schema) as writer:
             for number in range(len(schemas)):
                 with pyarrow.OSFile(str(folder / str(number))) as part:
                     batch = pyarrow.ipc.open_stream(part).read_all()
@@ -97,6 +102,7 @@ def _converted(batch: Any, field: Any) -> Any:
 
     if field.name not in batch.schema.names:
         return pyarrow.nulls(batch.num_rows, field.type)
-    if (column := batch[field.name]).type == field.type:
+    column = batch[field.name]
+    if column.type == field.type:
         return column
     return _text_column(column.to_pylist()) if field.type == pyarrow.string() else column.cast(field.type, safe=False)

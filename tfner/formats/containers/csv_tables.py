@@ -155,7 +155,8 @@ def with_csv_quoting(lines: Iterator[str], width: int) -> Iterator[str]:
 
 def _is_quoted(lines: Sequence[str], width: int) -> bool:
     text = "".join(lines)
-    cells, rest = _QUOTED_CELL.findall(text), _QUOTED_CELL.sub("", text)
+    cells = _QUOTED_CELL.findall(text)
+    rest = _QUOTED_CELL.sub("", text)
     if unclosed := _OPENING_QUOTE.search(rest):
         is_cut_off = len(lines) > _LOOKAHEAD_LINES and '"' not in rest[unclosed.end() :].replace('""', "")
         if not is_cut_off:

@@ -17,6 +17,7 @@ from tfner.formats.containers.fences import is_fence
 MAX_ZIP_BYTES = 500_000_000  # When unpacked.
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 Objects = Iterator[tuple[str, dict[str, Any]]]  # Each object comes after its `file:line`.
+_MAX_NAMES_SHOWN = 5
 _SPACE = re.compile(r"\s*")
 _TRAILING_COMMA = re.compile(r",(?=\s*[]}])")
 _STRING_OR_TRAILING_COMMA = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*"?)|' + _TRAILING_COMMA.pattern)
@@ -45,10 +46,11 @@ def announce_files(folder: Path, files: list[Path], *suffixes: str) -> None:
     """Logs which files were read, because a folder may also hold a test set, or have others with these `suffixes`."""
     names = [file.relative_to(folder).as_posix() for file in files]
     others = len(files_in(folder, *suffixes)) - len(names)
-    log.info(
-        f"{folder}: read {counted(len(names), 'file')} as one: {listed(names[:5])}{', ...' * (len(names) > 5)}."
-        + f" Left out {counted(others, 'file')} in folders below it." * (others > 0)
-    )
+    message = f"{folder}: read {counted(len(names), 'file')} as one: {listed(names[:_MAX_NAMES_SHOWN])}"
+    message += ", ...." if len(names) > _MAX_NAMES_SHOWN else "."
+    if others > 0:
+        message += f" Left out {counted(others, 'file')} in folders below it."
+    log.info(message)
 
 
 def objects_at(path: Path | None, encoding: str) -> Objects:
@@ -75,7 +77,8 @@ def objects_by_file(path: Path, encoding: str) -> Iterator[Objects]:
 
 
 def check_unpacked_size(path: Path, members: list[zipfile.ZipInfo]) -> None:
-    if (size := sum(member.file_size for member in members)) > MAX_ZIP_BYTES:
+    size = sum(member.file_size for member in members)
+    if size > MAX_ZIP_BYTES:
         raise UserError(f"{path} unpacks to {size:,} bytes, and the limit is {MAX_ZIP_BYTES:,}. Unpack it first.")
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise NotImplementedError("its method of compression is unusual")
@@ -107,10 +110,11 @@ def read_objects(lines: Iterable[str], name: object, *, lenient: bool = False) -
     `lenient` also takes what `as_object` does, and passes over null, trailing commas and what `is_remark`.
     """
     for where, value in _read_values(lines, name, lenient=lenient):
-        if not (lenient and value is None):
-            if not isinstance(value := as_object(value) if lenient else value, dict):
-                raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
+        value = as_object(value) if lenient else value
+        if isinstance(value, dict):
             yield where, value
+        elif value is not None or not lenient:
+            raise UserError(f"{where}: this value is not a JSON object. Write one object a line.")
 
 
 def as_object(value: Any) -> Any:
@@ -131,7 +135,8 @@ def _without_trailing_commas(text: str) -> str:
 
 
 def _read_values(lines: Iterable[str], name: object, *, lenient: bool) -> Iterator[tuple[str, Any]]:
-    remaining, is_first = ("" if lenient and is_remark(line) else line for line in lines), True
+    remaining = ("" if lenient and is_remark(line) else line for line in lines)
+    is_first = True
     mended = _without_trailing_commas if lenient else str
     for number, line in enumerate(remaining, 1):
         if not line.strip():
@@ -167,7 +172,8 @@ def _in_document(text: str, name: object, first_line: int) -> Iterator[tuple[str
     """Decodes one item at a time to find its line. Items that share a line also get their number."""
     decoder = json.JSONDecoder()
     line = first_line
-    counted_to = number = 0
+    counted_to = 0
+    number = 0
     position = skip_spaces(text, 0)
     is_array = text.startswith("[", position)
     if is_array:

@@ -28,7 +28,8 @@ def read_pairs(lines: Iterable[str], name: object) -> Objects:
     try:
         for item in _examples(parse_python(code, "exec"), name):
             line = item.lineno
-            if isinstance(value := as_object(as_lists(ast.literal_eval(item))), dict):
+            value = as_object(as_lists(ast.literal_eval(item)))
+            if isinstance(value, dict):
                 yield f"{name}:{line}", value
             elif value is not None:
                 raise UserError(f"{name}:{line}: this is not a pair of a text and its entities. Fix or remove it.")

@@ -16,7 +16,9 @@ from tfner.formats.containers import json_files
 from tfner.formats.containers.cells import as_plain, as_text
 
 MAX_CELLS = 60_000_000  # In the rectangle that holds a sheet's values, since all of it is kept in memory.
-_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own limits.
+_MAX_ROWS = 1_048_576  # This limit and the next two are Excel's own.
+_MAX_COLUMNS = 16_384
+_MAX_CHARACTERS = 32_767
 _FILLED_CELL = re.compile(rb""" r=["']([A-Za-z]+)([0-9]+)["'][^>/]*>""")
 _FAR_CELL = re.compile(rb""" r=["'](?:[A-Za-z]{2}|[A-Za-z][0-9]{8}|[A-Za-z][2-9][0-9]{6})""")  # Past Z1999999.
 _DATE_FORMATS = {datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.date: "yyyy-mm-dd", datetime.time: "hh:mm:ss"}
@@ -47,19 +49,23 @@ def _read_sheet(path: Path, *_version: int) -> list[list[Any]]:
         names = [each.name for each in sheets if each.typ == calamine.SheetTypeEnum.WorkSheet]
         loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         filled = (sheet for sheet in loaded if sheet.height)
-        if (sheet := next(filled, None)) is None:
+        sheet = next(filled, None)
+        if sheet is None:
             return []
-        rows, others = sheet.to_python(skip_empty_area=False), [other.name for other in filled]
+        rows = sheet.to_python(skip_empty_area=False)
+        others = [other.name for other in filled]
     except calamine.CalamineError as error:
         raise UserError(f"{path}: cannot read the workbook ({printable(str(error))}). Save it again.") from None
     if others:
         advice = "To read another, move it to the front."
         log.warning(f"{path}: read the sheet {printable(sheet.name)}, and left out {listed(others)}. {advice}")
-    return [[None if cell == "" else _as_typed(cell) for cell in row] for row in rows]
+    return [list(map(_as_typed, row)) for row in rows]
 
 
 def _as_typed(cell: Any) -> Any:
-    """Returns a whole number as an integer. Excel stores every number as a float."""
+    """Returns None for an empty cell, and a whole number as an integer. Excel stores every number as a float."""
+    if cell == "":
+        return None
     return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 2**53 else cell
 
 
@@ -69,7 +75,8 @@ def _check_size(path: Path) -> None:
         for content in (archive.read(name) for name in archive.namelist() if name.endswith(".xml")):
             cells = _FILLED_CELL.findall(content) if _FAR_CELL.search(content) else []
             width = max(map(_column_number, {letters for letters, _ in cells}), default=0)
-            if (count := width * max((int(row) for _, row in cells), default=0)) > MAX_CELLS:
+            count = width * max((int(row) for _, row in cells), default=0)
+            if count > MAX_CELLS:
                 raise UserError(
                     f"{path}: a sheet spans {count:,} cells, and the limit is {MAX_CELLS:,}. "
                     "Delete the cells that lie far from the table."
@@ -87,7 +94,8 @@ def writing_sheet(file: IO[bytes]) -> Iterator[Callable[[Sequence[Any], str], No
 
     with scratch_folder() as folder:
         workbook = xlsxwriter.Workbook(folder / "workbook", {"constant_memory": True, "tmpdir": folder})
-        sheet, count = workbook.add_worksheet(), 0
+        sheet = workbook.add_worksheet()
+        count = 0
         formats = {kind: workbook.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
 
         def add_row(cells: Sequence[Any], where: str) -> None:

@@ -29,7 +29,8 @@ class _Open:
 
 def parse_yaml(text: str, name: object) -> list[Any]:
     """Returns the documents. It builds them from the parser's events, to stop as soon as a limit is passed."""
-    stack, repeated = [_Open()], 0
+    stack = [_Open()]
+    repeated = 0
     anchors: dict[str | None, tuple[Any, int]] = {}
     value: Any
     try:
@@ -41,21 +42,25 @@ def parse_yaml(text: str, name: object) -> list[Any]:
                     raise UserError(f"{name}:{line}: this YAML is nested over {MAX_DEPTH} deep, so it is not read.")
                 continue
             if isinstance(event, yaml.ScalarEvent):
-                value, size, anchor = Text(event.value), len(event.value) + 1, event.anchor
-                value.line, value.keeps_lines = line + (event.style == "|"), event.style == "|"
+                value = Text(event.value)
+                value.keeps_lines = event.style == "|"
+                value.line = line + 1 if value.keeps_lines else line
+                size = len(value) + 1
+                anchors[event.anchor] = value, size
             elif isinstance(event, yaml.CollectionEndEvent):
                 closed = stack.pop()
                 value = _as_mapping(closed.items, name) if isinstance(event, yaml.MappingEndEvent) else closed.items
-                size, anchor = closed.size, closed.anchor
+                size = closed.size
+                anchors[closed.anchor] = value, size
             elif isinstance(event, yaml.AliasEvent):
                 if event.anchor not in anchors:
                     raise UserError(f"{name}:{line}: not valid YAML (an alias has no anchor before it).")
-                (value, size), anchor = anchors[event.anchor], None
-                if (repeated := repeated + size) > MAX_REPEATED:
+                value, size = anchors[event.anchor]
+                repeated += size
+                if repeated > MAX_REPEATED:
                     raise UserError(f"{name}:{line}: aliases expand past the limit of {MAX_REPEATED:,} characters.")
             else:
                 continue
-            anchors[anchor] = value, size
             stack[-1].items.append(value)
             stack[-1].size += size
     except yaml.MarkedYAMLError as error:
