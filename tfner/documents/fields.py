@@ -22,9 +22,9 @@ class Fields(NamedTuple):
         """Returns a row's first text and its id, or an error if it has no text."""
         name = self.texts[0]
         text = as_plain(row.get(name))
-        identifier = as_plain(row.get(self.id))
-        if not isinstance(identifier, str | int | float | list | dict | None):  # No writer takes a date or a decimal.
-            identifier = as_json(identifier)
+        identifier = row.get(self.id)
+        if identifier is not None and type(identifier) not in (str, int):
+            identifier = _as_id(as_plain(identifier))
         error = None
         if not isinstance(text, str):
             error = f"{quoted(name)} is {quoted(text) if name in row else 'missing'}, not text."
@@ -33,7 +33,12 @@ class Fields(NamedTuple):
         if keep_columns:  # An id with a name of its own is kept under that name too.
             written = (name, self.id) if self.id.casefold() == "id" else (name,)
             extra = {key: value for key, value in row.items() if key not in written}
-        return Record(text, id=finite(identifier), error=error, where=where, extra=extra)
+        return Record(text, id=identifier, error=error, where=where, extra=extra)
+
+
+def _as_id(value: Any) -> Any:
+    """Returns an id that every writer can write, so a date or a decimal becomes text."""
+    return finite(value) if isinstance(value, str | int | float | list | dict | None) else as_json(value)
 
 
 def find_fields(

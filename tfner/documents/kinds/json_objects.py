@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from tfner.core.files import read_lines
 from tfner.core.messages import UserError
 from tfner.documents.base import Block, Edit, TextDocument, unchanged
-from tfner.formats.containers.json_files import JSON_SUFFIXES, is_zip, objects_at, read_objects, skip_spaces
+from tfner.documents.fields import Fields
+from tfner.formats.containers.json_files import JSON_SUFFIXES, Objects, is_zip, objects_at, read_objects, skip_spaces
 from tfner.formats.options import TextOptions
 
 _START = re.compile(r'\s*(\[\s*)?(\{\s*)?$|\s*(\[\s*)?\{\s*"')
@@ -53,17 +54,17 @@ class JsonObjects(TextDocument):
 
     def blocks(self) -> Iterator[Block]:
         """Unless it is `rewritten`, the JSON may be in a zip, and may have comments and trailing commas."""
-        fields = None
         if self.rewritten:
-            blocks = super().blocks()
-        else:
-            blocks = (Block(where, value.items()) for where, value in objects_at(self.path, self.options.encoding))
-        for block in blocks:
-            if block.fields.texts:
-                fields = fields or self.find_fields(dict(block.parts), block.where)
-                yield block._replace(fields=fields)
-            else:
-                yield block
+            return super().blocks()
+        objects = self._with_fields(objects_at(self.path, self.options.encoding))
+        return (Block(where, value.items(), fields=fields) for where, value, fields in objects)
+
+    def _with_fields(self, objects: Objects) -> Iterator[tuple[str, dict[str, Any], Fields]]:
+        """Adds the fields, which the first object must have."""
+        fields = None
+        for where, value in objects:
+            fields = fields or self.find_fields(value, where)
+            yield where, value, fields
 
     def split(self, lines: Iterator[str]) -> Iterator[Block]:
         """`read_objects` checks each object before it is cut out of the lines that were read for it."""
@@ -76,16 +77,16 @@ class JsonObjects(TextDocument):
 
         text = ""
         done = 0
-        for where, _ in read_objects(recorded(), self.name):
+        for where, _, fields in self._with_fields(read_objects(recorded(), self.name)):
             if unread:
                 text = text[done:] + "".join(unread)
                 done = 0
                 unread.clear()
-            block, done = self._cut_object(where, text, done)
+            block, done = self._cut_object(where, fields, text, done)
             yield block
         yield unchanged(text[done:] + "".join(unread))
 
-    def _cut_object(self, where: str, text: str, start: int) -> tuple[Block, int]:
+    def _cut_object(self, where: str, fields: Fields, text: str, start: int) -> tuple[Block, int]:
         """Returns the next object with the text around it, and the end of that."""
         members = []
         opening = text.index("{", start)
@@ -103,7 +104,8 @@ class JsonObjects(TextDocument):
             return "".join(member.before + self._edited(member, edit) for member in members) + text[done:end]
 
         parts = [(member.key, member.value) for member in members]
-        return Block(where, parts, render, blank=text[start:opening] + "{" + text[position:end]), end
+        blank = text[start:opening] + "{" + text[position:end]
+        return Block(where, parts, render, blank, fields), end
 
     def _edited(self, member: _Member, edit: Edit) -> str:
         """Edits each string as it is written, so that none is hidden behind a repeated key."""

@@ -47,6 +47,8 @@ def finite(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Returns a value as a cell of text that UTF-8 can encode. A list or a mapping becomes JSON."""
+    if type(value) is str and value.isascii():
+        return value
     value = as_plain(value)
     if isinstance(value, list | tuple | dict):
         value = json.dumps(value, ensure_ascii=False, default=as_json)

@@ -124,7 +124,7 @@ class Spreadsheet(Table):
 
     def text_rows(self) -> Iterator[tuple[int, list[str]]]:
         for number, cells in self._data_rows():
-            yield number, [cell if type(cell) is str else as_text(cell) for cell in cells]
+            yield number, list(map(as_text, cells))
 
     def objects(self) -> Objects:
         for number, cells in self.text_rows():
