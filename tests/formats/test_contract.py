@@ -1,15 +1,17 @@
 """What every row of the table of formats must do. A new row fails here until `SAMPLES` has an entry for it."""
 
+import ast
 import dataclasses
+import graphlib
 import json
 from pathlib import Path
 
 import pytest
 
 from tests.formats.samples import FILES, FOLDERS, FOUND, SHAPED, SPANS, TASKS, TEXTS, WORDS, docbin, jsonl, save
-from tests.helpers import found
+from tests.helpers import ROOT, found
 from tfner.documents.texts import read_texts
-from tfner.formats import registry
+from tfner.formats import detection, registry
 from tfner.formats.base import Source
 from tfner.formats.detection import detect_format
 from tfner.formats.options import ReadOptions, TextOptions, WriteOptions
@@ -61,6 +63,8 @@ ALSO_MATCHES = {"entity_csv": ["token_csv"], "rasa": ["typed"], "word_spans": ["
 ALSO_MATCHES |= {"spacy": ["spacy_python"], "ner_annotator": ["spacy_python"], "w2ner": ["huggingface"]}
 FALLBACKS = {"conll", "spans", "word_spans"}  # These are meant to match what other rows do.
 READ_BACK_AS = {"label_studio": "label_studio_predictions"}  # tfner writes pre-annotations.
+# The format that a value of --to writes, where their names differ.
+WRITES = {"spacy": "docbin", "csv": "entity_csv", "xlsx": "entity_csv", "parquet": "jsonl", "arrow": "jsonl"}
 
 every_format = pytest.mark.parametrize("name", registry.FORMATS)
 every_detected_format = pytest.mark.parametrize(
@@ -89,17 +93,42 @@ def test_a_sample_is_detected_as_its_format(name, path):
 @every_detected_format
 def test_no_other_format_claims_a_sample(name, path):
     source = Source(path, ReadOptions())
-    is_json = registry.FORMATS[DETECTED_AS.get(name, name)].detect_object
+    is_json = DETECTED_AS.get(name, name) in detection.BY_OBJECT
     objects = [value for _, value in source.objects()] if is_json else []
-    claims = {
-        format.name
-        for format in registry.FORMATS.values()
-        if (format.detect_path and format.detect_path(path))
-        or (format.detect_object and any(map(format.detect_object, objects)))
-        or any(format.signature_key in value for value in objects)
-        or (format.detect_text and path.is_file() and name != "docbin" and format.detect_text(source))
-    }
+    claims = {format for format, test in detection.BY_PATH.items() if test(path)}
+    claims |= {format for format, test in detection.BY_OBJECT.items() if any(map(test, objects))}
+    claims |= {format for format, key in detection.SIGNATURES.items() if any(key in value for value in objects)}
+    if path.is_file() and name != "docbin":
+        claims |= {format for format, test in detection.BY_LINES.items() if test(source)}
     assert claims - (FALLBACKS - {name}) == {DETECTED_AS.get(name, name), *ALSO_MATCHES.get(name, ())}
+
+
+@pytest.mark.parametrize("name", detection.BY_OBJECT)
+def test_every_json_format_reads_a_folder(name, path):
+    folder = path.with_name("folder")
+    folder.mkdir()
+    path.rename(folder / "part.json")
+    assert found(read_records(folder, ReadOptions())) == FOUND
+
+
+def test_no_modules_of_formats_import_each_other_in_a_circle():
+    """Every import counts, also one inside a function or under TYPE_CHECKING."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "tfner/formats").rglob("*.py")
+    }
+    graph = {module: set(imported_names(file)) & files.keys() for module, file in files.items()}
+    assert "tfner.formats.containers.yaml_files" in graph["tfner.formats.markup.rasa"]  # This is inside a function.
+    graphlib.TopologicalSorter(graph).prepare()  # It raises CycleError, which lists the circle.
+
+
+def imported_names(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
 
 
 @every_format
@@ -123,19 +152,19 @@ def test_an_output_spares_every_file_that_is_read(name, path, monkeypatch):
     assert opened and opened <= set(input_files(path))
 
 
-@pytest.mark.parametrize("name", [name for name, format in registry.FORMATS.items() if format.writer])
-def test_what_a_format_writes_reads_back(name, path, tmp_path):
-    writer, records = registry.FORMATS[name].writer, read_records(path, ReadOptions())
-    for suffix in writer.suffixes or [""]:
+@pytest.mark.parametrize(("to", "name"), [(to, WRITES.get(to, to)) for to in registry.WRITERS if to != "datasets"])
+def test_what_a_format_writes_reads_back(to, name, path, tmp_path):
+    records = read_records(path, ReadOptions())
+    for suffix in registry.WRITERS[to].suffixes or [""]:
         output = tmp_path / f"out{suffix}"
         with output.open("w", encoding="utf-8", newline="") as file:
-            write_records(records, file, output, WriteOptions(to=writer.name))
+            write_records(records, file, output, WriteOptions(to=to))
         assert detect_format(output, ReadOptions()).name == name
         assert read_records(output, ReadOptions(format=READ_BACK_AS.get(name, "auto"))) == records
 
 
 def test_a_writer_may_claim_a_suffix_that_is_otherwise_refused(tmp_path, monkeypatch):
-    monkeypatch.setitem(registry.WRITERS, "avro", registry.Writer("avro", print, (".avro",)))
+    monkeypatch.setitem(registry.WRITERS, "avro", registry.Writer(print, (".avro",)))
     assert output_format(tmp_path / "out.avro", WriteOptions()) == "avro"
 
 
@@ -145,9 +174,3 @@ def test_the_flags_offer_the_formats_of_the_table():
 
     assert choices(ReadOptions, "format") == {"auto", *SAMPLES} - {"wifine"}
     assert choices(WriteOptions, "to") == {"auto", *registry.WRITERS}
-
-
-def test_every_json_format_reads_a_folder():
-    assert [
-        name for name, format in registry.FORMATS.items() if format.detect_object and not format.reads_folders
-    ] == []

@@ -3,8 +3,10 @@
 import bisect
 import dataclasses
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
+from typing import Any
 
 import regex
 
@@ -39,23 +41,28 @@ class SpanAccount:
 
     def report(self, name: object) -> None:
         """Reports each changed span and the totals, unless every span was kept."""
-        if changes := self.adjusted + self.rejected:
+        changes = self.adjusted + self.rejected
+        if changes:
             for problem in changes:
                 problems.report(*problem)
             totals = f"{self.kept:,} kept + {len(self.adjusted):,} adjusted + {len(self.rejected):,} rejected"
             log.warning(f"{name}: {counted(self.kept + len(changes), 'span')} = {totals}.")
 
 
-def clean_spans(records: Iterable[Record], name: object, account: SpanAccount | None = None) -> list[Record]:
-    """Checks, trims and sorts each record's entities. Reports the changes, after any that `account` holds."""
+def clean_spans(records: Iterable[Record], name: object) -> list[Record]:
+    """Like `tidy_spans`, for records that come from a caller's code, and so need checking first."""
+    return tidy_spans((_checked(record, name) for record in records), name)
+
+
+def tidy_spans(records: Iterable[Record], name: object, account: SpanAccount | None = None) -> list[Record]:
+    """Trims and sorts each record's entities. Reports the changes, after any that `account` holds."""
     account = account or SpanAccount()
-    cleaned = [_clean(_checked(record, name), account) for record in records]
+    cleaned = [_clean(record, account) for record in records]
     account.report(name)
     return cleaned
 
 
 def _checked(record: Record, name: object) -> Record:
-    """Validates a record, which may come from a caller's code and not from a reader."""
     if not (isinstance(record, Record) and all(isinstance(entity, Entity) for entity in record.entities or ())):
         raise UserError(f"{name} holds {quoted(record)}. Give a tfner.Record whose entities are tfner.Entity.")
     for entity in record.entities or ():
@@ -63,6 +70,13 @@ def _checked(record: Record, name: object) -> Record:
         if found != entity.text or not 0 <= entity.start <= entity.end <= len(record.text):
             raise UserError(mismatch_message(record.where, entity.start, entity.end, found, entity.text))
     return record
+
+
+def new_entity(text: str, start: int, end: int, label: str, score: Any = None) -> Entity:
+    """Returns an entity from a file, with its type in standard form, and without a score that is no probability."""
+    is_probability = type(score) in (int, float) and 0 <= score <= 1
+    label = unicodedata.normalize("NFC", label.strip())
+    return Entity(start, end, text[start:end], label, score if is_probability else None)
 
 
 def mismatch_message(where: str, start: int, end: int, found: str, stored: object) -> str:
@@ -99,8 +113,12 @@ def _clean(record: Record, account: SpanAccount) -> Record:
 
 
 def _is_clean(entities: Sequence[Entity]) -> bool:
-    are_apart = all(first.end <= second.start for first, second in itertools.pairwise(entities))
-    return isinstance(entities, tuple) and are_apart and all(e.text and e.text == e.text.strip() for e in entities)
+    done = 0
+    for entity in entities:
+        if entity.start < done or not entity.text or entity.text != entity.text.strip():
+            return False
+        done = entity.end
+    return isinstance(entities, tuple)
 
 
 def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -> list[Span]:
@@ -122,8 +140,11 @@ def word_spans(record: Record, words: Sequence[Offsets], account: SpanAccount) -
 
 def report_joins(rows: Iterable[Sequence[Span]], scheme: str) -> None:
     """Warns of the entities that a scheme without boundaries merges."""
-    pairs = (pair for spans in rows for pair in itertools.pairwise(spans) if scheme in ("io", "bare"))
-    if merged := sum(first.end == second.start and first.label == second.label for first, second in pairs):
+    if scheme not in ("io", "bare"):
+        return
+    pairs = itertools.chain.from_iterable(map(itertools.pairwise, rows))
+    merged = sum(first.end == second.start and first.label == second.label for first, second in pairs)
+    if merged:
         log.warning(f"--scheme={scheme} joins {counted(merged, 'entity', 'entities')} to a neighbour of its type.")
 
 

@@ -1,7 +1,7 @@
 """Tag schemes: spans of words to tags, and tags back to spans."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 OUTSIDE = "O"
@@ -19,6 +19,8 @@ PREFIXES = {
 }
 SCHEMES = tuple(PREFIXES)
 PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S.*))?")
+_SURELY_PREFIXED = re.compile(r"[BIbi][-_].*|[BI]|.*[-_][BI]")
+_INTEGER = re.compile(r"-?[0-9]+")
 
 
 class Span(NamedTuple):
@@ -27,6 +29,23 @@ class Span(NamedTuple):
     start: int
     end: int
     label: str
+
+
+def is_tag(cell: str) -> bool:
+    """Returns whether `cell` is O or has a scheme's prefix."""
+    return cell == OUTSIDE or PREFIXED.fullmatch(cell) is not None
+
+
+def is_integer(cell: str) -> bool:
+    return _INTEGER.fullmatch(cell) is not None
+
+
+def is_bare(tags: Collection[str]) -> bool:
+    """Returns whether these distinct tags are types without prefixes. `E-MAIL` alone counts as such a type."""
+    types = [tag for tag in tags if tag != OUTSIDE]
+    if OUTSIDE not in tags or any(map(_SURELY_PREFIXED.fullmatch, types)):
+        return False
+    return 2 * sum(tag.startswith(("S-", "U-")) for tag in types) < len(types)
 
 
 def encode(spans: Iterable[Span], length: int, scheme: str) -> list[str]:
@@ -49,7 +68,8 @@ def decode(tags: Sequence[str], *, bare: bool = False) -> list[Span]:
         if tag == OUTSIDE:
             open_label = None
             continue
-        prefix, label = ("I", tag) if bare else (tag[0], tag[2:])
+        prefix = "I" if bare else tag[0]
+        label = tag if bare else tag[2:]
         if label == open_label and prefix not in "BSU":
             spans[-1] = Span(spans[-1].start, position + 1, label)
         else:

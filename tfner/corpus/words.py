@@ -85,9 +85,9 @@ def words_within_entities(record: Record) -> tuple[Offsets, ...]:
     if edges.issubset(itertools.chain.from_iterable(words)):
         return words
     return tuple(
-        piece
+        part
         for start, end in words
-        for piece in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
+        for part in itertools.pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])
     )
 
 
@@ -99,6 +99,11 @@ def is_character_level(word_lengths: Iterable[int]) -> bool:
     """Returns whether nearly all words are single characters, as in a corpus of one character a row."""
     lengths = list(word_lengths)
     return bool(lengths) and lengths.count(1) >= 0.98 * len(lengths)
+
+
+def word_gap(words: Iterable[str]) -> str:
+    """Returns what to put between the words of a corpus, to make its texts."""
+    return "" if is_character_level(map(len, words)) else " "
 
 
 def pattern_for(records: Sequence[Record]) -> str:
@@ -115,5 +120,6 @@ def pattern_for_rules(pattern: str) -> str:
 
 
 def _touches_affix(text: str, entity: Entity) -> bool:
-    before, after = text[entity.start - 1 : entity.start] or " ", text[entity.end : entity.end + 1] or " "
+    before = text[entity.start - 1 : entity.start] or " "
+    after = text[entity.end : entity.end + 1] or " "
     return (before in _PREFIXES and entity.text[:1].isalnum()) or (after in _PARTICLES and entity.text[-1:].isalnum())

@@ -1,16 +1,17 @@
 """The rule for a record that cannot be read: it is left out and listed, unless most of the file is like that."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, quoted
-from tfner.formats.base import Skipped
+from tfner.formats.base import Skipped, Source
 from tfner.formats.unknown import span_key
 
 _Item = TypeVar("_Item")
 _Parsed = TypeVar("_Parsed")
+_Converted = TypeVar("_Converted")
 LAYOUT_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 _SCALARS = (str, int, float)
 
@@ -24,7 +25,7 @@ def parse_each(items: Iterable[tuple[str, _Item]], parse: Callable[[_Item, str],
             parsed.append(parse(item, where))
         except UserError as error:
             errors.append(str(error))
-            parsed.append(_skipped(item if isinstance(item, dict) else {}, where, errors[-1]))
+            parsed.append(_skipped(item if isinstance(item, dict) else {}, where, str(error)))
     if 2 * len(errors) > len(parsed):
         raise UserError(errors[0])
     return parsed
@@ -39,17 +40,30 @@ def parse_objects(
     """
     items = list(objects)
     values = [value for _, value in items if isinstance(value, dict)]
-    kinds = {(key, type(cell)) for value in values for key, cell in value.items()}
-    mixed = {key for key, kind in kinds if kind in _SCALARS and ((key, list) in kinds or (key, dict) in kinds)}
-    keys = [key for key in sorted(mixed) if any(span_key({key: value.get(key)}) for value in values)]
+    scalar_keys = {key for value in values for key, cell in value.items() if type(cell) in _SCALARS}
+    keys = {
+        key
+        for value in values
+        for key, cell in value.items()
+        if key in scalar_keys and type(cell) in (list, dict) and span_key({key: cell})
+    }
 
     def checked(value: dict[str, Any], where: str) -> _Parsed:
-        for key in keys if isinstance(value, dict) else ():
-            if type(cell := value.get(key)) in _SCALARS and str(cell).strip() not in ("", "nan"):
+        for key in sorted(keys) if isinstance(value, dict) else ():
+            cell = value.get(key)
+            if type(cell) in _SCALARS and str(cell).strip() not in ("", "nan"):
                 raise UserError(f"{where}: {quoted(key)} is {quoted(cell)}, not a list. Check its brackets and quotes.")
         return parse(value, where)
 
     return parse_each(items, checked)
+
+
+def around_skipped(
+    parsed: Sequence[_Parsed | Skipped], convert: Callable[[list[_Parsed]], Iterable[_Converted]]
+) -> list[_Converted | Skipped]:
+    """Calls `convert` once, on all items that are not `Skipped`, and leaves the others in their places."""
+    converted = iter(convert([item for item in parsed if not isinstance(item, Skipped)]))
+    return [item if isinstance(item, Skipped) else next(converted) for item in parsed]
 
 
 def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipped]:
@@ -59,9 +73,9 @@ def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipp
 
 def _skipped(value: dict[str, Any], where: str, message: str) -> Skipped:
     text = value.get("text")
-    is_valid = isinstance(text, str) and not SURROGATE.search(text)
-    reason = message.removeprefix(f"{where}: ").removesuffix(".")
-    return Skipped(str(text) if is_valid else "", id=value.get("id"), error=reason, where=where)
+    if not isinstance(text, str) or SURROGATE.search(text):
+        text = ""
+    return Skipped(text, id=value.get("id"), error=message.removeprefix(f"{where}: ").removesuffix("."), where=where)
 
 
 @contextlib.contextmanager
@@ -75,3 +89,7 @@ def expecting(tool: str, where: str) -> Iterator[None]:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value is of another kind"
         message = f"{where}: this is not as {tool} writes it ({cause}). Export it again, or set --format."
         raise UserError(message) from None
+
+
+def no_header(source: Source, columns: str) -> UserError:
+    return UserError(f"{source.path}:1: found no header with the columns {columns}. Add one, or change --format.")

@@ -1,15 +1,14 @@
 """The settings for reading and writing files."""
 
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError
 from tfner.core.settings import Options, option
-from tfner.corpus.alignment import UNITS
-from tfner.corpus.schemes import SCHEMES
+from tfner.formats.base import ReaderOptions, WriterOptions
 from tfner.formats.registry import FORMATS, WRITERS
 
-_FORMATS = sorted(name for name, format in FORMATS.items() if not format.ignores_format_flag)
+_FORMATS = sorted(FORMATS.keys() - {"wifine"})  # That one is recognised whatever --format says.
 
 
-class ReadOptions(Options):
+class ReadOptions(ReaderOptions):
     """How to read labelled data."""
 
     format: str = option(
@@ -17,20 +16,6 @@ class ReadOptions(Options):
         "Format of the input; auto recognises it, and document is one typed example per file.",
         choices=("auto", *_FORMATS),
     )
-    encoding: str = option("utf-8", "Encoding of the input.")
-    tag_column: int | None = option(None, "Column of the tags, from 1. Default: recognised.", least=1)
-    word_column: int | None = option(None, "Column of the words, from 1. Default: recognised.", least=1)
-    labels: tuple[str, ...] = option(
-        (), "Names of the integer tags 0, 1, 2, ..., as in O,B-PER,I-PER; or typed types that look like links."
-    )
-    offset_unit: str = option("auto", "What offsets count; auto is the unit that fits.", choices=("auto", *UNITS))
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        try:
-            "".encode(self.encoding)
-        except (LookupError, ValueError):
-            raise UserError(f"--encoding is {quoted(self.encoding)}; name one such as utf-8 or latin-1.") from None
 
 
 class FieldOptions(Options):
@@ -72,7 +57,7 @@ class RewriteOptions(Options):
         return TextOptions(format=self.format, encoding=self.encoding, text_field=self.text_field[0])
 
 
-class WriteOptions(Options):
+class WriteOptions(WriterOptions):
     """How to write records."""
 
     to: str = option(
@@ -80,9 +65,6 @@ class WriteOptions(Options):
         "Format to write; auto is conll with a --scheme, else what the output's name says, else jsonl.",
         choices=("auto", *sorted(WRITERS)),
     )
-    scheme: str = option("auto", "Scheme of a column file's tags; auto is bio.", choices=("auto", *SCHEMES))
-    from_name: str = option("label", "For Label Studio: the name of the <Labels> tag.")
-    to_name: str = option("text", "For Label Studio: the name of the <Text> tag.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

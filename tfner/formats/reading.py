@@ -18,8 +18,9 @@ from tfner.formats import unknown
 from tfner.formats.base import Skipped, Source
 from tfner.formats.containers import arrow_files, frames
 from tfner.formats.containers.json_files import JSON_SUFFIXES, announce_files, list_json_files
-from tfner.formats.detection import detect_content, detect_format, peek_format
+from tfner.formats.detection import BY_OBJECT, BY_PATH, detect_content, detect_format, first_match
 from tfner.formats.markup import typed
+from tfner.formats.offsets import label_studio
 from tfner.formats.options import ReadOptions
 from tfner.formats.registry import FORMATS, Format
 from tfner.formats.split_names import of_one_split
@@ -39,48 +40,46 @@ def read(path: Data, **options: Any) -> list[Record]:
     return read_data(path, from_keywords(options, ReadOptions)[0], "data")
 
 
-def read_records(
-    path: Path, options: ReadOptions, format: Format | None = None, *, keep_skipped: bool = False
-) -> list[Record]:
-    """Reads all records, detecting `format` if it is None.
-
-    It leaves out `Skipped` ones and refuses a mix of splits, unless `keep_skipped` asks for every text.
-    """
+def read_records(path: Path, options: ReadOptions) -> list[Record]:
+    """Reads the records that count, in the detected format."""
     with rereadable(path) as copy:
-        return read_source(Source(copy, options), format or detect_format(copy, options), keep_skipped=keep_skipped)
+        return read_source(Source(copy, options), detect_format(copy, options))
 
 
-def read_source(source: Source, format: Format, *, keep_skipped: bool = False) -> list[Record]:
+def read_source(source: Source, format: Format) -> list[Record]:
     """Like `read_records`, for a path that can be read more than once, in a known format."""
-    path = source.path
-    records = _call_reader(source, format, needs_labels=not keep_skipped)
-    if not keep_skipped:
-        records = list(of_one_split(records, path))
-    if path.is_dir() and format.detect_object and not arrow_files.is_saved_dataset(path):
-        files = list_json_files(path) or arrow_files.list_parts(path)
-        announce_files(path, files, *(JSON_SUFFIXES if list_json_files(path) else arrow_files.SUFFIXES))
-    if not records:
-        raise UserError(f"{path}: the file is empty or has no rows of data. Check that it was saved whole.")
-    if keep_skipped:
-        return records
+    if format.name == "jsonl":
+        unknown.refuse_unread_labels(source)
+    records = read_everything(source, format)
+    if records and all(record.entities is None and not record.error for record in records):
+        unknown.report_unlabelled(source, records[0].where, has_objects=format.name in BY_OBJECT)
     records = list(_without_skipped(records))
-    if format.hides_unfinished and (empty := sum(record.entities == () for record in records)):
+    empty = sum(record.entities == () for record in records)
+    if format.hides_unfinished and empty:
         log.info(
-            f"{path}: {counted(empty, 'text')} without a span will count as having no entity. "
+            f"{source.path}: {counted(empty, 'text')} without a span will count as having no entity. "
             f"{format.name} writes untouched texts in the same way, so export only finished ones."
         )
     return records
 
 
-def _call_reader(source: Source, format: Format, *, needs_labels: bool = True) -> list[Record]:
-    """Calls a format's reader. With `needs_labels`, it explains a result in which nothing is labelled."""
+def read_everything(source: Source, format: Format) -> list[Record]:
+    """Returns a record for every text, also for those that are `Skipped`."""
     problems.current().format = format.name
-    if needs_labels and format.takes_unknown_objects:
-        unknown.refuse_unread_labels(source)
     with garbage_collection_paused():
         records = list(format.read(source))
-    if needs_labels and records and all(record.entities is None and not record.error for record in records):
-        unknown.report_unlabelled(source, records[0].where, has_objects=format.detect_object is not None)
+    if source.rows is not None:
+        return records
+    path = source.path
+    if not source.texts_only:
+        records = list(of_one_split(records, path))
+    if path.is_dir() and format.name in BY_OBJECT and not arrow_files.is_saved_dataset(path):
+        if source.is_table:
+            announce_files(path, arrow_files.list_parts(path), *arrow_files.SUFFIXES)
+        else:
+            announce_files(path, list_json_files(path), *JSON_SUFFIXES)
+    if not records:
+        raise UserError(f"{path}: the file is empty or has no rows of data. Check that it was saved whole.")
     return records
 
 
@@ -96,18 +95,21 @@ def read_gold_and_predictions(
     gold: Path, predictions: Path, options: ReadOptions, tag_column: int | None
 ) -> tuple[list[Record], list[Record], bool]:
     """Returns the records of both, and whether reading may have skipped or merged texts of the gold data."""
-    gold_format = peek_format(gold, options)
-    everything = read_records(gold, options, gold_format, keep_skipped=True)
-    records = list(_without_skipped(of_one_split(everything, gold)))
-    may_skip = len(records) < len(everything) or bool(gold_format and gold_format.skips_texts)
+    with rereadable(gold) as copy:
+        format = detect_format(copy, options)
+        everything = read_everything(Source(copy, options), format)
+    records = list(_without_skipped(everything))
+    may_skip = len(records) < len(everything) or format.skips_texts
     if suffix_of(predictions) == ".jsonl":  # `tfner tag` writes UTF-8, whatever the gold data is in.
         options = ReadOptions(labels=options.labels)
     else:  # The file was probably made from the gold one, so only its format and its tag column may differ.
         options = dataclasses.replace(options, format="auto", tag_column=tag_column)
-    format = peek_format(predictions, options)
-    if format and format.for_predictions:
-        format = FORMATS[format.for_predictions(Source(predictions, options), gold)]
-    return records, read_records(predictions, options, format), may_skip
+    with rereadable(predictions) as copy:
+        source = Source(copy, options)
+        name = detect_format(copy, options).name
+        if name == "label_studio":
+            name = label_studio.for_predictions(source, gold)
+        return records, read_source(source, FORMATS[name]), may_skip
 
 
 def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities: bool = False) -> list[Record]:
@@ -116,8 +118,9 @@ def read_labelled(data: Data, options: ReadOptions, flag: str, *, needs_entities
     labelled = [record for record in records if record.entities is not None]
     if not labelled:
         raise UserError(f'{flag} has no labelled record. Finish an annotation, or give records an "entities" list.')
-    if unlabelled := [record for record in records if record.entities is None]:
-        log.warning(f"{flag}: left out {counted(len(unlabelled), 'unlabelled record')}, first {unlabelled[0].where}.")
+    unlabelled = [record.where for record in records if record.entities is None]
+    if unlabelled:
+        log.warning(f"{flag}: left out {counted(len(unlabelled), 'unlabelled record')}, first {unlabelled[0]}.")
     if needs_entities and not any(record.entities for record in labelled):
         raise UserError(f"{flag} has no entity in its {counted(len(labelled), 'record')}. Label at least one.")
     return labelled
@@ -133,9 +136,8 @@ def read_data(data: Data, options: ReadOptions, flag: str) -> list[Record]:
     if all(isinstance(item, str) for item in items):
         return typed.read_strings(items, Source(Path(flag), options))
     source = Source(Path(flag), dataclasses.replace(options, format="auto"), rows=frames.as_objects(items, flag))
-    named = FORMATS.get(options.format)  # It may be meant for the run's files, and no format of objects.
-    format = named if named and named.detect_object else detect_content(source)
-    return list(_without_skipped(_call_reader(source, format)))
+    # A format that is not one of objects is meant for the run's files.
+    return read_source(source, FORMATS[options.format if options.format in BY_OBJECT else detect_content(source)])
 
 
 def prefetch_first(records: Iterator[Record]) -> Iterator[Record]:
@@ -146,15 +148,17 @@ def prefetch_first(records: Iterator[Record]) -> Iterator[Record]:
 def input_files(path: Path, *, as_texts: bool = False) -> list[Path]:
     """Returns the files that reading `path` in any format may open, which an output must not overwrite."""
     files = [file for file, _ in walk(path)] if path.is_dir() else [path]
-    if path.is_dir() and not as_texts and any(row.detect_path and row.detect_path(path) for row in FORMATS.values()):
+    if path.is_dir() and not as_texts and first_match(BY_PATH, path):
         files = [file for file in files if suffix_of(file) != ".jsonl"]  # The folder is not read as JSON.
     return files + [file for format in FORMATS.values() for file in format.companions(path)]
 
 
 def stream_records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    """Yields the records that `read_records` returns. A pipe, or a format that cannot stream, is read whole."""
-    format = peek_format(path, options)
-    if format and format.streams:
-        yield from _without_skipped(of_one_split(format.read(Source(path, options, streaming=True)), path))
-    else:
-        yield from read_records(path, options, format)
+    """Yields the records that `read_records` returns. A format that cannot stream is read whole."""
+    with rereadable(path) as copy:
+        format = detect_format(copy, options)
+        source = Source(copy, options, streaming=format.streams)
+        if format.streams:
+            yield from _without_skipped(of_one_split(format.read(source), copy))
+        else:
+            yield from read_source(source, format)

@@ -4,16 +4,15 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from tfner.core.messages import UserError, printable
+from tfner.core.messages import UserError, listed
 from tfner.corpus.records import Record
 from tfner.formats.containers import arrow_files
 from tfner.formats.containers.json_files import is_zip
 
-_SPLITS = {
-    **dict.fromkeys(("train", "training", "trainset", "traindata"), "train"),
-    **dict.fromkeys(("dev", "devel", "development", "devset", "testa", "eval", "evaluation"), "dev"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "valset", "validset"), "dev"),
-    **dict.fromkeys(("test", "testing", "testset", "testdata", "testb", "holdout", "heldout"), "test"),
+_SPLITS = {  # The words that name each split.
+    "train": re.compile("train(ing|set|data)?"),
+    "dev": re.compile("dev(el|elopment|set)?|testa|eval(uation)?|val(id|idate|idation|set|idset)?"),
+    "test": re.compile("test(ing|set|data|b)?|h[eo]ldout"),
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")  # The Hugging Face hub names a file after its split, whatever that is.
@@ -37,14 +36,13 @@ def of_one_split(records: Iterable[Record], path: Path) -> Iterator[Record]:
 
 def _refuse_several_splits(files: Collection[Path], path: Path) -> None:
     """A few documents among many may have such words in their titles, so those count only if most files have one."""
-    named = [found for file in files if file.is_relative_to(path) and (found := _split_of(file, path))]
-    if 2 * len(named) <= len(files):
-        named = [(split, place) for split, place in named if place.name.partition(".")[0].lower() in _SPLITS]
+    named = list(filter(None, (_split_of(file, path) for file in files if file.is_relative_to(path))))
     places: dict[str, Path] = {}
     for split, place in named:
-        places.setdefault(split, place)
+        if 2 * len(named) > len(files) or _splits_among([place.name.partition(".")[0]]):
+            places.setdefault(split, place)
     if len(places) > 1:
-        splits = ", ".join(f"{split} ({printable(str(place))})" for split, place in sorted(places.items()))
+        splits = listed(f"{split} ({place})" for split, place in places.items())
         raise UserError(
             f"{path} holds several splits of a dataset: {splits}. Name the file or the folder of one split. "
             "If a split has several files, move them into a folder of their own."
@@ -56,10 +54,12 @@ def _split_of(file: Path, folder: Path) -> tuple[str, Path] | None:
     place = folder
     for name in file.relative_to(folder).parts:
         place /= name
-        words = [word.lower() for word in _WORD.findall(name)]
-        splits = {_SPLITS[word] for word in words if word in _SPLITS}
-        if shard := _SHARD.match(name):
-            return shard[1], place
+        shard = _SHARD.match(name)
+        splits = {shard[1]} if shard else _splits_among(_WORD.findall(name))
         if len(splits) == 1:  # A name such as train_test_split says nothing.
             return splits.pop(), place
     return None
+
+
+def _splits_among(words: Iterable[str]) -> set[str]:
+    return {split for word in words for split, pattern in _SPLITS.items() if pattern.fullmatch(word.lower())}

@@ -7,12 +7,13 @@ from typing import Any
 
 from tfner.core.messages import UserError, listed, quoted
 from tfner.corpus import problems
-from tfner.corpus.schemes import OUTSIDE
+from tfner.corpus.schemes import OUTSIDE, is_tag
 from tfner.formats.base import Source
-from tfner.formats.tokens.to_records import is_tag
 
 EXAMPLE = '{"text": "Mira left.", "entities": [{"start": 0, "end": 4, "label": "PER"}]}'
-_MAX_OBJECTS, _MAX_ITEMS, _MAX_DEPTH = 1000, 5, 8  # How far to look.
+_MAX_OBJECTS = 1000  # This and the next two say how far to look.
+_MAX_ITEMS = 5
+_MAX_DEPTH = 8
 _START = re.compile(r"(?i:.*(start|begin|offset|span|position|range).*|from|s|pos|loc)")
 _TYPE = re.compile(r"(?i:.*(label|type|tag|class|category|entity|ner).*)")
 _SPELLED_SPANS = re.compile(
@@ -32,7 +33,7 @@ _OTHER_XML = {  # What shows a format near the start of a file, and the advice.
 
 def span_key(value: dict[str, Any]) -> str | None:
     """Returns the first key that seems to hold spans or tags, with the keys above it, as in "result.marks"."""
-    return next((".".join(path) for path in _span_paths(value, ())), None)
+    return next(map(".".join, _span_paths(value, ())), None)
 
 
 def _span_paths(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
@@ -44,13 +45,12 @@ def _span_paths(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         if any(map(_is_span, value[:_MAX_ITEMS])) or _are_tags(value):
             yield path
         for item in value[:_MAX_ITEMS]:
-            yield from _span_paths(item, path) if isinstance(item, dict) else ()
-    elif isinstance(value, str) and _spells_labels(value):
-        yield path
-
-
-def _spells_labels(text: str) -> bool:
-    return bool(_SPELLED_SPANS.match(text)) or (len(text) < 10_000 and " " in text and _are_tags(text.split()))
+            if isinstance(item, dict):
+                yield from _span_paths(item, path)
+    elif isinstance(value, str):
+        may_be_tags = len(value) < 10_000 and " " in value
+        if _SPELLED_SPANS.match(value) or (may_be_tags and _are_tags(value.split())):
+            yield path
 
 
 def _is_span(item: Any) -> bool:
@@ -91,7 +91,8 @@ def refuse_unread_labels(source: Source) -> None:
 
 def refuse_spans_in(value: dict[str, Any], where: str) -> None:
     """Refuses an object in which a reader has found no labels, if it seems to have some."""
-    if key := span_key(value):
+    key = span_key(value)
+    if key:
         raise UserError(
             f"{where}: the labels seem to be under {quoted(key)}, in a layout that tfner does not read. "
             f"Write {EXAMPLE}."

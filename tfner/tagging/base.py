@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, log, quoted
 from tfner.core.settings import Options, option
-from tfner.corpus.highlight import Tagged
+from tfner.corpus.highlight import show
 from tfner.corpus.records import Entity, Record, text_records
 from tfner.scoring.f1 import Scores, evaluate_predictions
 
@@ -43,7 +43,7 @@ class BaseTagger:
         _raise_first(map(refusal_reason, records))  # This spares the work on the others.
         tagged = list(self.tag_records(records, min_score=min_score))
         _raise_first(record.error for record in tagged)
-        return Tagged(tagged)
+        return show(tagged)
 
     def tag_records(
         self, records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True, *, min_score: float = 0.0

@@ -62,36 +62,47 @@ def read(source: Source) -> list[Record]:
     if not types:
         raise UserError(f"{source.path} has no mark such as <PER>Mira</PER> within a line. Change --format.")
     types |= _whole_line_types([line for _, line in lines])
-    if others := {element.name for _, line in lines for element in _candidates(line)} - types:
+    others = {element.name for _, line in lines for element in _candidates(line)} - types
+    if others:
         log.info(f"{source.path}: took {quoted(sorted(others))} for layout, as none ever stands amid other text.")
     untyped = {each.name for _, line in lines for each in line.elements if each.name in types and not each.label}
-    if generic := sorted(filter(_GENERIC.fullmatch, untyped)):
+    generic = sorted(filter(_GENERIC.fullmatch, untyped))
+    if generic:
         log.warning(f'{source.path}: read the name of <{generic[0]}> as a type. To give another, add type="PER" to it.')
     texts = ((where, line) for where, line in lines if line.text.strip())
     return to_records(parse_each(texts, lambda line, where: _annotation(line, where, types)), source)
 
 
 def _parse(line: str) -> _Line:
-    text, done, elements, unpaired = "", 0, [], []
+    text = ""
+    done = 0
+    elements = []
+    unpaired = []
     opened: list[_Element] = []
     for tag in _TAG.finditer(line):
-        text, done = text + _unescaped(line[done : tag.start()]), tag.end()
-        name = tag[3] or "START"
-        if tag[5] or tag[0].startswith(("<?", "<!")):
+        text += _unescaped(line[done : tag.start()])
+        done = tag.end()
+        opennlp_label, slash, name, attributes, is_empty = tag.groups("")
+        if is_empty or tag[0].startswith(("<?", "<!")):
             continue
-        if not tag[2] and not tag[0].endswith("<END>"):
-            if tag[3] and not _LAYOUT.fullmatch(name) and not tag[4] and _is_text(tag, line):
-                text += tag[0]
+        if slash or tag[0].endswith("<END>"):
+            name = name or _OPENNLP
+            if opened and opened[-1].name.casefold() == name.casefold():
+                elements.append(opened.pop()._replace(end=len(text)))
+            else:
                 unpaired.append(name)
-                continue
-            found = _TYPE.search(tag[4] or "") or (_GENERIC.fullmatch(name) and _GENERIC_TYPE.search(tag[4] or ""))
-            label = found[found.lastindex or 0] if found else None if tag[3] else tag[1] or UNTYPED
-            opened.append(_Element(name, label, len(text), 0))
-        elif opened and opened[-1].name.casefold() == name.casefold():
-            elements.append(opened.pop()._replace(end=len(text)))
-        else:
+        elif not name:
+            opened.append(_Element(_OPENNLP, opennlp_label or UNTYPED, len(text), 0))
+        elif not _LAYOUT.fullmatch(name) and not attributes and _is_text(tag, line):
+            text += tag[0]
             unpaired.append(name)
+        else:
+            found = _TYPE.search(attributes) or (_GENERIC.fullmatch(name) and _GENERIC_TYPE.search(attributes))
+            opened.append(_Element(name, "".join(found.groups("")) if found else None, len(text), 0))
     return _Line(text + _unescaped(line[done:]), elements, unpaired + [element.name for element in opened])
+
+
+_OPENNLP = "START"  # The name under which OpenNLP's marks count as elements.
 
 
 def _is_text(tag: re.Match[str], line: str) -> bool:
@@ -100,7 +111,7 @@ def _is_text(tag: re.Match[str], line: str) -> bool:
 
 
 def _unescaped(text: str) -> str:
-    return _REFERENCE.sub(lambda found: html.unescape(found[0]), text) if "&" in text else text
+    return _REFERENCE.sub(lambda found: html.unescape(found[0]), text)
 
 
 def _candidates(line: _Line) -> list[_Element]:
@@ -111,18 +122,11 @@ def _types(lines: Iterable[_Line]) -> set[str]:
     """Returns the names of the elements that mark entities: those that somewhere have unmarked words beside them."""
     types: set[str] = set()
     for line in lines:
-        if (candidates := _candidates(line)) and any(element.name not in types for element in candidates):
-            inner = [each for each in candidates if each.end - each.start < len(line.text.strip())]
-            if any(map(str.strip, _outside(line.text, inner))):
-                types.update(element.name for element in inner)
+        inner = [each for each in _candidates(line) if each.end - each.start < len(line.text.strip())]
+        names = {element.name for element in inner}
+        if names - types and any(map(str.strip, _outside(line.text, inner))):
+            types |= names
     return types
-
-
-def _whole_line_types(lines: Sequence[_Line]) -> set[str]:
-    """Returns the elements that look like types, by their capitals or an attribute, and never hold another."""
-    found = [_candidates(line) for line in lines]
-    outer = {b.name for elements in found for a, b in itertools.pairwise(elements) if b.start <= a.start}
-    return {each.name for elements in found for each in elements if each.label or each.name.isupper()} - outer
 
 
 def _outside(text: str, elements: Iterable[_Element]) -> Iterator[str]:
@@ -133,10 +137,19 @@ def _outside(text: str, elements: Iterable[_Element]) -> Iterator[str]:
     yield text[done:]
 
 
+def _whole_line_types(lines: Sequence[_Line]) -> set[str]:
+    """Returns the elements that look like types, by their capitals or an attribute, and never hold another."""
+    found = [_candidates(line) for line in lines]
+    outer = {b.name for elements in found for a, b in itertools.pairwise(elements) if b.start <= a.start}
+    return {each.name for elements in found for each in elements if each.label or each.name.isupper()} - outer
+
+
 def _annotation(line: _Line, where: str, types: Collection[str]) -> Annotation:
-    if broken := next((name for name in line.unpaired if name in types), None):
-        raise UserError(f"{where}: <{broken}> does not open and close on this line. Put each entity on one line.")
-    text, indent = line.text.strip(), len(line.text) - len(line.text.lstrip())
+    for name in line.unpaired:
+        if name in types:
+            raise UserError(f"{where}: <{name}> does not open and close on this line. Put each entity on one line.")
+    text = line.text.strip()
+    indent = len(line.text) - len(line.text.lstrip())
     spans = [
         RawSpan(max(each.start - indent, 0), min(max(each.end - indent, 0), len(text)), each.label or each.name)
         for each in _candidates(line)

@@ -1,7 +1,6 @@
 """Rasa's NLU data, in YAML or in the older Markdown. Only the examples of intents are records."""
 
 import contextlib
-import dataclasses
 import json
 import re
 import unicodedata
@@ -21,7 +20,8 @@ from tfner.formats.containers.json_files import announce_files, list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 YAML_SUFFIXES = (".yml", ".yaml")
-INTENT, ATTRIBUTES = "intent", "rasa_attributes"  # Keys of a record's `extra`.
+INTENT = "intent"  # This and the next are keys of a record's `extra`.
+ATTRIBUTES = "rasa_attributes"
 _NLU_KEY = re.compile(r"""^ *["']?nlu["']? *:\s*(#.*)?$""", re.MULTILINE)
 _HEADING = re.compile(r"\s*##+\s*(intent|synonym|regex|lookup)\s*:", re.IGNORECASE)
 _WORD_LISTS = ("synonym", "regex", "lookup")
@@ -48,7 +48,7 @@ class _Parsed(NamedTuple):
 
 
 def detect_folder(path: Path) -> bool:
-    return path.is_dir() and not list_json_files(path) and any(_is_nlu(file, "latin-1") for file in _files(path))
+    return path.is_dir() and not list_json_files(path) and bool(_nlu_files(path, "latin-1"))
 
 
 def detect(source: Source) -> bool:
@@ -60,26 +60,15 @@ def detect(source: Source) -> bool:
 def is_certain(source: Source) -> bool:
     """Returns whether the file has an example, since other YAML is plain text to tag."""
     with problems.collecting(), contextlib.suppress(UserError):
-        return any(item.kind == "intent" for item in _items(source.path, source.options.encoding))
+        return any(item.kind == "intent" for item in _items(source))
     return False
-
-
-def _files(folder: Path) -> list[Path]:
-    return files_in(folder, *YAML_SUFFIXES, ".md")
-
-
-def _is_nlu(file: Path, encoding: str) -> bool:
-    """Returns whether any line starts NLU data. Read as Latin-1, a first line may begin with a byte-order mark."""
-    lines = (line.removeprefix("ï»¿") for line in read_lines(file, encoding))
-    return any(_HEADING.match(line) or (suffix_of(file) != ".md" and _NLU_KEY.match(line)) for line in lines)
 
 
 def read(source: Source) -> list[Record]:
     """Reads a file, or those with NLU data at any depth of a folder. `extra` holds the intent, roles and the like."""
-    files = _nlu_files(source)
     if source.path.is_dir():
-        announce_files(source.path, files)
-    examples = [item for file in files for item in _items(file, source.options.encoding) if item.kind == "intent"]
+        announce_files(source.path, _nlu_files(source.path, source.options.encoding))
+    examples = [item for item in _items(source) if item.kind == "intent"]
     if not examples:
         raise UserError(
             f'{source.path}: found no examples of an intent, under "nlu:" or "## intent:" as Rasa has them. '
@@ -88,7 +77,7 @@ def read(source: Source) -> list[Record]:
     parsed = parse_each(((example.where, example.text) for example in examples), parse_example)
     records = to_records((each if isinstance(each, Skipped) else each.annotation for each in parsed), source)
     return [
-        record if isinstance(each, Skipped) else dataclasses.replace(record, extra=_columns(record, example.name, each))
+        record if isinstance(each, Skipped) else record.with_extra(_columns(record, example.name, each))
         for record, example, each in zip(records, examples, parsed, strict=True)
     ]
 
@@ -103,33 +92,39 @@ def _columns(record: Record, intent: str, parsed: _Parsed) -> dict[str, Any]:
     return {INTENT: intent} | ({ATTRIBUTES: attributes} if attributes else {})
 
 
-def read_rest(source: Source) -> tuple[list[tuple[str, str, list[str]]], Counter[str]]:
+def read_rest(source: Source) -> tuple[dict[tuple[str, str], list[str]], Counter[str]]:
     """Returns the synonyms, regexes and lookups, and a count of all else that is no example, under its key."""
     lists: dict[tuple[str, str], list[str]] = {}
     others: Counter[str] = Counter()
     with problems.collecting():  # `read` reports them.
-        for item in (item for file in _nlu_files(source) for item in _items(file, source.options.encoding)):
+        for item in _items(source):
             if item.kind in _WORD_LISTS:
                 lists.setdefault((item.kind, item.name), []).append(item.text)
             elif item.kind != "intent":
                 others[item.kind] += 1
-    return [(kind, name, items) for (kind, name), items in lists.items()], others
+    return lists, others
 
 
-def _nlu_files(source: Source) -> list[Path]:
-    if not source.path.is_dir():
-        return [source.path]
-    return [file for file in _files(source.path) if _is_nlu(file, source.options.encoding)]
+def _nlu_files(folder: Path, encoding: str) -> list[Path]:
+    """Returns the files in which a line starts NLU data. Read as Latin-1, one may begin with a byte-order mark."""
+
+    def is_nlu(file: Path) -> bool:
+        lines = (line.removeprefix("ï»¿") for line in read_lines(file, encoding))
+        return any(_HEADING.match(line) or (suffix_of(file) != ".md" and _NLU_KEY.match(line)) for line in lines)
+
+    return list(filter(is_nlu, files_in(folder, *YAML_SUFFIXES, ".md")))
 
 
-def _items(file: Path, encoding: str) -> Iterator[_Item]:
-    text = "\n".join("" if is_fence(line) else line for line in read_lines(file, encoding))
-    is_yaml = suffix_of(file) in YAML_SUFFIXES or _NLU_KEY.search(text)
-    return _in_yaml(text, file) if is_yaml else _in_markdown(text, file)
+def _items(source: Source) -> Iterator[_Item]:
+    encoding = source.options.encoding
+    for file in _nlu_files(source.path, encoding) if source.path.is_dir() else [source.path]:
+        text = "\n".join("" if is_fence(line) else line for line in read_lines(file, encoding))
+        is_yaml = suffix_of(file) in YAML_SUFFIXES or _NLU_KEY.search(text)
+        yield from _in_yaml(text, file) if is_yaml else _in_markdown(text, file)
 
 
 def _in_markdown(text: str, file: Path) -> Iterator[_Item]:
-    kind, name = "", ""
+    kind = name = ""
     for number, line in enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1):
         if line.lstrip().startswith("##"):
             heading = _HEADING.match(line)
@@ -182,8 +177,9 @@ def _in_block(block: dict[Any, Any], file: Path) -> Iterator[_Item]:
 
 
 def _list_item(line: str, where: str, kind: str, name: str) -> Iterator[_Item]:
-    if (item := _ITEM.match(line)) and (example := item[1].strip(" \r\n")):
-        yield _Item(kind, name, example, where)
+    item = _ITEM.match(line)
+    if item and item[1]:
+        yield _Item(kind, name, item[1].rstrip(" \r\n"), where)
     elif not item and line.strip() and not line.lstrip().startswith("#"):
         if kind == "intent":
             problems.report("skipped", where, f"left out {quoted(line.strip())}, as it does not start with a dash.")
@@ -193,7 +189,9 @@ def _list_item(line: str, where: str, kind: str, name: str) -> Iterator[_Item]:
 
 def parse_example(example: str, where: str) -> _Parsed:
     """Takes the marks out of an example. An entity's role, group and value are no part of its type."""
-    text, spans, done = "", [], 0
+    text = ""
+    spans = []
+    done = 0
     attributes: dict[tuple[int, str], dict[str, Any]] = {}
     is_broken = bool(_BROKEN_MARK.search(_MARK.sub("\0", example)))
     for mark in _MARK.finditer(example):
@@ -207,7 +205,8 @@ def parse_example(example: str, where: str) -> _Parsed:
                 attributes.setdefault((start, unicodedata.normalize("NFC", each["entity"].strip())), others)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             is_broken = True
-        text, done = text + mark[1], mark.end()
+        text += mark[1]
+        done = mark.end()
     text += example[done:]
     if is_broken:
         raise UserError(

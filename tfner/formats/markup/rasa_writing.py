@@ -1,9 +1,8 @@
 """Writes Rasa's NLU data as YAML. Rasa has no escapes, so some texts cannot be written."""
 
-import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from tfner.core.files import SURROGATE
@@ -25,27 +24,26 @@ _PLAIN_NAME = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z][\
 
 def write(records: Iterable[Record], target: Target) -> None:
     """Writes the examples in order, each under its intent, and then the input's synonyms, regexes and lookups."""
-    left_out: list[str] = []
-
-    def examples() -> Iterator[tuple[str, str]]:
-        for record in records:
-            if example := _marked_up(record):
-                yield as_text((record.extra or {}).get(INTENT)).strip() or _DEFAULT_INTENT, example
-            else:
-                left_out.append(record.where)
-
+    left_out = []
+    block = None
     target.file.write('version: "3.1"\nnlu:\n')
-    for (intent, is_plain), group in itertools.groupby(examples(), lambda each: (each[0], each[1].isprintable())):
-        target.file.write(f"- intent: {_name(intent)}\n  examples:{' |' if is_plain else ''}\n")
-        for _, example in group:
-            target.file.write(f"    - {example}\n" if is_plain else f"  - text: {_double_quoted(example)}\n")
-    for kind, name, items in target.shared.word_lists:
-        lines = [f"- {item}\n" for item in items]
-        if all(item.isprintable() for item in items):
-            content = "|\n" + "".join(f"    {line}" for line in lines)
+    for record in records:
+        example = _marked_up(record)
+        if not example:
+            left_out.append(record.where)
+            continue
+        intent = as_text((record.extra or {}).get(INTENT)).strip() or _DEFAULT_INTENT
+        is_plain = example.isprintable()
+        if block != (intent, is_plain):
+            block = (intent, is_plain)
+            target.file.write(f"- intent: {_name(intent)}\n  examples:{' |' if is_plain else ''}\n")
+        target.file.write(f"    - {example}\n" if is_plain else f"  - text: {_double_quoted(example)}\n")
+    for (kind, name), items in target.shared.word_lists.items():
+        if all(map(str.isprintable, items)):
+            content = "|" + "".join(f"\n    - {item}" for item in items)
         else:
-            content = _double_quoted("".join(lines)) + "\n"
-        target.file.write(f"- {kind}: {_name(name)}\n  examples: {content}")
+            content = _double_quoted("".join(f"- {item}\n" for item in items))
+        target.file.write(f"- {kind}: {_name(name)}\n  examples: {content}\n")
     if left_out:
         places = ", ".join(left_out[:_MAX_LISTED]) + (", ..." if len(left_out) > _MAX_LISTED else "")
         log.warning(
@@ -59,7 +57,8 @@ def _marked_up(record: Record) -> str:
     if record.entities is None:
         return ""
     attributes = _attributes(record)
-    example, places = "", []
+    example = ""
+    places = []
     for part, entity in segments(record.text, record.entities):
         if entity:
             part = _mark(part, entity.label, attributes.get(entity.start, {}))
@@ -89,8 +88,7 @@ def _attributes(record: Record) -> dict[int, dict[str, Any]]:
 def _mark(text: str, label: str, attributes: dict[str, Any]) -> str:
     if not attributes and re.fullmatch(r"[^:()]+", label):
         return f"[{text}]({label})"
-    inside = json.dumps({"entity": label} | attributes, ensure_ascii=False, default=as_json)[1:-1]
-    return f"[{text}]{{{inside}}}"
+    return f"[{text}]" + json.dumps({"entity": label} | attributes, ensure_ascii=False, default=as_json)
 
 
 def _name(name: str) -> str:

@@ -1,14 +1,14 @@
 """Examples typed by hand: [Mira](PER) visits [Oslo](LOC)."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfner.core.files import NotTextError, read_lines, walk
 from tfner.core.messages import UserError, log, quoted
-from tfner.corpus.alignment import clean_spans
-from tfner.corpus.records import Entity, Record
+from tfner.corpus.alignment import new_entity, tidy_spans
+from tfner.corpus.highlight import segments
+from tfner.corpus.records import Record
 from tfner.formats.base import Source, Target
 from tfner.formats.markup.typed_lines import FENCE, LINE_END, as_lines, check_fences, is_fence, split_examples
 from tfner.formats.tokens.conll_layout import looks_like_columns
@@ -72,13 +72,13 @@ def read_documents(source: Source) -> list[Record]:
         try:
             if reason:
                 log.warning(f"{path}: left out, as {reason}.")
-            elif (example := "\n".join(read_lines(path, source.options.encoding))).strip():
-                examples[path, 1] = example
+            else:
+                examples[path, 1] = "\n".join(read_lines(path, source.options.encoding))
         except NotTextError as error:
             if path == source.path:
                 raise
             log.warning(f"Left out {error}")
-    records = _records(examples, source)
+    records = _records({place: example for place, example in examples.items() if example.strip()}, source)
     if records and not any(record.entities for record in records):
         raise UserError(f"{source.path} has no mark such as [Mira](PER). Add some, or leave --format=document out.")
     return records
@@ -86,29 +86,37 @@ def read_documents(source: Source) -> list[Record]:
 
 def _records(examples: Mapping[_Place, str], source: Source) -> list[Record]:
     """Refuses a mistyped mark, as its text would pass for a negative example."""
-    if errors := _errors(examples, source.options.labels):
-        more = [f"and {len(errors) - _MAX_ERRORS_SHOWN:,} more."] * (len(errors) > _MAX_ERRORS_SHOWN)
-        raise UserError("\n".join(errors[:_MAX_ERRORS_SHOWN] + more))
-    return clean_spans((_record(example, *place) for place, example in examples.items()), source.path)
+    errors = _errors(examples, source.options.labels)
+    if len(errors) > _MAX_ERRORS_SHOWN:
+        errors[_MAX_ERRORS_SHOWN:] = [f"and {len(errors) - _MAX_ERRORS_SHOWN:,} more."]
+    if errors:
+        raise UserError("\n".join(errors))
+    return tidy_spans((_record(example, *place) for place, example in examples.items()), source.path)
 
 
 def _record(example: str, name: object, number: int) -> Record:
-    text, entities, lines, done = "", [], [], 0
+    text = ""
+    entities = []
+    lines = []
+    done = 0
     for mark, line in _marks(example, number):
-        before, words = (_ESCAPE.sub(r"\1", piece) for piece in (example[done : mark.start()], mark[1]))
-        text, done = text + before + words, mark.end()
-        entities.append(Entity(len(text) - len(words), len(text), words, unicodedata.normalize("NFC", mark[2].strip())))
-        lines.append((entities[-1].start, line))
-    text += _ESCAPE.sub(r"\1", example[done:])
-    return Record(text, tuple(entities), where=f"{name}:{number}", lines=tuple(lines))
+        text += _unescaped(example[done : mark.start()])
+        start = len(text)
+        text += _unescaped(mark[1])
+        entities.append(new_entity(text, start, len(text), mark[2]))
+        lines.append((start, line))
+        done = mark.end()
+    return Record(text + _unescaped(example[done:]), tuple(entities), where=f"{name}:{number}", lines=tuple(lines))
 
 
 def _marks(example: str, number: int) -> Iterator[tuple[re.Match[str], int]]:
     """Yields each mark with the number of its line, given that of the example's first."""
     done = 0
-    for mark in (part for part in _PART.finditer(example) if part[2]):
-        number, done = number + len(LINE_END.findall(example, done, mark.start())), mark.start()
-        yield mark, number
+    for part in _PART.finditer(example):
+        if part[2]:
+            number += len(LINE_END.findall(example, done, part.start()))
+            done = part.start()
+            yield part, number
 
 
 def _errors(examples: Mapping[_Place, str], confirmed: Collection[str]) -> list[str]:
@@ -125,7 +133,8 @@ def _errors(examples: Mapping[_Place, str], confirmed: Collection[str]) -> list[
         lines = LINE_END.split(example)
         unmarked = _PART.sub(lambda part: " \0 " + "\n" * part[0].count("\n"), "\n".join(lines)).split("\n")
         for number, (line, rest) in enumerate(zip(lines, unmarked, strict=True), first):
-            if link := link_on.get(number):
+            link = link_on.get(number)
+            if link:
                 errors.append(
                     f"{name}:{number}: {quoted(link[0])} looks like a link or a reference, and not an entity. "
                     "If it is text, put a backslash before each of its brackets. "
@@ -149,14 +158,14 @@ def write(records: Iterable[Record], target: Target) -> None:
     for record in records:
         if record.entities is None:
             raise UserError(f"{record.where}: the text has no labels, so it cannot be a typed example. Use --to=jsonl.")
-        example, done = "", 0
-        for entity in record.entities:
-            if not re.fullmatch(_LABEL, entity.label):
+        example = ""
+        for part, entity in segments(record.text, record.entities):
+            if entity and not re.fullmatch(_LABEL, entity.label):
                 raise UserError(f"{record.where}: the type {quoted(entity.label)} cannot be typed. Use --to=jsonl.")
-            example += f"{_escaped(record.text[done : entity.start])}[{_escaped(entity.text)}]({entity.label})"
-            done = entity.end
-        target.file.write(as_lines(example + _escaped(record.text[done:])))
+            part = _SPECIAL.sub(r"\\\g<0>", part)
+            example += f"[{part}]({entity.label})" if entity else part
+        target.file.write(as_lines(example))
 
 
-def _escaped(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", text)
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(r"\1", text)

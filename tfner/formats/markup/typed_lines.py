@@ -49,7 +49,8 @@ def _split_run(text: str, number: int, unbroken: re.Pattern[str]) -> Iterator[tu
     for found in re.finditer(rf"{unbroken.pattern}|\n|\Z", text):
         if found[0] in ("\n", ""):
             yield number, text[start : found.start()]
-            number, start = number + text.count("\n", start, found.end()), found.end()
+            number += text.count("\n", start, found.end())
+            start = found.end()
 
 
 def _join_fenced(lines: Sequence[str], fence: str) -> str:
@@ -68,8 +69,10 @@ def check_fences(lines: Sequence[str], name: object) -> None:
     if len(fences) % 2:
         raise UserError(f'{name}:{fences[-1]}: this """ has no partner, or an earlier one has none. {_ADVICE}')
     rules = [number for number, line in enumerate(lines, 1) if _RULE.fullmatch(line)]
-    if not fences and (attempts := beside + rules):
-        log.warning(f"{name}:{min(attempts)}: each line is read as an example of its own, this one too. {_ADVICE}")
+    if not fences and (beside or rules):
+        log.warning(
+            f"{name}:{min(beside + rules)}: each line is read as an example of its own, this one too. {_ADVICE}"
+        )
 
 
 def as_lines(example: str) -> str:

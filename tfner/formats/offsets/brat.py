@@ -29,7 +29,8 @@ def _pair_of(path: Path) -> tuple[Path, Path]:
     plain = path.with_suffix("") if is_gzip_name(path) else path
 
     def named(suffix: str) -> Path:
-        file, gzipped = plain.with_suffix(suffix), plain.with_suffix(f"{suffix}.gz")
+        file = plain.with_suffix(suffix)
+        gzipped = plain.with_suffix(f"{suffix}.gz")
         return gzipped if gzipped.is_file() and not file.is_file() else file
 
     return named(".txt"), named(".ann")
@@ -37,8 +38,8 @@ def _pair_of(path: Path) -> tuple[Path, Path]:
 
 def read(source: Source) -> list[Record]:
     """Reads one document, or all in a folder. A text without an .ann file is unlabelled."""
-    files = files_in(source.path, ".ann", ".txt") if source.path.is_dir() else [source.path]
-    return to_records((_annotation(*pair, source) for pair in dict.fromkeys(map(_pair_of, files))), source)
+    pairs = dict.fromkeys(map(_pair_of, source.files(".ann", ".txt")))
+    return to_records((_annotation(*pair, source) for pair in pairs), source)
 
 
 def _annotation(document: Path, ann_file: Path, source: Source) -> Annotation:
@@ -58,7 +59,8 @@ def _span(line: str, text: str, path: Path, number: int) -> RawSpan:
     if not match:
         raise UserError(f"{path}:{number}: {quoted(line)} is not an annotation. Write T1, a tab, and as in PER 0 4.")
     fragments = sorted([int(offset) for offset in part.split()] for part in match[2].split(";"))
-    start, end = fragments[0][0], fragments[-1][1]
+    start = fragments[0][0]
+    end = fragments[-1][1]
     has_gaps = any(text[first[1] : second[0]].strip() for first, second in itertools.pairwise(fragments))
     if has_gaps and (match[3] or "").split() != text[start:end].split():
         return RawSpan(start, end, match[1], line=number, unusable="it has a gap")

@@ -5,19 +5,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from tfner.core.files import SURROGATE
-from tfner.core.messages import UserError, counted, log, quoted
+from tfner.core.messages import UserError, counted, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler
 from tfner.corpus.records import Record
 from tfner.formats.bad_records import expecting, parse_objects
-from tfner.formats.base import Skipped, Source, Target
+from tfner.formats.base import Skipped, Source, Target, warn_left_out
 from tfner.formats.containers.json_files import first_list
 from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, to_records
 
 _UNIT = "utf16"
 _SPAN_KEYS = ("label", "labels", "entities", "annotations")
 # doccano keeps other keys as metadata and exports them again. These two hold what doccano's keys would lose.
-_ID, _LABELLED = "tfner_id", "tfner_labelled"
+_ID = "tfner_id"
+_LABELLED = "tfner_labelled"
 
 
 def detect(value: dict[str, Any]) -> bool:
@@ -35,28 +36,33 @@ def read(source: Source, *, confirmed: bool = False) -> list[Record]:
 
     A text that tfner wrote unlabelled stays unlabelled while it has no span, unless all texts are `confirmed`.
     """
-    untouched = []
+    untouched = {}
+    annotated = set()
 
     def parse(value: dict[str, Any], where: str) -> Annotation:
         with expecting("doccano", where):
-            items, key = _span_list(value), value.get("id")
+            items = _span_list(value)
             is_untouched = items == [] and value.get(_LABELLED) is False and not confirmed
             spans = None if items is None or is_untouched else [_span(item, where) for item in items]
             text = value["data"] if "data" in value and "text" not in value else value["text"]
-            name = key if value.get(_ID) is None else json.loads(value[_ID])
-            annotation = Annotation(text, spans, where, name, None if key is None else repr(key))
-            untouched.extend([annotation] * is_untouched)
-            return annotation
+            name = value.get("id") if value.get(_ID) is None else json.loads(value[_ID])
+            key = None if value.get("id") is None else repr(value["id"])
+            annotation = Annotation(text, spans, where, name, key)
+        if is_untouched:
+            untouched[key, text] = where
+        elif spans and key:
+            annotated.add((key, text))
+        return annotation
 
     parsed = parse_objects(source.objects(), parse)
-    annotated = {(each.key, each.text) for each in parsed if isinstance(each, Annotation) and each.spans and each.key}
-    if left := {(each.key, each.text): each for each in untouched if (each.key, each.text) not in annotated}:
+    left = [where for text, where in untouched.items() if text not in annotated]
+    if left:
         message = (
             f"left {counted(len(left), 'text')} unlabelled, first this one, as each had no labels before doccano and "
             "has no span now. If you exported only approved texts, --format=doccano_confirmed reads them as having no "
             "entity."
         )
-        problems.report("unlabelled", next(iter(left.values())).where, message)
+        problems.report("unlabelled", left[0], message)
     kept = (
         each for each in parsed if isinstance(each, Skipped) or each.spans or (each.key, each.text) not in annotated
     )
@@ -80,9 +86,7 @@ def write(records: Iterable[Record], target: Target) -> None:
             _LABELLED: record.entities is not None,
         }
         target.file.write(json.dumps(value) + "\n")  # ASCII, as doccano guesses a file's encoding.
-    if left_out:
-        texts = counted(len(left_out), "empty or malformed text")
-        log.warning(f"Left out {texts}, which doccano cannot import, first {left_out[0]}.")
+    warn_left_out(left_out, "empty or malformed text", ", which doccano cannot import")
 
 
 def _is_safe_id(name: Any) -> bool:

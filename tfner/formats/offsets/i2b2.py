@@ -26,10 +26,11 @@ def detect_folder(path: Path) -> bool:
 
 
 def detect(source: Source) -> bool:
-    first = source.start[0] if source.start else ""
-    if _START.match(first):
+    if _START.match(source.first_line):
         return True
-    return first.lstrip().startswith("<") and (suffix_of(source.path) == ".xml" or other_xml(source.start) is not None)
+    return source.first_line.lstrip().startswith("<") and bool(
+        suffix_of(source.path) == ".xml" or other_xml(source.start)
+    )
 
 
 def is_certain(source: Source) -> bool:
@@ -43,7 +44,8 @@ def read(source: Source) -> list[Record]:
 
 def _read_note(path: Path, encoding: str, name: str) -> Annotation:
     lines = list(read_lines(path, encoding))
-    if advice := other_xml(lines):
+    advice = other_xml(lines)
+    if advice:
         raise UserError(f"{path}: this is {advice}.")
     content = "\n".join(lines).lstrip()
     parser = expat.ParserCreate()
@@ -58,7 +60,8 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
                 offsets = int(attributes["start"]), int(attributes["end"])
             label = attributes.get("TYPE", element)
             spans.append(RawSpan(*offsets, label, attributes.get("text"), line=parser.CurrentLineNumber))
-        seen.extend([element] if len(open_elements) == 1 else [])
+        if len(open_elements) == 1:
+            seen.append(element)
         open_elements.append(element)
         if len(open_elements) > 20:
             raise UserError(f"{path}:{parser.CurrentLineNumber}: this is nested too deep for an i2b2 note.")
@@ -71,7 +74,8 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
             "Remove the DOCTYPE."
         )
 
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: open_elements.pop()
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: open_elements.pop()
     parser.CharacterDataHandler = lambda data: parts.append(data) if open_elements[1:] == ["TEXT"] else None
     parser.StartDoctypeDeclHandler = refuse_doctype
     try:

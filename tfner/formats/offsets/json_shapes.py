@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple
 
 from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.records import Record
-from tfner.corpus.words import is_character_level
+from tfner.corpus.words import word_gap
 from tfner.formats.bad_records import LAYOUT_ERRORS, expecting, flattened, parse_objects
 from tfner.formats.base import Source
 from tfner.formats.containers.json_files import Objects, as_object
-from tfner.formats.offsets.to_records import Annotation, RawSpan, as_offset, score_fit, to_records
+from tfner.formats.offsets.to_records import EXACT_FIT, Annotation, RawSpan, as_offset, score_fit, to_records
 from tfner.formats.unknown import refuse_spans_in
 
 _MAX_SAMPLE = 2000  # Records to look at, to detect a format or how it counts.
@@ -45,39 +45,33 @@ class Shape(NamedTuple):
     adapt: Callable[[dict[str, Any]], dict[str, Any]] = lambda record: record  # Puts spans where a path can reach them.
     reason_to_skip: Callable[[dict[str, Any]], str] = lambda _: ""
 
-
-def detect(shape: Shape, value: dict[str, Any]) -> bool:
-    """Returns whether the object has a record with a span in this shape."""
-    if (shape.needs and shape.needs not in value) or {list, dict}.isdisjoint(map(type, value.values())):
+    def detect(self, value: dict[str, Any]) -> bool:
+        """Returns whether the object has a record with a span in this shape."""
+        if (self.needs and self.needs not in value) or {list, dict}.isdisjoint(map(type, value.values())):
+            return False
+        for _, record in itertools.islice(_records(self, [("", value)]), _MAX_SAMPLE):
+            with contextlib.suppress(*LAYOUT_ERRORS):
+                record = self.adapt(record)
+                spans = next(filter(None, _span_lists(self, record)), None)
+                text = _text(self, record) if spans else None
+                if spans and text is not None:
+                    end = as_offset(_span(self, spans[0]).end)
+                    if self.unit != "word" or end <= len(text):
+                        return True
         return False
-    for _, record in itertools.islice(_records(shape, [("", value)]), _MAX_SAMPLE):
-        try:
-            adapted = shape.adapt(record)
-            spans = next(filter(None, _span_lists(shape, adapted)), None)
-            if spans and (text := _text(shape, adapted)) is not None:
-                end = as_offset(_span(shape, spans[0]).end)
-                if shape.unit != "word" or end <= len(text):
-                    return True
-        except LAYOUT_ERRORS:
-            continue
-    return False
 
-
-def read(shape: Shape, source: Source) -> list[Record]:
-    return read_shaped(shape, source.objects(), source)
-
-
-def read_shaped(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]], source: Source) -> list[Record]:
-    records = list(_records(shape, objects))
-    if shape.fields:
-        shape = _with_field(shape, records, source)
-    annotations = flattened(parse_objects(records, functools.partial(_annotations, shape)))
-    marked = [each for each in annotations if isinstance(each, Annotation) and each.spans]
-    if shape.unit == "word":
-        _count_characters([each for each in annotations if isinstance(each, Annotation)], shape, source)
-    elif shape.end_is == "unknown" and marked:
-        _settle_ends(marked, source)
-    return to_records(annotations, source, "codepoint" if shape.unit == "word" else shape.unit)
+    def read(self, source: Source, objects: Objects | None = None) -> list[Record]:
+        """Reads the source's objects, or else these."""
+        records = list(_records(self, objects or source.objects()))
+        shape = _with_field(self, records, source) if self.fields else self
+        parsed = flattened(parse_objects(records, functools.partial(_annotations, shape)))
+        annotations = [each for each in parsed if isinstance(each, Annotation)]
+        if self.unit == "word":
+            _count_characters(annotations, self, source)
+            return to_records(parsed, source)
+        if self.end_is == "unknown":
+            _settle_ends([each for each in annotations if each.spans], source)
+        return to_records(parsed, source, self.unit)
 
 
 def _with_field(shape: Shape, records: Sequence[tuple[str, dict[str, Any]]], source: Source) -> Shape:
@@ -130,9 +124,9 @@ def _matches(value: Any, path: str) -> Iterator[list[Any]]:
 def _children(parent: Any, step: str) -> Iterable[Any]:
     if isinstance(parent, dict):
         return parent.values() if step == "*" else [parent.get(step)]
-    if isinstance(parent, list):
-        return parent if step == "*" else parent[int(step) :][:1] if step.isdecimal() else ()
-    return ()
+    if isinstance(parent, list) and step == "*":
+        return parent
+    return parent[int(step) :][:1] if isinstance(parent, list) and step.isdecimal() else ()
 
 
 def _records(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]]) -> Objects:
@@ -171,12 +165,6 @@ def _span_lists(shape: Shape, record: dict[str, Any]) -> list[list[Any]]:
     return empty
 
 
-def _first(span: dict[str, Any], path: str) -> Any:
-    if path in span:
-        return span[path]
-    return next(_matches(span, path), [None])[0]
-
-
 def _span(shape: Shape, span: Any) -> RawSpan:
     """Returns a span whose end is exclusive, unless the shape does not know how its ends count."""
     if isinstance(span, list) and not shape.takes_lists:
@@ -185,42 +173,53 @@ def _span(shape: Shape, span: Any) -> RawSpan:
         numbers = sorted(set(map(as_offset, span[shape.positions])))
         unusable = "it has a gap" if numbers[-1] - numbers[0] >= len(numbers) else ""
         return RawSpan(numbers[0], numbers[-1] + 1, span[shape.label], unusable=unusable)
+    stored = None
     if isinstance(span, list):
         if all(isinstance(item, str) and item.isdecimal() for item in span[:2]):
             span = [*map(int, span[:2]), *span[2:]]
         start, end = [item for item in span if as_offset(item) >= 0 and not isinstance(item, str)][:2]
         names = [item for item in span if isinstance(item, str)]
-        label, stored = names[0 if len(names) == 1 or not isinstance(span[0], str) else 1], None
+        label = names[1] if len(names) > 1 and isinstance(span[0], str) else names[0]  # The span's text may come first.
     else:
-        start, end, label, stored = (_first(span, path) for path in (shape.start, shape.end, shape.label, shape.stored))
-        if None in (start, end, label):
-            raise KeyError((shape.start, shape.end, shape.label)[(start, end, label).index(None)].partition("|")[0])
+        start, end, label = (_required(span, path) for path in (shape.start, shape.end, shape.label))
+        if shape.unit != "word":
+            stored = next(_matches(span, shape.stored), [None])[0]
     if min(as_offset(start), as_offset(end)) >= 0:
         start = as_offset(start)
         end = as_offset(end) + {"inclusive": 1, "length": start}.get(shape.end_is, 0)
     if label == []:
-        return RawSpan(start, end, "?", unusable="it has no type")
-    return RawSpan(start, end, label[0] if isinstance(label, list) else label, None if shape.unit == "word" else stored)
+        return RawSpan(start, end, "").untyped()
+    return RawSpan(start, end, label[0] if isinstance(label, list) else label, stored)
+
+
+def _required(span: dict[str, Any], path: str) -> Any:
+    for found in _matches(span, path):
+        return found[0]
+    raise KeyError(path.partition("|")[0])
 
 
 def _annotations(shape: Shape, record: dict[str, Any], where: str) -> list[Annotation]:
     """Returns a record's annotations, one for each annotator. With the unit "word", their offsets still count words."""
     with expecting(shape.title, where):
         record = shape.adapt(record)
-        if (text := _text(shape, record)) is None:
+        text = _text(shape, record)
+        if text is None:
             raise KeyError(shape.text.partition("|")[0])
-        words, text = (text, " ".join(text)) if shape.unit == "word" else (None, text)
+        words = None
+        if shape.unit == "word":
+            words = text
+            text = " ".join(words)
         lists = _span_lists(shape, record)
         if not lists and "|" not in shape.spans and record.get(shape.spans) is not None:
             raise TypeError
         if not any(lists):
             _check_for_other_spans(shape, record, where)
-        if shape.drops_blank and not text.strip() and not any(lists):
-            return []
+            if shape.drops_blank and not text.strip():
+                return []
         versions: Sequence[list[RawSpan] | None] = [[_span(shape, span) for span in spans] for spans in lists]
-        key, skipped = where if len(lists) > 1 else None, shape.reason_to_skip(record)
+        key = where if len(lists) > 1 else None
         return [
-            Annotation(text, spans, where, record.get("id"), key, skipped, words=words)
+            Annotation(text, spans, where, record.get("id"), key, shape.reason_to_skip(record), words=words)
             for spans in versions or [[] if shape.may_omit_spans else None]
         ]
 
@@ -237,21 +236,28 @@ def _check_for_other_spans(shape: Shape, record: dict[str, Any], where: str) -> 
 
 def _count_characters(annotations: Sequence[Annotation], shape: Shape, source: Source) -> None:
     """Converts offsets that count words. Ends of an unknown kind are inclusive if any equals its start."""
-    shift = shape.end_is == "unknown" and any(s.start == s.end for each in annotations for s in each.spans or ())
+    shift = 0
     if shape.end_is == "unknown":
+        shift = int(any(span.start == span.end for each in annotations for span in each.spans or ()))
         log.info(f"{source.path}: read the offsets as numbers of words, with the end {'in' if shift else 'ex'}cluded.")
-    gap = "" if is_character_level(len(word) for each in annotations for word in each.words or ()) else " "
+    gap = word_gap(word for each in annotations for word in each.words or ())
+    marked = [each for each in annotations if each.spans]
     for each in annotations:
         words = each.words or []
-        each.text, starts = gap.join(words), [0, *itertools.accumulate(len(word) + len(gap) for word in words)]
+        each.text = gap.join(words)
+        starts = [0, *itertools.accumulate(len(word) + len(gap) for word in words)]
         if any(span.end + shift > len(words) for span in each.spans or ()):
-            each.skipped, each.spans = f"a span passes the end of its {len(words)} words", []
+            each.skipped = f"a span passes the end of its {len(words)} words"
+            each.spans = []
         elif each.spans:
-            ends = (max(starts[span.start], starts[span.end + shift] - len(gap)) for span in each.spans)
-            each.spans = [s._replace(start=starts[s.start], end=end) for s, end in zip(each.spans, ends, strict=True)]
-    if 2 * len(bad := [each for each in annotations if each.skipped]) > len(bad) + sum(
-        bool(a.spans) for a in annotations
-    ):
+            each.spans = [
+                span._replace(
+                    start=starts[span.start], end=max(starts[span.start], starts[span.end + shift] - len(gap))
+                )
+                for span in each.spans
+            ]
+    bad = [each for each in marked if each.skipped]
+    if 2 * len(bad) > len(marked):
         raise UserError(
             f"{bad[0].where}: {bad[0].skipped}. If the offsets count characters, give each record its text."
         )
@@ -269,7 +275,7 @@ def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
         return sum(score_fit(each.text, changed(each.spans, shift, has_text), "codepoint") for each in sample)
 
     stores_text = all(span.stored is not None for each in sample for span in each.spans or ())
-    has_text = stores_text and 4 * max(fit(0, True), fit(1, True)) > 3 * count  # A span that agrees scores 3.
+    has_text = stores_text and max(fit(0, True), fit(1, True)) > EXACT_FIT * count / 4
     shift = int(fit(1, has_text) > fit(0, has_text))
     if shift:
         log.info(f"{source.path}: read each span's end as inclusive, as more spans fit that way.")
@@ -278,5 +284,5 @@ def _settle_ends(annotations: Sequence[Annotation], source: Source) -> None:
             f"{sample[0].where}: most spans would cut a word if their offsets counted characters. If they do, add "
             "--format=spans. If they count words, add --format=word_spans, which needs each record's list of tokens."
         )
-    for each in annotations if shift or not has_text else ():
+    for each in annotations:
         each.spans = changed(each.spans, shift, has_text)

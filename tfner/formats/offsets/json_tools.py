@@ -9,12 +9,11 @@ from tfner.core.messages import listed
 from tfner.corpus.records import Record
 from tfner.formats.base import Source
 from tfner.formats.containers.python_files import read_pairs
-from tfner.formats.offsets.json_shapes import Shape, read_shaped
+from tfner.formats.offsets.json_shapes import Shape
 from tfner.formats.unknown import span_key
 
-_ARGILLA_KEY = re.compile(
-    r"id|status|_server_id|.*\.(responses|suggestion).*"
-)  # In a flat export, the rest are fields.
+# In a flat export, all other keys are fields.
+_ARGILLA_KEY = re.compile(r"id|status|_server_id|.*\.(responses|suggestion).*")
 
 
 def _dataturks(record: dict[str, Any]) -> dict[str, Any]:
@@ -26,9 +25,11 @@ def _dataturks(record: dict[str, Any]) -> dict[str, Any]:
 
 def _snips(record: dict[str, Any]) -> dict[str, Any]:
     """An utterance is a list of chunks, some of which are slots."""
-    text, spans = "", []
+    text = ""
+    spans = []
     for chunk in record["data"]:
-        if label := chunk.get("slot_name") or chunk.get("entity"):
+        label = chunk.get("slot_name") or chunk.get("entity")
+        if label:
             spans.append([len(text), len(text) + len(chunk["text"]), label])
         text += chunk["text"]
     return {"text": text, "entities": spans}
@@ -152,4 +153,4 @@ HOME_MADE = (  # These take the usual names of keys, so detection tries them aft
 
 def read_python(source: Source) -> list[Record]:
     """Reads spaCy's pairs from a list in Python's syntax."""
-    return read_shaped(_SPACY, read_pairs(source.lines(), source.path), source)
+    return _SPACY.read(source, read_pairs(source.lines(), source.path))

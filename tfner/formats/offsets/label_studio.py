@@ -7,16 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfner.core.files import SURROGATE
-from tfner.core.messages import UserError, counted, log, quoted
+from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.formats.bad_records import expecting, flattened, parse_each, parse_objects
-from tfner.formats.base import Skipped, Source, Target
+from tfner.formats.bad_records import around_skipped, expecting, flattened, parse_each, parse_objects
+from tfner.formats.base import Skipped, Source, Target, well_formed
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 _METADATA_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _URL = re.compile(r"(\w+://|/data/)\S+")
-HOW_TO_EXPORT_PREDICTIONS = (
+_HOW_TO_EXPORT_PREDICTIONS = (
     "For an export that has them, run this where Label Studio is installed: label-studio export PROJECT_ID JSON "
     """--export-path=tasks.json --export-serializer-context='{"predictions": {"only_id": false}}'"""
 )
@@ -28,6 +27,14 @@ class _Result(NamedTuple):
     is_truth: bool = False
 
 
+class _Task(NamedTuple):
+    texts: dict[str, str]  # The fields that may hold its text.
+    results: list[_Result]
+    id: Any
+    key: str  # What the objects of one task share. JSON-MIN has one for each annotation.
+    where: str
+
+
 def detect(value: dict[str, Any]) -> bool:
     is_full = isinstance(value.get("data"), dict) and "text" not in value
     first_items = (field[0] for field in value.values() if isinstance(field, list) and field)
@@ -37,29 +44,45 @@ def detect(value: dict[str, Any]) -> bool:
 def read(source: Source, *, predictions: bool = False) -> list[Record]:
     """Reads the tasks' annotations, or with `predictions` a model's predictions in their place."""
 
-    def split(task: dict[str, Any], where: str) -> tuple:
+    def parse(value: dict[str, Any], where: str) -> _Task:
         with expecting("Label Studio", where):
-            is_full = isinstance(task.get("data"), dict)
-            data = task["data"] if is_full else task
-            texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
-            results = (_predictions if predictions else _full_results if is_full else _min_results)(task, where)
-            return where, texts, results or [_Result(None)], data.get("id", task.get("id")), is_full
+            is_full = isinstance(value.get("data"), dict)
+            data = value["data"] if is_full else value
+            if predictions:
+                results = _predictions(value, where)
+            else:
+                results = _full_results(value, where) if is_full else _min_results(value, where)
+        texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
+        name = data.get("id", value.get("id"))
+        return _Task(texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where)
 
-    tasks = parse_objects(source.objects(), split)
-    key = _text_key([task for task in tasks if not isinstance(task, Skipped)])
+    parsed: list = around_skipped(parse_objects(source.objects(), parse), _annotations)
+    return to_records(flattened(parsed), source)
 
-    def parse(task: tuple, where: str) -> list[Annotation]:
-        texts, results, name, is_full = task
-        if key not in texts:
+
+def _annotations(tasks: list[_Task]) -> list[list[Annotation] | Skipped]:
+    """Takes the texts from the field that the spans point into. The configuration that names it is not exported."""
+    found: Counter[str] = Counter()
+    sizes: Counter[str] = Counter()
+    for texts, results, *_ in tasks:
+        stored = [span.stored for result in results for span in result.spans or () if isinstance(span.stored, str)][:3]
+        for key, text in texts.items():
+            found[key] += sum(part in text for part in stored)
+            sizes[key] += len(text)
+    key = max(sizes, key=lambda key: (found[key], key == "text", sizes[key]), default="text")
+
+    def parse(task: _Task, where: str) -> list[Annotation]:
+        text = task.texts.get(key)
+        if text is None:
             raise UserError(f"{where}: the task has no text under {quoted(key)}. Fix or remove it.")
-        if _URL.fullmatch(texts[key]) and any(span.stored is None for each in results for span in each.spans or ()):
-            raise UserError(f"{where}: the text is only the address {quoted(texts[key])}. Import the texts themselves.")
-        group = where if is_full or name is None else repr(name)  # JSON-MIN has an object for each annotation.
-        return [Annotation(texts[key], r.spans, where, name, group, r.skipped, r.is_truth) for r in results]
+        if _URL.fullmatch(text) and any(span.stored is None for each in task.results for span in each.spans or ()):
+            raise UserError(f"{where}: the text is only the address {quoted(text)}. Import the texts themselves.")
+        return [
+            Annotation(text, spans, where, task.id, task.key, skipped, is_truth)
+            for spans, skipped, is_truth in task.results
+        ]
 
-    parsed = iter(parse_each(((task[0], task[1:]) for task in tasks if not isinstance(task, Skipped)), parse))
-    in_order = [task if isinstance(task, Skipped) else next(parsed) for task in tasks]
-    return to_records(flattened(in_order), source)
+    return parse_each(((task.where, task) for task in tasks), parse)
 
 
 def for_predictions(source: Source, gold: Path) -> str:
@@ -68,30 +91,27 @@ def for_predictions(source: Source, gold: Path) -> str:
         log.info(f"{source.path}: scoring the tasks' predictions, and not their annotations.")
         return "label_studio_predictions"
     if source.path.samefile(gold):
-        raise UserError(f"--predictions: {source.path} has annotations and no prediction. {HOW_TO_EXPORT_PREDICTIONS}")
+        raise UserError(f"--predictions: {source.path} has annotations and no prediction. {_HOW_TO_EXPORT_PREDICTIONS}")
     log.info(f"{source.path}: scoring the tasks' annotations, as they have no predictions.")
     return "label_studio"
 
 
 def write(records: Iterable[Record], target: Target) -> None:
     """Writes tasks with predictions, which Label Studio shows as pre-annotations."""
-    file, from_name, to_name = target.file, target.options.from_name, target.options.to_name
-    opening, left_out = "[", []
-    for record in records:
-        if SURROGATE.search(record.text):  # Label Studio imports it, and then cannot export the project.
-            left_out.append(record.where)
-            continue
-        name = json.loads(json.dumps(record.id), parse_int=_exportable)
-        task: dict[str, Any] = {"data": {"text": record.text} | ({} if name is None else {"id": name})}
+    opening = "["
+    for record in well_formed(records, "Label Studio cannot export again"):
+        task: dict[str, Any] = {"data": {"text": record.text}}
+        if record.id is not None:
+            task["data"]["id"] = json.loads(json.dumps(record.id), parse_int=_exportable)
         if record.entities is not None:
-            result = [as_result(entity, f"r{i}", from_name, to_name) for i, entity in enumerate(record.entities)]
+            result = [
+                as_result(entity, f"r{index}", target.options.from_name, target.options.to_name)
+                for index, entity in enumerate(record.entities)
+            ]
             task["predictions"] = [{"model_version": "tfner", "result": result}]
-        file.write(f"{opening}\n{json.dumps(task)}")
+        target.file.write(f"{opening}\n{json.dumps(task)}")
         opening = ","
-    file.write("[]\n" if opening == "[" else "\n]\n")
-    if left_out:
-        texts = counted(len(left_out), "malformed text")
-        log.warning(f"Left out {texts}, which Label Studio cannot export again, first {left_out[0]}.")
+    target.file.write("[]\n" if opening == "[" else "\n]\n")
 
 
 def as_result(entity: Entity, name: str, from_name: str, to_name: str) -> dict[str, Any]:
@@ -106,17 +126,6 @@ def _exportable(digits: str) -> int | str:
     return int(digits) if abs(int(digits)) < 2**63 else digits
 
 
-def _text_key(tasks: list) -> str:
-    """Returns the field that holds the spans' texts. The configuration that names it is not exported."""
-    found: Counter[str] = Counter()
-    sizes: Counter[str] = Counter()
-    for _, texts, results, *_ in tasks:
-        stored = [span.stored for result in results for span in result.spans or () if isinstance(span.stored, str)][:3]
-        found.update({key: sum(part in text for part in stored) for key, text in texts.items()})
-        sizes.update({key: len(text) for key, text in texts.items()})
-    return max(sizes, key=lambda key: (found[key], key == "text", sizes[key]), default="text")
-
-
 def _full_results(task: dict[str, Any], where: str) -> list[_Result]:
     results = []
     for item in task.get("annotations") or task.get("completions") or ():
@@ -129,7 +138,7 @@ def _predictions(task: dict[str, Any], where: str) -> list[_Result]:
     """Returns the task's last prediction. An export from Label Studio's web page has only their ids."""
     predictions = task.get("predictions") or []
     if any(isinstance(item, int) for item in predictions):
-        raise UserError(f"{where}: the task has only the ids of its predictions. {HOW_TO_EXPORT_PREDICTIONS}")
+        raise UserError(f"{where}: the task has only the ids of its predictions. {_HOW_TO_EXPORT_PREDICTIONS}")
     return [_Result(_spans(item["result"], where)) for item in predictions[-1:]]
 
 
@@ -161,7 +170,7 @@ def _spans(results: list[dict[str, Any]], where: str) -> list[RawSpan]:
             value = result["value"]
             span = RawSpan(value["start"], value["end"], "?", value.get("text"), result.get("score"))
             labels = [value["labels"]] if isinstance(value["labels"], str) else value["labels"]
-            spans += [span._replace(label=label) for label in labels] or [span._replace(unusable="it has no type")]
+            spans += [span._replace(label=label) for label in labels] or [span.untyped()]
     covered = {(span.start, span.end) for span in spans}
     for value in (result.get("value") or {} for result in results):  # A control may add to a span that has a type.
         if "start" in value and (value["start"], value.get("end")) not in covered:

@@ -25,19 +25,21 @@ def read(source: Source) -> list[Record]:
 
 def _annotation(value: dict[str, Any], where: str) -> Annotation:
     with expecting("Prodigy", where):
-        text, answer = value["text"], _answer(value)
+        text = value["text"]
+        answer = _answer(value)
         spans = [RawSpan(s["start"], s["end"], s["label"], s.get("text")) for s in value.get("spans") or ()]
         words = () if units_agree(text) else value.get("tokens") or ()
         tokens = [RawSpan(word["start"], word["end"], "token", word["text"]) for word in words]
         labelled = None if answer is None and value.get("spans") is None else spans
-        key, skipped = None if answer is None else text, _reason_to_skip(value)
+        key = None if answer is None else text
+        skipped = _reason_to_skip(value, answer)
         if answer and not skipped and value.get("spans") is None and "_input_hash" not in value:
             refuse_spans_in(value, where)  # Only in Prodigy's own files do missing spans surely mean no entity.
         return Annotation(text, labelled, where, value.get("id"), key, skipped, tokens=tokens)
 
 
-def _reason_to_skip(value: dict[str, Any]) -> str:
-    if (answer := _answer(value)) not in (None, "accept"):
+def _reason_to_skip(value: dict[str, Any], answer: str | None) -> str:
+    if answer not in (None, "accept"):
         return f"its answer is {quoted(answer)}"
     if value.get("_is_binary") or value.get("_view_id") == "ner":
         return "it judges one suggestion, and leaves the rest of the text unknown"

@@ -13,15 +13,19 @@ _Lines = list[tuple[int, str]]
 
 
 def detect(source: Source) -> bool:
-    first = _PASSAGE.fullmatch(source.start[0]) if source.start else None
-    return first is not None and first[2] == "t"
+    return _is_title(source.first_line)
+
+
+def _is_title(line: str) -> bool:
+    passage = _PASSAGE.match(line)
+    return passage is not None and passage[2] == "t"
 
 
 def read(source: Source) -> list[Record]:
     articles: list[tuple[str, _Lines]] = []
     for number, line in enumerate(source.lines(), 1):
         if line.strip():
-            if not articles or ((passage := _PASSAGE.match(line)) and passage[2] == "t"):
+            if not articles or _is_title(line):
                 articles.append((f"{source.path}:{number}", []))
             articles[-1][1].append((number, line))
     return to_records(parse_each(articles, _article), source)
@@ -29,10 +33,13 @@ def read(source: Source) -> list[Record]:
 
 def _article(lines: _Lines, where: str) -> Annotation:
     """Offsets run over the title, one separator and the abstract. A line with a name for its start is a relation."""
-    passages, spans, name = [], [], None
+    passages = []
+    spans = []
+    name = None
     for number, line in lines:
         cells = line.split("\t")
-        if passage := _PASSAGE.fullmatch(line):
+        passage = _PASSAGE.fullmatch(line)
+        if passage:
             name = passage[1]
             passages.append(passage[3])
         elif len(cells) < 3 or cells[0].strip() != name or (cells[1].isdecimal() and len(cells) < 5):
@@ -43,8 +50,7 @@ def _article(lines: _Lines, where: str) -> Annotation:
         elif cells[1].strip().isdecimal():
             spans.append(RawSpan(cells[1], cells[2], cells[4], cells[3], line=number))  # type: ignore[arg-type]
     texts = [" ".join(passages).rstrip(), " ".join(map(str.rstrip, passages)).rstrip()]  # An editor may add spaces.
-    annotation = Annotation(texts[0], spans, where, name)
-    checked = annotation.spans or []
+    checked = Annotation(texts[0], spans, where).spans or []
     text = max(texts, key=lambda text: sum(text[span.start : span.end] == span.stored for span in checked))
     return Annotation(text, [_with_quotes(span, text) for span in checked], where, name)
 

@@ -1,7 +1,6 @@
 """Turns texts with spans, from any format with offsets, into records."""
 
 import dataclasses
-import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -9,12 +8,13 @@ from typing import Any, NamedTuple
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
-from tfner.corpus.alignment import Ruler, SpanAccount, clean_spans, units_agree
-from tfner.corpus.records import Entity, Offsets, Record
+from tfner.corpus.alignment import Ruler, SpanAccount, new_entity, tidy_spans, units_agree
+from tfner.corpus.records import Offsets, Record
 from tfner.corpus.words import split_words
 from tfner.formats.base import Skipped, Source
 
 _MISALIGNED = "its offsets do not fit its text"
+EXACT_FIT = 3  # The score of a span that fits its text exactly.
 
 
 class RawSpan(NamedTuple):
@@ -27,6 +27,9 @@ class RawSpan(NamedTuple):
     score: float | None = None
     line: int = 0  # The span's line, if that differs from its text's.
     unusable: str = ""  # Why it cannot be an entity.
+
+    def untyped(self) -> "RawSpan":
+        return self._replace(label="?", unusable="it has no type")
 
 
 @dataclasses.dataclass
@@ -53,7 +56,8 @@ class Annotation:
         self.spans = None if spans is None else [self._checked(span) for span in spans]
 
     def _checked(self, span: RawSpan) -> RawSpan:
-        start, end = as_offset(span.start), as_offset(span.end)
+        start = as_offset(span.start)
+        end = as_offset(span.end)
         if not 0 <= start <= end:
             found = f"{quoted(span.start)} and {quoted(span.end)}"
             raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
@@ -76,12 +80,9 @@ def to_records(
     """Returns one record for each text. `usual_unit` is what the format's offsets normally count."""
     groups: dict[Hashable, list[Annotation]] = {}
     for index, each in enumerate(annotations):
-        annotation = (
-            Annotation(each.text, None, each.where, each.id, skipped=each.error or "")
-            if isinstance(each, Skipped)
-            else each
-        )
-        groups.setdefault(index if annotation.key is None else (annotation.key, annotation.text), []).append(annotation)
+        if isinstance(each, Skipped):
+            each = Annotation(each.text, None, each.where, each.id, skipped=each.error or "")
+        groups.setdefault(index if each.key is None else (each.key, each.text), []).append(each)
     chosen = [_choose(group) for group in groups.values()]
     asked = source.options.offset_unit
     units = _find_units(chosen, source.path, usual_unit) if asked == "auto" else [asked] * len(chosen)
@@ -91,7 +92,7 @@ def to_records(
     if 2 * misaligned > sum(bool(annotation.spans) for annotation in chosen if not annotation.skipped):
         first = next(problem for problem in account.rejected if "offsets" in problem.message)
         raise UserError(f"{first.where}: {first.message} Check that the texts are unchanged, or set --offset_unit.")
-    return clean_spans(records, source.path, account)
+    return tidy_spans(records, source.path, account)
 
 
 def _choose(group: Sequence[Annotation]) -> Annotation:
@@ -143,15 +144,20 @@ def _find_units(annotations: Sequence[Annotation], name: object, usual: str) -> 
 
 def score_fit(text: str, spans: Iterable[RawSpan], unit: str) -> int:
     """Scores how well spans fit in a unit: by their stored text, or else by whether they match word edges."""
-    ruler, score = Ruler(text, unit), 0
+    ruler = Ruler(text, unit)
+    score = 0
     for span in spans:
-        if span.end <= ruler.length:
-            start, end = ruler.to_code_points(span.start), ruler.to_code_points(span.end)
-            found = text[start:end]
-            if span.stored is not None:
-                score += 3 * _agrees(found, span.stored)
-            elif found.strip():
-                score += 1 if cuts_a_word(text, start, end) else 2 + (found == found.strip())
+        if span.end > ruler.length:
+            continue
+        start = ruler.to_code_points(span.start)
+        end = ruler.to_code_points(span.end)
+        found = text[start:end]
+        if span.stored is not None:
+            score += EXACT_FIT if _agrees(found, span.stored) else 0
+        elif found.strip() and cuts_a_word(text, start, end):
+            score += 1
+        elif found.strip():
+            score += EXACT_FIT if found == found.strip() else 2
     return score
 
 
@@ -166,41 +172,42 @@ def _agrees(found: str, stored: str) -> bool:
 
 
 def _offsets_of(words: Iterable[str], text: str) -> tuple[Offsets, ...]:
-    offsets, end = [], 0
+    offsets = []
+    end = 0
     for word in filter(None, map(str.strip, words)):
-        end = text.index(word, end) + len(word)
-        offsets.append((end - len(word), end))
+        start = text.index(word, end)
+        end = start + len(word)
+        offsets.append((start, end))
     return tuple(offsets)
 
 
 def _record(annotation: Annotation, unit: str, account: SpanAccount) -> Record:
     """Builds a record. One misaligned span makes it `Skipped`, as its other spans cannot be trusted either."""
-    text, spans = annotation.text, annotation.spans
+    text = annotation.text
     if annotation.skipped:
         return Skipped(text, id=annotation.id, error=annotation.skipped, where=annotation.where)
-    tokens = None if annotation.words is None else _offsets_of(annotation.words, text)
-    if spans is None:
-        return Record(text, None, tokens, annotation.id, where=annotation.where)
     ruler = Ruler(text, unit)
-    entities, errors, lines = [], [], []
-    for span in spans:
+    parsed = []
+    for span in annotation.spans or ():
         start, end = (ruler.to_code_points(min(offset, ruler.length)) for offset in (span.start, span.end))
-        score = span.score if isinstance(span.score, int | float) and 0 <= span.score <= 1 else None
-        entities.append(Entity(start, end, text[start:end], unicodedata.normalize("NFC", span.label.strip()), score))
-        lines += [(start, span.line)] if span.line else []
+        error = ""
         if span.end > ruler.length:
-            errors.append(f"offsets {span.start} to {span.end} pass the text's length of {ruler.length}")
+            error = f"offsets {span.start} to {span.end} pass the text's length of {ruler.length}"
         elif span.stored is not None and not _agrees(text[start:end], span.stored):
-            errors.append(f"offsets {span.start} to {span.end} should give {quoted(span.stored)}")
-        else:
-            errors.append("")
-    record = Record(text, None, tokens, annotation.id, where=annotation.where, lines=tuple(sorted(lines)))
-    kept, is_misaligned = [], any(errors)
-    for span, entity, error in zip(spans, entities, errors, strict=True):
-        if reason := error or span.unusable or ("another span of its record is misaligned" if is_misaligned else ""):
+            error = f"offsets {span.start} to {span.end} should give {quoted(span.stored)}"
+        parsed.append((span, new_entity(text, start, end, span.label, span.score), error))
+    doubt = "another span of its record is misaligned" if any(error for *_, error in parsed) else ""
+    kept = tuple(entity for span, entity, _ in parsed if not span.unusable)
+    record = Record(
+        text,
+        kept if kept or annotation.spans == [] else None,
+        None if annotation.words is None else _offsets_of(annotation.words, text),
+        annotation.id,
+        where=annotation.where,
+        lines=tuple(sorted((entity.start, span.line) for span, entity, _ in parsed if span.line)),
+    )
+    for span, entity, error in parsed:
+        reason = error or span.unusable or doubt
+        if reason:
             account.reject(record, entity, reason)
-        else:
-            kept.append(entity)
-    if is_misaligned:
-        return Skipped(text, id=annotation.id, error=_MISALIGNED, where=annotation.where)
-    return dataclasses.replace(record, entities=tuple(kept) if kept or not spans else None)
+    return Skipped(text, id=annotation.id, error=_MISALIGNED, where=annotation.where) if doubt else record

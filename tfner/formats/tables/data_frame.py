@@ -5,7 +5,7 @@ from typing import Any
 
 from tfner.core.extras import import_extra
 from tfner.core.messages import UserError, quoted
-from tfner.corpus.highlight import Tagged
+from tfner.corpus.highlight import TextEntities
 from tfner.corpus.records import Entity, Record
 
 _COLUMNS = ["record", "id", "start", "end", "entity", "label", "score", "error", "text"]
@@ -24,17 +24,18 @@ def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
     """
     pandas = import_extra("pandas", "pandas", "to_frame")
     rows = []
-    items: Iterable[Any] = results
-    for number, item in enumerate(items):
+    item: Any
+    for number, item in enumerate(results):
         if isinstance(item, str | Entity):
             raise UserError(f"to_frame got {quoted(item)}. Give records, or a list of entities for each text.")
         record = item if isinstance(item, Record) else Record("", tuple(item))
-        text = record.text if record is item else results.text_of(item) if isinstance(results, Tagged) else None
-        spans: list[tuple] = [
-            (each.start, each.end, each.text, each.label, each.score) for each in record.entities or ()
-        ]
+        text = item.text if isinstance(item, Record | TextEntities) else None
+        spans = [(each.start, each.end, each.text, each.label, each.score) for each in record.entities or ()]
         error = record.error or ("unlabelled" if record.entities is None else None)
-        rows += [(number, record.id, *span, error, text) for span in spans or [(None,) * 5]]
+        rows += [(number, record.id, *span, error, text) for span in spans or [_NO_SPAN]]
     frame = pandas.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(_TYPES)
     inferred = frame.infer_objects()
     return inferred.assign(id=frame["id"]) if frame["id"].hasnans else inferred  # A missing id would make 3 into 3.0.
+
+
+_NO_SPAN: Any = (None, None, None, None, None)

@@ -1,83 +1,133 @@
-"""Finds the columns or JSON keys of labelled data that its reader does not use, so that a conversion can keep them."""
+"""Finds the columns or JSON keys of labelled data that its reader does not use, so that a conversion can keep them.
 
+Readers accept many names for a text or its labels, and do not say which they took. So a key counts as used if a few
+rows read differently without it.
+"""
+
+import dataclasses
 import itertools
+import logging
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from tfner.core.messages import UserError, log
+from tfner.corpus import problems
 from tfner.corpus.records import Record
+from tfner.corpus.words import word_texts
 from tfner.formats.base import Source
 from tfner.formats.containers import arrow_files
-from tfner.formats.containers.cells import find_text_table
+from tfner.formats.containers.tables import Spreadsheet
+from tfner.formats.detection import BY_OBJECT, SIGNATURES
 from tfner.formats.offsets import entity_csv, jsonl
-from tfner.formats.registry import FORMATS, Format
-from tfner.formats.tables.key_use import SAMPLE_ROWS, KeyUse, Row, has_value, sample_of
+from tfner.formats.registry import Format
 
-_RecordOf = dict[int, Record]  # The record that was read from a row, by the `id` of that row.
+_Row = dict[str, Any]
+_Column = list[tuple[_Row, Record]]  # The rows that have a key, each with the record that was read from it.
 _NESTED = re.compile(r"(.*) \(record (\d+)\)")  # The place of a record in an object that holds many.
 _SPAN_KEYS = {"start", "end", "text", "label"}
+_SAMPLE_ROWS = 5
 _CONTEXT_ROWS = 200  # Enough rows with a word each to hold several sentences.
 
 
-class Found(NamedTuple):
-    records: list[Record]
-    unread: Counter[str]  # The number of values under each key that is neither read nor kept.
-    tag_names: Sequence[str] = ()  # The class labels of the column of tags, if the table stores any.
+@dataclasses.dataclass
+class _KeyTest:
+    """Tests whether a format's reader uses a key."""
+
+    source: Source
+    format: Format
+    labelled: list[_Row]  # These go with every sample, since a reader may need entities to settle how offsets count.
+
+    def is_used(self, name: str, column: _Column, inner: str | None = None) -> bool:
+        """Tests the key `name`, or else the key `inner` below it."""
+        sample = self.labelled + [row for row, _ in _sample(name, column)]
+        if inner is None:
+            changed = _without(sample, name)
+        else:
+            changed = [row | {name: _without(row[name], inner)} if name in row else row for row in sample]
+        return self._read(sample) != self._read(changed)
+
+    def _read(self, rows: list[_Row]) -> list[Record] | str:
+        level = log.level
+        log.setLevel(logging.ERROR)
+        try:
+            with problems.collecting():
+                return list(self.format.read(Source(self.source.path, self.source.options, rows=rows)))
+        except UserError as error:
+            return str(error)
+        finally:
+            log.setLevel(level)
 
 
-def with_other_columns(records: list[Record], source: Source, format: Format) -> Found:
-    """Puts the unused columns of each record's row into its `extra`. `source` has `seen` the rows."""
-    if not format.detect_object:
-        return Found(records, _count_unused_cells(source, format))
-    rows = _rows_of(records, source)
-    record_of = dict(zip(map(id, rows), records, strict=True))
-    labelled = (row for row, record in zip(rows, records, strict=True) if row and record.entities)
-    keys = KeyUse(source, format, list(itertools.islice(labelled, SAMPLE_ROWS)))
-    columns = _by_key(rows)
-    if not any(has_value(row[""]) for row in columns.get("", ())):  # A separator at the end of each line makes this.
-        columns.pop("", None)
-    used = [name for name, having in columns.items() if _is_own(name, having, keys) or keys.is_used(name, having)]
-    kept = {
-        name: having
-        for name, having in columns.items()
-        if name not in used and not all(_repeats_text(row[name], record_of[id(row)]) for row in having)
-    }
+def with_other_columns(
+    records: list[Record], source: Source, format: Format
+) -> tuple[list[Record], Counter[str], Sequence[str]]:
+    """Puts the unused columns of each record's row into its `extra`. `source` has `seen` the rows.
+
+    Also returns the number of values under each key that is neither read nor kept, and the class labels that the table
+    stores for its column of tags.
+    """
+    pairs = [(_row_of(record, source.seen or {}), record) for record in records]
+    columns: dict[str, _Column] = defaultdict(list)
+    for pair in pairs:
+        for name in pair[0]:
+            columns[name].append(pair)
+    if _is_empty("", columns[""]):  # A separator at the end of each line makes such a column.
+        del columns[""]
+    labelled = (row for row, record in pairs if row and record.entities)
+    keys = _KeyTest(source, format, list(itertools.islice(labelled, _SAMPLE_ROWS)))
+    used = [name for name, column in columns.items() if _is_own(name, column, keys) or keys.is_used(name, column)]
+    kept = {name: column for name, column in columns.items() if name not in used and not _repeats_text(name, column)}
     unread: Counter[str] = Counter()
     for name in used:
-        for key, having in _unused_inside(name, columns[name], keys, record_of).items():
-            if format.takes_unknown_objects:  # An entity has no place for another key, so its column is kept whole.
+        for key, column in _unused_inside(name, columns[name], keys):
+            path = f"{name}.{key}"
+            if format.name == "jsonl":  # An entity has no place for another key, so its column is kept whole.
                 kept[name] = columns[name]
-            elif all(isinstance(row[name], dict) for row in having):  # Such as the columns imported into a tool.
-                for row in having:
-                    row[f"{name}.{key}"] = row[name][key]
-                kept[f"{name}.{key}"] = having
+            elif all(isinstance(row[name], dict) for row, _ in column):  # Such as the columns imported into a tool.
+                kept[path] = column
+                for row, _ in column:
+                    row[path] = row[name][key]
             else:
-                unread[f"{name}.{key}"] = len(having)
-    new_names = _new_names(kept, record_of, source)
-    unread.update({name: len(having) for name, having in kept.items() if name not in new_names})
-    class_labels = arrow_files.class_labels(source.path) if arrow_files.holds_table(source.path) else {}
+                unread[path] = len(column)
+    new_names = _new_names(kept, source)
+    unread.update({name: len(column) for name, column in kept.items() if name not in new_names})
+    class_labels: dict[str, list[str]] = {}
+    if arrow_files.holds_table(source.path):  # Its other columns are kept as Arrow's scalars, which have their types.
+        class_labels = arrow_files.class_labels(source.path)
+        typed = dict(arrow_files.read_rows(source.path, new_names.keys() - class_labels.keys(), as_scalars=True))
+        pairs = [(row | typed.get(record.where, {}), record) for row, record in pairs]
     if new_names:
-        typed = _typed_cells(source, new_names.keys() - class_labels.keys())
         records = [
-            _with_extra(record, row | typed.get(record.where, {}), new_names)
-            for record, row in zip(records, rows, strict=True)
+            record.with_extra({new_names[name]: value for name, value in row.items() if name in new_names})
+            for row, record in pairs
         ]
-    return Found(records, unread, next((class_labels[name] for name in used if name in class_labels), ()))
+    return records, unread, next((class_labels[name] for name in used if name in class_labels), ())
 
 
-def _rows_of(records: Sequence[Record], source: Source) -> list[Row]:
-    """Returns the object that each record was read from, or an empty one if it has none of its own."""
-    objects = source.seen or {}
-    rows = []
-    for record in records:
-        if record.where not in objects and (nested := _NESTED.fullmatch(record.where)):
-            number = int(nested[2])
-            items = (item for each in _lists(objects.get(nested[1])) for item in each[number - 1 : number])
-            rows.append(next((item for item in items if isinstance(item, dict) and record.text in item.values()), {}))
-        else:
-            rows.append(objects.get(record.where, {}))
-    return rows
+def count_unused_cells(source: Source, format: Format) -> Counter[str]:
+    """Counts the values in the unused columns of a table whose rows are words or entities, and not records."""
+    table = source.table_of_objects() if format.name in ("entity_csv", "token_csv") else None
+    if table is None:
+        return Counter()
+    rows = [dict(zip(table.names, cells, strict=True)) for _, cells in table.text_rows()]
+    keys = _KeyTest(source, format, rows[:_CONTEXT_ROWS])
+    own = entity_csv.COLUMNS if format.name == "entity_csv" else ()
+    unused = [name for name in table.names if name.casefold() not in own and not keys.is_used(name, [])]
+    return Counter(name for row in rows for name in unused if row[name])
+
+
+def _row_of(record: Record, objects: dict[str, _Row]) -> _Row:
+    """Returns the object that a record was read from, or an empty one if it has none of its own."""
+    if record.where in objects:
+        return objects[record.where]
+    nested = _NESTED.fullmatch(record.where)
+    if not nested:
+        return {}
+    number = int(nested[2])
+    items = (item for items in _lists(objects.get(nested[1])) for item in items[number - 1 : number])
+    return next((item for item in items if isinstance(item, dict) and record.text in item.values()), {})
 
 
 def _lists(value: Any, depth: int = 2) -> Iterator[list[Any]]:
@@ -88,119 +138,89 @@ def _lists(value: Any, depth: int = 2) -> Iterator[list[Any]]:
             yield from _lists(inner, depth - 1)
 
 
-def _by_key(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Returns the rows that have each key."""
-    columns: dict[str, list[Row]] = {}
-    for row in rows:
-        for name in row:
-            columns.setdefault(name, []).append(row)
-    return columns
+def _has_value(cell: Any) -> bool:
+    return cell not in (None, "", [], {})
 
 
-def _is_own(name: str, having: Sequence[Row], keys: KeyUse) -> bool:
+def _is_empty(name: str, column: _Column) -> bool:
+    return not any(_has_value(row[name]) for row, _ in column)
+
+
+def _sample(name: str, column: _Column) -> _Column:
+    """Returns a few rows, with a value under `name` if any has one."""
+    filled = (pair for pair in column if _has_value(pair[0][name]))
+    return list(itertools.islice(filled, _SAMPLE_ROWS)) or column[:_SAMPLE_ROWS]
+
+
+def _without(value: Any, key: str) -> Any:
+    if isinstance(value, list):
+        return [_without(item, key) for item in value]
+    return {name: inner for name, inner in value.items() if name != key} if isinstance(value, dict) else value
+
+
+def _is_own(name: str, column: _Column, keys: _KeyTest) -> bool:
     """Returns whether this is a column that tfner writes, though it is empty or only repeats the entities."""
-    if not keys.format.takes_unknown_objects:
-        return False
-    if name in ("tokens", "ner_tags") and arrow_files.is_saved_dataset(keys.source.path):
-        return True
-    return name in jsonl.KEYS and not any(has_value(row[name]) for row in having)
+    repeats = name in ("tokens", "ner_tags") and arrow_files.is_saved_dataset(keys.source.path)
+    return keys.format.name == "jsonl" and (repeats or (name in jsonl.KEYS and _is_empty(name, column)))
 
 
-def _repeats_text(cell: Any, record: Record) -> bool:
+def _repeats_text(name: str, column: _Column) -> bool:
     """Of a text and its words, either may stand in for the other, so that neither seems to be in use."""
-    if isinstance(cell, list) and record.tokens:
-        return cell == [record.text[start:end] for start, end in record.tokens]
-    return cell == record.text
+    return all(
+        row[name] == record.text or (record.tokens and row[name] == word_texts(record, record.tokens))
+        for row, record in column
+    )
 
 
-def _unused_inside(name: str, having: Sequence[Row], keys: KeyUse, record_of: _RecordOf) -> dict[str, list[Row]]:
+def _unused_inside(name: str, column: _Column, keys: _KeyTest) -> list[tuple[str, _Column]]:
     """Returns the unused keys of a column's objects, such as a span's link, each with a row for every value."""
-    holders: dict[str, list[Row]] = {}
-    for row in having:
-        if not isinstance(cell := row[name], list | dict):
-            continue
+    holders: dict[str, _Column] = defaultdict(list)
+    for pair in column:
+        cell = pair[0][name]
         for item in cell if isinstance(cell, list) and cell and isinstance(cell[0], dict) else [cell]:
-            for key in item.keys() - _SPAN_KEYS if isinstance(item, dict) else ():
-                if has_value(item[key]) and item[key] is not False:
-                    holders.setdefault(key, []).append(row)
-    return {
-        key: rows
-        for key, rows in sorted(holders.items())
-        if not keys.is_used(name, rows, key) and not _quotes_entities(name, key, rows, record_of)
-    }
+            if isinstance(item, dict):
+                for key in item.keys() - _SPAN_KEYS:
+                    if _has_value(item[key]) and item[key] is not False:
+                        holders[key].append(pair)
+    return [
+        (key, pairs)
+        for key, pairs in sorted(holders.items())
+        if not keys.is_used(name, pairs, key) and not _quotes_entities(name, key, pairs)
+    ]
 
 
-def _quotes_entities(name: str, key: str, having: Sequence[Row], record_of: _RecordOf) -> bool:
+def _quotes_entities(name: str, key: str, column: _Column) -> bool:
     """Returns whether a key of the spans only repeats each span's text."""
-    for row in {id(row): row for row in having}.values():
-        texts = {entity.text for entity in record_of[id(row)].entities or ()}
+    for (row, record), _ in itertools.groupby(column):  # A row is listed once for each of its spans.
+        texts = {entity.text for entity in record.entities or ()}
         spans = row[name] if isinstance(row[name], list) else [None]
         if not all(isinstance(span, dict) and str(span.get(key)) in texts for span in spans):
             return False
     return True
 
 
-def _new_names(kept: dict[str, list[Row]], record_of: _RecordOf, source: Source) -> dict[str, str]:
+def _new_names(kept: dict[str, _Column], source: Source) -> dict[str, str]:
     """Returns each column's name in the output, which must not be taken for another tool's file when it is read.
 
     A column that would cause this gets the prefix input_, or is left out if that does not help.
     """
-    spelled = _spellings(source)
+    table = source.table_of_objects()
+    spellings = dict(zip(table.header, table.names, strict=True)) if isinstance(table, Spreadsheet) else {}
     names: dict[str, str] = {}
-    for name, having in kept.items():
-        prefixed = f"input_{spelled.get(name, name)}"
+    for name, column in kept.items():
+        spelled = spellings.get(name, name)
+        prefixed = f"input_{spelled}"
         while prefixed in kept:
             prefixed = f"input_{prefixed}"
-        for new in (prefixed,) if name.casefold() in jsonl.KEYS else (spelled.get(name, name), prefixed):
-            written = (
-                {"text": record_of[id(row)].text, "entities": [], new: row[name]} for row in sample_of(name, having)
-            )
-            if not any(map(_shows_another_format, written)):
+        for new in [prefixed] if name.casefold() in jsonl.KEYS else [spelled, prefixed]:
+            if not any(_shows_a_format(new, row[name], record.text) for row, record in _sample(name, column)):
                 names[name] = new
                 break
     return names
 
 
-def _spellings(source: Source) -> dict[str, str]:
-    """Returns the names of a sheet's columns as its header has them, by the lower-case keys of its objects."""
-    if arrow_files.holds_table(source.path) or not (source.is_table or source.has_csv_rows):
-        return {}
-    table = find_text_table(source.lines(keep_ends=True), source.path, may_be_narrow=source.is_table)
-    return dict(zip(table.header, table.names, strict=True)) if table else {}
-
-
-def _shows_another_format(row: Row) -> bool:
-    """A row without entities may show the formats that any such row does."""
-
-    def formats(row: Row) -> set[str]:
-        shaped = {name for name, format in FORMATS.items() if format.detect_object and format.detect_object(row)}
-        return shaped | {name for name, format in FORMATS.items() if format.signature_key in row}
-
-    return bool(formats(row) - formats({"text": row["text"], "entities": []}))
-
-
-def _typed_cells(source: Source, names: Collection[str]) -> dict[str, Row]:
-    """Returns these columns of a Parquet or Arrow table as scalars, which keep their types, by the row's place."""
-    if not arrow_files.holds_table(source.path):
-        return {}
-    return dict(arrow_files.read_rows(source.path, names, as_scalars=True))
-
-
-def _with_extra(record: Record, row: Row, names: dict[str, str]) -> Record:
-    extra = {names[name]: value for name, value in row.items() if name in names}
-    return Record(
-        record.text, record.entities, record.tokens, record.id, record.error, record.where, record.lines, extra
-    )
-
-
-def _count_unused_cells(source: Source, format: Format) -> Counter[str]:
-    """Counts the values in the unused columns of a table whose rows are words or entities, and not records."""
-    table = find_text_table(source.lines(keep_ends=True), source.path)
-    if table is None:
-        return Counter()
-    rows = (dict(zip(table.names, cells, strict=True)) for _, cells in table.rows())
-    first = list(itertools.islice(rows, _CONTEXT_ROWS))
-    keys = KeyUse(source, format, first)
-    own = entity_csv.COLUMNS if format.read is entity_csv.read else ()
-    unused = [name for name in table.names if name.casefold() not in own and not keys.is_used(name, [])]
-    return Counter(name for row in itertools.chain(first, rows if unused else ()) for name in unused if row[name])
+def _shows_a_format(name: str, cell: Any, text: str) -> bool:
+    """Returns whether a record without entities would look like a further format if it had this cell too."""
+    plain = {"text": text, "entities": []}
+    written = plain | {name: cell}
+    return name in SIGNATURES.values() or any(test(written) and not test(plain) for test in BY_OBJECT.values())

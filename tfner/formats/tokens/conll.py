@@ -4,7 +4,6 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
-from operator import itemgetter
 from pathlib import Path
 
 from tfner.core.files import suffix_of
@@ -12,12 +11,14 @@ from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus import schemes
 from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
 from tfner.corpus.records import Record
+from tfner.corpus.schemes import OUTSIDE, is_bare, is_integer, is_tag
+from tfner.corpus.splits import count_types
 from tfner.corpus.words import word_texts, words_within_entities
-from tfner.formats.base import Source, Target
+from tfner.formats.base import Source, Target, warn_left_out
 from tfner.formats.tokens import conll_layout
-from tfner.formats.tokens.conll_layout import Block, Layout, Row, is_boundary
-from tfner.formats.tokens.layers import with_layers
-from tfner.formats.tokens.to_records import Sentence, is_bare, is_integer, is_tag, to_records
+from tfner.formats.tokens.conll_layout import Block, ColumnRow, Columns, is_boundary
+from tfner.formats.tokens.layers import layered_records
+from tfner.formats.tokens.to_records import Sentence
 
 _SEPARATOR = re.compile("[\t\r\n]")
 HEADER_WORD = re.compile(r"words?|tokens?|text|form", re.IGNORECASE)
@@ -31,16 +32,16 @@ def is_certain(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Record]:
     """Reads a column file, detecting its separator, columns and scheme. Later parts keep the first part's columns."""
-    layout = None
-    for first, lines in source.parts(source.lines(), len, is_boundary):
-        records, layout = _read_part(list(lines), first, source, layout)
+    columns = None
+    for first, lines in source.parts(source.lines(), is_boundary):
+        records, columns = _read_part(list(lines), first, source, columns)
         yield from records
 
 
 def _read_part(
-    lines: Sequence[str], first: int, source: Source, layout: Layout | None
-) -> tuple[list[Record], Layout | None]:
-    """Reads whole sentences that start on line `first`. The layout is None until a part has had rows."""
+    lines: Sequence[str], first: int, source: Source, columns: Columns | None
+) -> tuple[list[Record], Columns | None]:
+    """Reads whole sentences that start on line `first`. The columns are None until a part has had rows."""
     path = source.path
     blocks, spaced = conll_layout.split_rows(lines, first)
     if first == 1 and blocks and _is_header(blocks[0].rows[0]):
@@ -51,21 +52,21 @@ def _read_part(
     rows = Counter(itertools.chain.from_iterable(block.rows for block in blocks))
     voters = rows - Counter(row for block in blocks for row in block.rows[: _leading_hashes(block)]) or rows
     if not rows:
-        return [], layout
-    layout = layout or conll_layout.find_layout(blocks, voters, source)
-    known = {row.cells[layout.tag] for row in voters if len(row.cells) == layout.width}
+        return [], columns
+    columns = columns or conll_layout.find_columns(blocks, voters, source)
+    known = {row.cells[columns.tag] for row in voters if len(row.cells) == columns.width}
     bare = is_bare(known)
-    if spaced and layout.tag == layout.width - 1:
-        _join_spaced_types(rows, layout, {tag[2:] for tag in known})
+    if spaced and columns.tag == columns.width - 1:
+        _join_spaced_types(rows, columns, {tag[2:] for tag in known})
     if len(blocks) == 1 or rows.total() > 200 * len(blocks):
-        blocks = [part for block in blocks for part in _cut_by_id(block, layout)]
-    broken = {row for row in rows if not _fits(row, layout)}
+        blocks = [part for block in blocks for part in _cut_by_id(block, columns)]
+    broken = {row for row in rows if not _fits(row, columns)}
 
-    def is_comment(row: Row, line: int) -> bool:
+    def is_comment(row: ColumnRow, line: int) -> bool:
         is_hashtag = row.text[1:2].strip() != ""
-        if len(row.cells) != layout.width:
+        if len(row.cells) != columns.width:
             return not (is_hashtag and is_tag(row.text.split()[-1]))
-        tag = row.cells[layout.tag]
+        tag = row.cells[columns.tag]
         if is_tag(tag) or tag in known or (bare and is_hashtag and not is_integer(tag)):
             return False
         if is_hashtag:
@@ -73,26 +74,26 @@ def _read_part(
         return True
 
     sentences = []
-    others: dict[int, list[list[str]]] = {index: [] for index in layout.others}
+    others: dict[int, list[list[str]]] = {index: [] for index in columns.others}
     for block in blocks:
-        if hashes := _leading_hashes(block):
+        hashes = _leading_hashes(block)
+        if hashes:
             words = (index for index in range(hashes) if not is_comment(block.rows[index], block.line + index))
             block = block.part(next(words, hashes))
         if block.rows:
-            sentences.append(_sentence(block, layout, broken, path))
+            sentences.append(_sentence(block, columns, broken, path))
             for index, column in others.items():
                 column.append([row.cells[index] for row in block.rows])
-    labels = source.options.labels
-    return to_records(with_layers(sentences, layout.tag, others, path, labels), path, labels), layout
+    return layered_records(sentences, columns.tag, others, path, source.options.labels), columns
 
 
-def _fits(row: Row, layout: Layout) -> bool:
-    if len(row.cells) != layout.width or not row.cells[layout.tag]:
+def _fits(row: ColumnRow, columns: Columns) -> bool:
+    if len(row.cells) != columns.width or not row.cells[columns.tag]:
         return False
-    return bool(row.cells[layout.word]) or row.cells[layout.tag] == schemes.OUTSIDE
+    return bool(row.cells[columns.word]) or row.cells[columns.tag] == OUTSIDE
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: ColumnRow) -> bool:
     names = any(map(HEADER_WORD.fullmatch, row.cells)) and any(map(HEADER_TAG.fullmatch, row.cells))
     return names and not any(map(is_tag, row.cells))
 
@@ -107,9 +108,9 @@ def sentence_starts(ids: Sequence[str]) -> list[int]:
     return [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
 
 
-def _cut_by_id(block: Block, layout: Layout) -> list[Block]:
+def _cut_by_id(block: Block, columns: Columns) -> list[Block]:
     """Splits a block into sentences by its first column, for a file without blank lines."""
-    cuts = [] if 0 in (layout.word, layout.tag) else sentence_starts([row.cells[0] for row in block.rows])
+    cuts = [] if 0 in (columns.word, columns.tag) else sentence_starts([row.cells[0] for row in block.rows])
     return [block.part(start, end) for start, end in itertools.pairwise([0, *cuts, len(block.rows)])]
 
 
@@ -117,51 +118,56 @@ def _leading_hashes(block: Block) -> int:
     return next((index for index, row in enumerate(block.rows) if not row.text.startswith("#")), len(block.rows))
 
 
-def _join_spaced_types(rows: Iterable[Row], layout: Layout, plain_types: Container[str]) -> None:
+def _join_spaced_types(rows: Iterable[ColumnRow], columns: Columns, plain_types: Container[str]) -> None:
     """Joins the cells of a type with a space, as in "B-Job Title", but not a known tag and a stray cell."""
-    for row in (row for row in rows if len(row.cells) > layout.width):
-        tag, *rest = row.cells[layout.tag :]
+    for row in (row for row in rows if len(row.cells) > columns.width):
+        tag, *rest = row.cells[columns.tag :]
         is_stray = tag[2:] in plain_types and "-X-" not in row.cells  # Label Studio's rows have no strays.
         if len(tag) > 2 and is_tag(tag) and not (is_stray or rest[0][0] in "#0" or any(map(is_tag, rest))):
-            row.cells[layout.tag :] = [" ".join([tag, *rest])]
+            row.cells[columns.tag :] = [" ".join([tag, *rest])]
 
 
-def _sentence(block: Block, layout: Layout, broken: set[Row], path: Path) -> Sentence:
+def _sentence(block: Block, columns: Columns, broken: set[ColumnRow], path: Path) -> Sentence:
     if broken and not broken.isdisjoint(block.rows):
         line, row = next(pair for pair in enumerate(block.rows, block.line) if pair[1] in broken)
         raise UserError(
             f"{path}:{line}: {quoted(row.text)} has {counted(sum(map(bool, row.cells)), 'column')} where other "
-            f"rows have {layout.width}. Give each row a word and a tag. A # comment goes above its sentence."
+            f"rows have {columns.width}. Give each row a word and a tag. A # comment goes above its sentence."
         )
-    cells = [row.cells for row in block.rows]
-    words, tags = list(map(itemgetter(layout.word), cells)), list(map(itemgetter(layout.tag), cells))
+    words = [row.cells[columns.word] for row in block.rows]
+    tags = [row.cells[columns.tag] for row in block.rows]
     return Sentence(words, tags, range(block.line, block.line + len(words)))
 
 
 def write(records: Iterable[Record], target: Target) -> None:
     """Writes a word, a tab and a tag on each row, and warns of what the format or the scheme cannot hold."""
-    records, scheme = list(records), "bio" if target.options.scheme == "auto" else target.options.scheme
+    records = list(records)
     if all(record.entities is None for record in records):
         raise UserError("--input has no labelled record, and a column file needs a tag for each word. Use --to=jsonl.")
-    types = {entity.label for record in records for entity in record.entities or ()}
-    if scheme == "bare" and types and (schemes.OUTSIDE in types or not is_bare({schemes.OUTSIDE, *types})):
+    types = set(count_types(records))
+    if target.options.scheme == "bare" and types and (OUTSIDE in types or not is_bare({OUTSIDE, *types})):
         raise UserError(f"--scheme=bare would not read back, as a type looks like a tag: {listed(types)}. Use io.")
+    left_out = []
+    for record, words, tags in tagged_words(records, target.options.tag_scheme):
+        if record.entities is None or not words or (record.entities and set(tags) == {OUTSIDE}):
+            left_out.append(record.where)
+            continue
+        if _SEPARATOR.search("".join(words + tags)):
+            cell = next(filter(_SEPARATOR.search, words + tags))
+            raise UserError(f"{record.where}: {quoted(cell)} holds a tab or a line break. Use --to=jsonl.")
+        target.file.write("".join(map("{}\t{}\n".format, words, tags)) + "\n")
+    warn_left_out(left_out, "unlabelled or empty record")
+
+
+def tagged_words(records: Iterable[Record], scheme: str) -> Iterator[tuple[Record, list[str], list[str]]]:
+    """Yields each record with its words and their tags, and then reports the spans that this has changed."""
     account = SpanAccount()
-    written, left_out = [], []
+    neighbours = []
     for record in records:
         words = words_within_entities(record)
         spans = word_spans(record, words, account)
-        if record.entities is None or not words or (record.entities and not spans):
-            left_out.append(record.where)
-            continue
-        written.append(spans)
-        cells = word_texts(record, words)
-        values = [*cells, *(span.label for span in spans)]
-        if _SEPARATOR.search("".join(values)):
-            cell = next(filter(_SEPARATOR.search, values))
-            raise UserError(f"{record.where}: {quoted(cell)} holds a tab or a line break. Use --to=jsonl.")
-        target.file.write("".join(map("{}\t{}\n".format, cells, schemes.encode(spans, len(words), scheme))) + "\n")
+        if scheme in ("io", "bare"):
+            neighbours.append(spans)
+        yield record, word_texts(record, words), schemes.encode(spans, len(words), scheme)
     account.report("--input")
-    report_joins(written, scheme)
-    if left_out:
-        log.warning(f"Left out {counted(len(left_out), 'unlabelled or empty record')}, first {left_out[0]}.")
+    report_joins(neighbours, scheme)

@@ -4,14 +4,13 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from tfner.core.messages import UserError, counted, log, quoted
-from tfner.corpus.schemes import OUTSIDE
+from tfner.corpus.schemes import OUTSIDE, is_bare, is_integer, is_tag
 from tfner.formats.base import Source
 from tfner.formats.tokens.layers import CHUNK_TAGS
-from tfner.formats.tokens.to_records import is_bare, is_integer, is_tag
 
 _DOCUMENT_START = re.compile(r'(?:^|[ \t,;])"?(?:(?i:-docstart-?|docstart-)|DOCSTART)"?(?:$|[ \t,;])')
 _SPACES = re.compile("[ \t]+")
@@ -20,8 +19,8 @@ IDENTIFIER = re.compile(r".*[0-9]|")  # 7, 1-12, s3, or a cell left empty below 
 
 
 @dataclasses.dataclass(eq=False, slots=True)
-class Row:
-    """A line that is not a sentence boundary. Equal lines share one `Row`, so each is parsed only once."""
+class ColumnRow:
+    """A line that is not a sentence boundary. Equal lines share one `ColumnRow`, so each is parsed only once."""
 
     text: str
     cells: list[str]
@@ -31,7 +30,7 @@ class Block(NamedTuple):
     """The rows between two sentence boundaries. The first is on line `line`."""
 
     line: int
-    rows: list[Row]
+    rows: list[ColumnRow]
 
     def part(self, start: int, end: int | None = None) -> "Block":
         return Block(self.line + start, self.rows[start:end])
@@ -48,34 +47,38 @@ def split_rows(lines: Sequence[str], first: int = 1) -> tuple[list[Block], bool]
     texts = {line: line[1:] if line.startswith("\ufeff") and line[1:2].strip() else line for line in counts}
     texts = {line: text for line, text in texts.items() if not is_boundary(text)}
     votes = ((counts[line], "\t" in text.strip(" \t")) for line, text in texts.items() if not text.startswith("# "))
-    tabbed = sum(count if has_tab else -count for count, has_tab in votes) >= 0
-    pairs = None if tabbed else _as_csv(texts.values())
-    if tabbed:
+    is_tabbed = sum(count if has_tab else -count for count, has_tab in votes) >= 0
+    pairs = [] if is_tabbed else _as_csv(texts.values())
+    cells: Sequence[Sequence[str]]
+    if is_tabbed:
         cells = [text.rstrip("\t ").split("\t") for text in texts.values()]
     else:
         cells = pairs or [_SPACES.split(text.strip(" \t")) for text in texts.values()]
-
-    rows = [Row(text, [cell.strip() or cell for cell in row]) for text, row in zip(texts.values(), cells, strict=True)]
-    _unquote(rows, is_csv=pairs is not None)
+    rows = [
+        ColumnRow(text, [cell.strip() or cell for cell in row]) for text, row in zip(texts.values(), cells, strict=True)
+    ]
+    _unquote(rows, is_csv=bool(pairs))
     by_line = {line: row for line, row in zip(texts, rows, strict=True) if any(row.cells)}
     blocks = []
     for is_row, run in itertools.groupby(map(by_line.get, lines), bool):
         run_rows: list = list(run)
-        blocks += [Block(first, run_rows)] if is_row else []
+        if is_row:
+            blocks.append(Block(first, run_rows))
         first += len(run_rows)
-    return blocks, not (tabbed or pairs)
+    return blocks, not (is_tabbed or pairs)
 
 
-def _as_csv(texts: Iterable[str]) -> list[list[str]] | None:
+def _as_csv(texts: Collection[str]) -> list[Sequence[str]]:
+    """Returns the cells of each text if all are two cells of CSV, or else nothing."""
     for separator in ",;":
         cell = f'({_QUOTED.pattern}|[^"{separator}]*)'
-        pair = re.compile(cell + separator + cell)
-        if all(map(pair.fullmatch, texts)):
-            return [list(match.groups()) for text in texts if (match := pair.fullmatch(text))]
-    return None
+        pair = re.compile(f"^{cell}{separator}{cell}$")
+        if all(map(pair.match, texts)):
+            return [pair.findall(text)[0] for text in texts]
+    return []
 
 
-def _unquote(rows: Sequence[Row], *, is_csv: bool) -> None:
+def _unquote(rows: Sequence[ColumnRow], *, is_csv: bool) -> None:
     """Undoes a spreadsheet's quoting, which shows in quoted tags or in a quote mark written as four."""
     quoted = {cell for row in rows if '"' in row.text for cell in row.cells if '"' in cell}
     if all(map(_QUOTED.fullmatch, quoted)) and any(is_csv or cell == '""""' or is_tag(cell[1:-1]) for cell in quoted):
@@ -83,7 +86,7 @@ def _unquote(rows: Sequence[Row], *, is_csv: bool) -> None:
             row.cells[:] = [cell[1:-1].replace('""', '"') if cell in quoted else cell for cell in row.cells]
 
 
-class Layout(NamedTuple):
+class Columns(NamedTuple):
     """The number of columns, and the indices of the word column and the tag column."""
 
     width: int
@@ -92,9 +95,11 @@ class Layout(NamedTuple):
     others: Sequence[int]  # Further columns of entity tags, unless --tag_column has chosen.
 
 
-def find_layout(blocks: Sequence[Block], rows: Counter[Row], source: Source) -> Layout:
-    """Finds the layout from `rows`, which hold no comments. Logs it if there was a choice."""
-    path, options, columns = source.path, source.options, _count_columns(rows)
+def find_columns(blocks: Sequence[Block], rows: Counter[ColumnRow], source: Source) -> Columns:
+    """Chooses the columns from `rows`, which hold no comments. Logs them if there was a choice."""
+    path = source.path
+    options = source.options
+    columns = _count_columns(rows)
     width = len(columns)
     check_column_flags(source, width)
     candidates = [index for index in _tag_columns(columns) if index + 1 != options.word_column]
@@ -117,12 +122,13 @@ def find_layout(blocks: Sequence[Block], rows: Counter[Row], source: Source) -> 
 
     others = [index for index in range(width) if index != tag]
     word = next((index for index in others if index not in candidates and not is_metadata(index)), others[0])
-    word = options.word_column - 1 if options.word_column else word
+    if options.word_column:
+        word = options.word_column - 1
     unchosen = () if options.tag_column else sorted(set(candidates) - {word, tag})
     further = [index for index in unchosen if _tag_count(columns[index]) and CHUNK_TAGS.isdisjoint(columns[index])]
     if (width > 2 or len(candidates) > 1) and not (options.tag_column and options.word_column):
         log.info(f"{path}: words from column {word + 1}, tags from column {tag + 1} (--word_column, --tag_column).")
-    return Layout(width, word, tag, further)
+    return Columns(width, word, tag, further)
 
 
 def check_column_flags(source: Source, width: int) -> None:
@@ -135,7 +141,7 @@ def looks_like_columns(lines: Sequence[str]) -> bool:
     """Returns whether the lines clearly start a column file, and are not prose with the odd "O"."""
     blocks, spaced = split_rows(lines)
     rows = Counter(row for block in blocks for row in block.rows if not row.text.startswith("#"))
-    columns = _count_columns(rows) if rows else []
+    columns = _count_columns(rows)
     if len(columns) < 2 or sum(len(row.cells) == len(columns) for row in rows.elements()) < 0.8 * rows.total():
         return False
     return any(
@@ -145,16 +151,18 @@ def looks_like_columns(lines: Sequence[str]) -> bool:
     )
 
 
-def _count_columns(rows: Counter[Row]) -> list[Counter[str]]:
+def _count_columns(rows: Counter[ColumnRow]) -> list[Counter[str]]:
     # A type with a space widens its row, so the rows tagged O show the width best.
     reliable = [row for row in rows if OUTSIDE in row.cells[1:]] or [row for row in rows if len(row.cells) > 1] or rows
     widths: Counter[int] = Counter()
     for row in reliable:
         widths[len(row.cells)] += rows[row]
-    columns: list[Counter[str]] = [Counter() for _ in range(max(sorted(widths), key=widths.__getitem__))]
+    width = max(sorted(widths), key=widths.__getitem__, default=0)
+    columns: list[Counter[str]] = [Counter() for _ in range(width)]
     for row, count in rows.items():
-        for column, cell in zip(columns, row.cells if len(row.cells) >= len(columns) else (), strict=False):
-            column[cell] = column.get(cell, 0) + count
+        if len(row.cells) >= width:
+            for column, cell in zip(columns, row.cells, strict=False):
+                column[cell] = column.get(cell, 0) + count
     return columns
 
 

@@ -2,26 +2,28 @@
 
 import itertools
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfner.core.extras import import_extra
-from tfner.core.files import SURROGATE, suffix_of
+from tfner.core.files import suffix_of
 from tfner.core.messages import UserError, counted, listed, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.corpus.words import words_within_entities
-from tfner.formats.base import Source, Target
+from tfner.formats.base import Source, Target, binary_of, well_formed
 from tfner.formats.containers.json_files import announce_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 MAX_BYTES = 2_000_000_000  # When unpacked. spaCy takes about 100 bytes for each token.
 _SIGNATURE = b"\xa7version"  # The first key of the packed mapping.
 _MISSING = 0  # In the attribute ENT_IOB.
-_ENTITIES, _CATEGORIZED = "ents", "sc"  # `Doc.ents`, and the span group that the span categorizer uses by default.
+_CHUNK_BYTES = 16_384
+_ENTITIES = "ents"  # The name that stands for `Doc.ents` among the span groups.
+_CATEGORIZED = "sc"  # The span group that the span categorizer uses by default.
 _UNDECIDED = "\0"  # No document has this layer, so choosing it leaves all of them unlabelled.
-_UNTYPED = "it has no type"
 
 
 class _Document(NamedTuple):
@@ -51,8 +53,18 @@ def read(source: Source) -> list[Record]:
     documents = [document for file in files for document in _documents(file)]
     names = [_ENTITIES, *sorted({name for document in documents for name in document.layers} - {_ENTITIES})]
     layer = _choose_layer(documents, names, source)
-    annotations = [_annotation(document, layer) for document in documents]
-    _report_unread(documents, annotations, names)
+    annotations = []
+    unread: dict[str, list[str]] = defaultdict(list)  # The places of each layer's spans that are not read.
+    for document in documents:
+        annotations.append(_annotation(document, layer))
+        taken = {(span.start, span.end, "" if span.unusable else span.label) for span in annotations[-1].spans or ()}
+        for name, spans in document.layers.items():
+            unread[name] += [document.where for span in spans if span[:3] not in taken]
+    for number, name in enumerate(names, 1):
+        if unread[name]:
+            lost = f"{counted(len(unread[name]), 'span')} of {quoted(name)}"
+            message = f"left out {lost}, first here. --tag_column={number} reads those."
+            problems.report("skipped", unread[name][0], message)
     return to_records(annotations, source)
 
 
@@ -63,7 +75,12 @@ def _documents(file: Path) -> Iterator[_Document]:
     try:
         _check_size(packed, file)
         for number, doc in enumerate(spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.Vocab()), 1):
-            yield _document(doc, f"{file}:{number}")
+            layers = {
+                name: [RawSpan(span.start_char, span.end_char, span.label_) for span in spans]
+                for name, spans in {**doc.spans, _ENTITIES: doc.ents}.items()
+            }
+            unknown = doc.to_array("ENT_IOB").tolist().count(_MISSING)
+            yield _Document(doc.text, [token.text for token in doc], layers, unknown, f"{file}:{number}")
     except UserError:
         raise
     except (zlib.error, ValueError, LookupError, TypeError):
@@ -71,31 +88,22 @@ def _documents(file: Path) -> Iterator[_Document]:
 
 
 def _check_size(packed: bytes, file: Path) -> None:
-    unpacker, size = zlib.decompressobj(), 0
-    for start in range(0, len(packed), 1 << 14):
-        if (size := size + len(unpacker.decompress(packed[start : start + (1 << 14)]))) > MAX_BYTES:
+    unpacker = zlib.decompressobj()
+    size = 0
+    for start in range(0, len(packed), _CHUNK_BYTES):
+        size += len(unpacker.decompress(packed[start : start + _CHUNK_BYTES]))
+        if size > MAX_BYTES:
             raise UserError(f"{file} unpacks to more than the limit of {MAX_BYTES:,} bytes. Split it.")
-
-
-def _document(doc: Any, where: str) -> _Document:
-    strings, rows = doc.vocab.strings, doc.to_array(["ORTH", "SPACY", "ENT_IOB"]).tolist()
-    words = [strings[orth] for orth, _, _ in rows]
-    text = "".join(word + " " * has_space for word, (_, has_space, _) in zip(words, rows, strict=True))
-    layers = {
-        name: [RawSpan(span.start_char, span.end_char, span.label_) for span in spans]
-        for name, spans in {**doc.spans, _ENTITIES: doc.ents}.items()
-    }
-    return _Document(text, words, layers, sum(state == _MISSING for *_, state in rows), where)
 
 
 def _choose_layer(documents: Sequence[_Document], names: Sequence[str], source: Source) -> str | None:
     """Returns the layer that --tag_column picks, or the only one with types if the usual two have none, or None."""
-    if (asked := source.options.tag_column) is not None and len(names) > 1:
-        choices = {str(number): name for number, name in enumerate(names, 1)}
-        if str(asked) not in choices and asked not in names:
-            layers = ", ".join(f"{number} for {quoted(name)}" for number, name in choices.items())
-            raise UserError(f"--tag_column is {quoted(asked)}, but {source.path} has no such spans. Give {layers}.")
-        return choices.get(str(asked), str(asked))
+    asked = source.options.tag_column
+    if asked and len(names) > 1:
+        if asked > len(names):
+            layers = ", ".join(f"{number} for {quoted(name)}" for number, name in enumerate(names, 1))
+            raise UserError(f"--tag_column is {asked}, but {source.path} has no such spans. Give {layers}.")
+        return names[asked - 1]
     typed = {name for each in documents for name, spans in each.layers.items() if any(span.label for span in spans)}
     if not typed or typed & {_ENTITIES, _CATEGORIZED}:
         return None
@@ -110,45 +118,27 @@ def _annotation(document: _Document, layer: str | None) -> Annotation:
     text, words, layers, unknown, where = document
     if layer is None:
         layer = _CATEGORIZED if _CATEGORIZED in layers and not layers[_ENTITIES] else _ENTITIES
+    spans = layers.get(layer)
+    skipped = ""
     if layer != _ENTITIES:
-        spans = layers.get(layer)
-        marked = spans and [span if span.label else span._replace(label="?", unusable=_UNTYPED) for span in spans]
-        return Annotation(text, marked, where, words=words)
-    if words and unknown == len(words):
-        return Annotation(text, None, where, words=words)
-    skipped = "some of its tokens are not annotated" if unknown else ""
-    return Annotation(text, layers[layer], where, skipped=skipped, words=words)
-
-
-def _report_unread(documents: Sequence[_Document], annotations: Sequence[Annotation], names: Sequence[str]) -> None:
-    """Counts the spans of each layer that the annotations lack."""
-    places: dict[str, list[str]] = {name: [] for name in names}
-    for document, annotation in zip(documents, annotations, strict=True):
-        taken = {(span.start, span.end, "" if span.unusable else span.label) for span in annotation.spans or ()}
-        for name, spans in document.layers.items():
-            places[name] += [document.where for span in spans if span[:3] not in taken]
-    for number, (name, found) in enumerate(places.items(), 1):
-        if found:
-            lost = f"{counted(len(found), 'span')} of {quoted(name)}"
-            problems.report("skipped", found[0], f"left out {lost}, first here. --tag_column={number} reads those.")
+        spans = spans and [span if span.label else span.untyped() for span in spans]
+    elif words and unknown == len(words):
+        spans = None
+    elif unknown:
+        skipped = "some of its tokens are not annotated"
+    return Annotation(text, spans, where, skipped=skipped, words=words)
 
 
 def write(records: Iterable[Record], target: Target) -> None:
     spacy = import_extra("spacy", "spacy", "--to=spacy")
-    vocabulary, docs, left_out = spacy.Vocab(), spacy.tokens.DocBin(attrs=["ENT_IOB", "ENT_TYPE"]), []
-    for record in records:
-        if SURROGATE.search(record.text):
-            left_out.append(record.where)
-            continue
+    vocabulary = spacy.Vocab()
+    docs = spacy.tokens.DocBin(attrs=["ENT_IOB", "ENT_TYPE"])
+    for record in well_formed(records, "spaCy cannot hold"):
         doc = spacy.tokens.Doc(vocabulary, *_words_and_spaces(record))
         if record.entities is not None:
             doc.set_ents([doc.char_span(entity.start, entity.end, entity.label) for entity in record.entities])
         docs.add(doc)
-    target.binary.write(docs.to_bytes())
-    if left_out:
-        log.warning(
-            f"Left out {counted(len(left_out), 'malformed text')}, which spaCy cannot hold, first {left_out[0]}."
-        )
+    binary_of(target.file).write(docs.to_bytes())
 
 
 def _words_and_spaces(record: Record) -> tuple[list[str], list[bool]]:
@@ -157,10 +147,11 @@ def _words_and_spaces(record: Record) -> tuple[list[str], list[bool]]:
     cuts = sorted({0, len(record.text), *itertools.chain.from_iterable(spans)})
     words: list[str] = []
     spaces: list[bool] = []
-    for piece in (record.text[start:end] for start, end in itertools.pairwise(cuts)):
-        if words and piece.startswith(" ") and not spaces[-1]:
-            piece, spaces[-1] = piece[1:], True
-        if piece:
-            words.append(piece)
+    for part in (record.text[start:end] for start, end in itertools.pairwise(cuts)):
+        if words and part.startswith(" ") and not spaces[-1]:
+            part = part[1:]
+            spaces[-1] = True
+        if part:
+            words.append(part)
             spaces.append(False)
     return words, spaces

@@ -1,20 +1,19 @@
 """A sentence in each object or row, with its words and its tags, as in the datasets of Hugging Face."""
 
-import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.corpus.records import Record
-from tfner.corpus.schemes import OUTSIDE
-from tfner.formats.bad_records import parse_each
+from tfner.corpus.schemes import OUTSIDE, is_bare, is_integer, is_tag
+from tfner.formats.bad_records import around_skipped, parse_each
 from tfner.formats.base import Skipped, Source
 from tfner.formats.containers.json_files import first_list
-from tfner.formats.tokens.layers import CHUNK_TAGS, with_layers
-from tfner.formats.tokens.to_records import Sentence, is_bare, is_integer, is_tag, to_records
+from tfner.formats.tokens.layers import CHUNK_TAGS, layered_records
+from tfner.formats.tokens.to_records import Sentence, to_records
 from tfner.formats.unknown import refuse_spans_in, span_key
 
 _WORD_KEYS = ("tokens", "words", "token", "word", "sentence", "sentences", "text", "utterance")
@@ -29,7 +28,7 @@ _MAX_SAMPLE = 1000  # Objects to look at, to choose the key of the tags.
 _Object = tuple[str, dict[str, Any]]
 
 
-class _Row(NamedTuple):
+class _ParsedRow(NamedTuple):
     sentence: Sentence
     is_labelled: bool
     id: Any
@@ -39,9 +38,11 @@ class _Row(NamedTuple):
 
 def detect(value: dict[str, Any]) -> bool:
     tags = _tags(value, _TAG_KEYS)
-    if tags is None and any(map(_may_be_tags, value.values())) and (keys := _keys_with_tags([value])):
-        rest = {key: item for key, item in value.items() if key not in keys}
-        tags = None if span_key(rest) else _tags(value, list(keys))  # Spans say more than tags under an unusual key.
+    if tags is None and any(map(_may_be_tags, value.values())):
+        keys = _keys_with_tags([value])
+        # Spans say more than tags under an unusual key.
+        if keys and not span_key({key: item for key, item in value.items() if key not in keys}):
+            tags = _tags(value, keys)
     words = first_list(value, _WORD_KEYS)
     if words and isinstance(words[0], str):
         return tags is not None or not ("text" in value or span_key(value))
@@ -56,40 +57,42 @@ def _may_be_tags(cell: Any) -> bool:
     return isinstance(cell, list) or (isinstance(cell, str) and is_tag(_TAG_SEPARATOR.split(cell[:50], maxsplit=1)[0]))
 
 
-def read(source: Source, *, with_tags: bool = True) -> Iterator[Record]:
+def read(source: Source) -> Iterator[Record]:
     """Reads a record from each object. One without tags, or with a negative tag, is unlabelled."""
-    for _, part in source.parts(source.objects(), lambda item: len(str(item[1]))):
+    for _, part in source.parts(source.objects()):
         for name, objects in itertools.groupby(part, lambda item: item[0].rpartition(":")[0]):
-            yield from _read_file(objects, name, source, with_tags)
+            yield from _read_file(objects, name, source)
 
 
-def _read_file(objects: Iterator[_Object], name: str, source: Source, with_tags: bool) -> Iterator[Record]:
+def _read_file(objects: Iterator[_Object], name: str, source: Source) -> list[Record]:
     first = list(itertools.islice(objects, _MAX_SAMPLE))
     columns = list(dict.fromkeys(key for _, value in first for key in value))
-    keys = _choose_keys(first, columns, source) if with_tags else []
-    others = keys[1:]
-    tag_keys = [*keys[:1], *(key for key in _TAG_KEYS if key not in keys)] if with_tags else []
-    parsed = parse_each(itertools.chain(first, objects), lambda value, where: _row(value, where, tag_keys, others))
-    rows = [row for row in parsed if isinstance(row, _Row) and row.sentence.words]
-    labelled, labels = [row for row in rows if row.is_labelled], source.options.labels
-    sentences: Sequence[Sentence] = [row.sentence for row in labelled]
-    if others:
-        further = {columns.index(key): [row.others[key] for row in labelled] for key in others}
-        sentences = with_layers(sentences, columns.index(keys[0]), further, name, labels)
-    blank = iter(to_records([row.sentence for row in rows if not row.is_labelled], name))
-    tagged = iter(to_records(sentences, name, labels))
-    for row in parsed:
-        if isinstance(row, Skipped):
-            yield row
-        elif row.sentence.words:
-            record = next(tagged) if row.is_labelled else dataclasses.replace(next(blank), entities=None)
-            yield type(record)(record.text, record.entities, record.tokens, row.id, record.error, row.where)
+    keys = []
+    tag_keys = []
+    if not source.texts_only:
+        keys = _choose_keys(first, columns, source)
+        tag_keys = keys[:1] + [key for key in _TAG_KEYS if key not in keys]
+    parsed = parse_each(itertools.chain(first, objects), lambda value, where: _row(value, where, tag_keys, keys[1:]))
+
+    def records(rows: list[_ParsedRow]) -> Iterator[Record]:
+        labelled = [row for row in rows if row.is_labelled]
+        others = {columns.index(key): [row.others[key] for row in labelled] for key in keys[1:]}
+        chosen = columns.index(keys[0]) if keys else 0
+        blank = iter(to_records([row.sentence for row in rows if not row.is_labelled], name))
+        tagged = iter(layered_records([row.sentence for row in labelled], chosen, others, name, source.options.labels))
+        for row in rows:
+            record = next(tagged if row.is_labelled else blank)
+            entities = record.entities if row.is_labelled else None
+            yield type(record)(record.text, entities, record.tokens, row.id, record.error, row.where)
+
+    return around_skipped([row for row in parsed if isinstance(row, Skipped) or row.sentence.words], records)
 
 
 def _choose_keys(objects: Sequence[_Object], columns: Sequence[str], source: Source) -> list[str]:
     """Returns the key to read, and then the others whose tags mark something. The usual names come first."""
     values = [value for _, value in objects]
-    if number := source.options.tag_column:
+    number = source.options.tag_column
+    if number:
         if any(_fitting_tags(value, key) for key in columns[number - 1 : number] for value in values):
             return [columns[number - 1]]
         warn_ignored("tag_column", f"column {number} of {source.path} holds no tags")
@@ -107,7 +110,7 @@ def _keys_with_tags(values: Sequence[dict[str, Any]]) -> dict[str, set[str]]:
     """Returns each key that has an entity tag for every word, with its distinct tags. The usual names come first."""
     present = dict.fromkeys(key for value in values for key in value)
     found = {}
-    for key in dict.fromkeys([*filter(present.__contains__, _TAG_KEYS), *present]):
+    for key in dict.fromkeys(filter(present.__contains__, _TAG_KEYS)) | present:
         if key in _WORD_KEYS or _NOT_GOLD.fullmatch(key):
             continue
         tags = {str(tag) for value in values for tag in _fitting_tags(value, key)}
@@ -126,7 +129,7 @@ def _fitting_tags(value: dict[str, Any], key: str) -> list[Any]:
     return tags if tags and len(tags) == len(_words(value, tags) or ()) else []
 
 
-def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys: Sequence[str]) -> _Row:
+def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys: Sequence[str]) -> _ParsedRow:
     tags = _tags(value, tag_keys[:1]) or _tags(value, tag_keys)
     if tags is None and tag_keys:
         cell = value.get(tag_keys[0])
@@ -147,10 +150,12 @@ def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys:
     names = list(map(str, tags or ())) if is_labelled else [OUTSIDE] * len(words)
     lines = [int(where.rpartition(":")[2].split()[0])] * len(words)
     others = {key: list(map(str, _fitting_tags(value, key))) or [OUTSIDE] * len(words) for key in other_keys}
-    return _Row(Sentence([word or " " for word in words], names, lines), is_labelled, value.get("id"), where, others)
+    return _ParsedRow(
+        Sentence([word or " " for word in words], names, lines), is_labelled, value.get("id"), where, others
+    )
 
 
-def _tags(value: dict[str, Any], keys: Sequence[str]) -> list[Any] | None:
+def _tags(value: dict[str, Any], keys: Iterable[str]) -> list[Any] | None:
     """Returns the first list that is not one of spans, or else the tags in a string, between spaces or commas."""
     present = [value[key] for key in keys if key in value]
     for tags in present:
@@ -166,7 +171,8 @@ def _tags(value: dict[str, Any], keys: Sequence[str]) -> list[Any] | None:
 
 def _words(value: dict[str, Any], tags: list[Any] | None) -> list[Any] | None:
     """Returns the list of words, or else splits a text: into characters if it has a tag for each."""
-    if (words := first_list(value, _WORD_KEYS)) is not None:
+    words = first_list(value, _WORD_KEYS)
+    if words is not None:
         return words
     texts = [value[key] for key in _WORD_KEYS if isinstance(value.get(key), str)]
     splits = [split(text) for split in (str.split, list) for text in texts]

@@ -3,13 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from tfner.core.files import plain_name, read_lines
 from tfner.core.messages import UserError, counted, listed
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import parse_each
+from tfner.formats.bad_records import around_skipped, parse_each
 from tfner.formats.base import Source
 from tfner.formats.tokens.to_records import Sentence, to_records
 
@@ -43,37 +42,35 @@ def tag_files(words: Path) -> list[Path]:
 
 def read(source: Source) -> Iterator[Record]:
     """Reads a pair of files, skipping the lines that are blank in both."""
-    path, found = source.path, _word_files(source.path)
+    word_file, tag_file = _pair(source.path)
+
+    def sentence(line: tuple, where: str) -> Sentence:
+        number, words, tags = line
+        if len(words) != len(tags):
+            raise UserError(
+                f"{where}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
+                f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
+            )
+        return Sentence(words, tags, [number] * len(tags))
+
+    columns = (map(_FIELD.findall, read_lines(file, source.options.encoding)) for file in (word_file, tag_file))
+    for first, part in source.parts(itertools.zip_longest(*columns, fillvalue=[])):
+        lines = [(f"{tag_file}:{number}", (number, *pair)) for number, pair in enumerate(part, first) if any(pair)]
+        for where, line in lines:
+            if not all(line):  # One file has lost a line, so the pairs before this one cannot be trusted either.
+                sentence(line, where)
+        yield from around_skipped(
+            parse_each(lines, sentence), lambda sound: to_records(sound, tag_file, source.options.labels)
+        )
+
+
+def _pair(path: Path) -> tuple[Path, Path]:
+    found = _word_files(path)
     if not found:
         raise UserError(f"{path}: expected seq.in and seq.out, or NAME.words and NAME.ner. Name a labelled file.")
     if len(found) > 1:
         raise UserError(f"{path} holds several corpora ({listed(file.name for file in found)}). Name one of them.")
-    if not (partners := tag_files(found[0])):
+    partners = tag_files(found[0])
+    if not partners:
         raise UserError(f"{found[0]}: its tags are missing. Put seq.out beside seq.in, or NAME.ner beside NAME.words.")
-    word_file, tag_file = files = found[0], partners[0]
-    pairs = itertools.zip_longest(*(read_lines(file, source.options.encoding) for file in files), fillvalue="")
-    for first, part in source.parts(pairs, lambda pair: sum(map(len, pair))):
-        numbered = enumerate(part, first)
-        lines = [
-            (f"{tag_file}:{n}", (n, *map(_FIELD.findall, pair)))
-            for n, pair in numbered
-            if any(map(_FIELD.search, pair))
-        ]
-        for where, line in lines:
-            if not all(line):  # One file has lost a line, so the pairs before this one cannot be trusted either.
-                _sentence(word_file, line, where)
-        parsed = parse_each(lines, partial(_sentence, word_file))
-        records = iter(
-            to_records([each for each in parsed if isinstance(each, Sentence)], tag_file, source.options.labels)
-        )
-        yield from (next(records) if isinstance(each, Sentence) else each for each in parsed)
-
-
-def _sentence(word_file: Path, line: tuple, where: str) -> Sentence:
-    number, words, tags = line
-    if len(words) != len(tags):
-        raise UserError(
-            f"{where}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
-            f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
-        )
-    return Sentence(words, tags, [number] * len(tags))
+    return found[0], partners[0]

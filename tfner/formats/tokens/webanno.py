@@ -34,11 +34,8 @@ class _Sentence(NamedTuple):
 
 
 def detect_folder(path: Path) -> bool:
-    return path.is_dir() and not list_json_files(path) and any(_is_webanno(file) for file in files_in(path, ".tsv")[:1])
-
-
-def _is_webanno(file: Path) -> bool:
-    return _SIGNATURE in next(read_lines(file, "latin-1"), "")
+    files = files_in(path, ".tsv") if path.is_dir() and not list_json_files(path) else []
+    return bool(files) and _SIGNATURE in next(read_lines(files[0], "latin-1"), "")
 
 
 def detect(source: Source) -> bool:
@@ -50,23 +47,28 @@ def read(source: Source) -> list[Record]:
     sentences = [item for file in files for item in _sentences(file, source.options.encoding)]
     if sentences and all(len(row) == 1 for _, sentence in sentences for _, row in sentence.rows):
         raise UserError(f"{sentences[0][0]}: the rows of this text's tokens have no tabs. Save the file with tabs.")
-    feature = _choose_feature([sentence for _, sentence in sentences], source)
+    feature = _choose_feature(sentences, source)
     return to_records(parse_each(sentences, lambda sentence, where: _annotation(sentence, where, feature)), source)
 
 
 def _sentences(file: Path, encoding: str) -> Iterator[tuple[str, _Sentence]]:
     columns: dict[str, int] = {}
-    width, where, sentence = _FIRST_LAYER, "", _Sentence([], [], columns)
+    width = _FIRST_LAYER
+    where = ""
+    sentence = _Sentence([], [], columns)
     for number, line in enumerate(read_lines(file, encoding), 1):
         if line.startswith("#Text="):
             if sentence.rows:
                 yield where, sentence
                 sentence = _Sentence([], [], columns)
-            where = where if sentence.lines else f"{file}:{number}"
+            if not sentence.lines:
+                where = f"{file}:{number}"
             sentence.lines.append(line.removeprefix("#Text=").rstrip("\t"))
         elif _SIGNATURE in line[: len(_SIGNATURE) + 1]:  # Files may have been pasted together.
-            columns, width = {}, _FIRST_LAYER
-            sentence = sentence if sentence.rows else _Sentence([], [], columns)
+            columns = {}
+            width = _FIRST_LAYER
+            if not sentence.rows:
+                sentence = _Sentence([], [], columns)
         elif layer := _LAYER.fullmatch(line.rstrip()):
             is_syntax = ".dkpro." in layer[2] and ".ner." not in layer[2]
             for feature in layer[3].split("|"):
@@ -81,44 +83,51 @@ def _sentences(file: Path, encoding: str) -> Iterator[tuple[str, _Sentence]]:
         yield where, sentence
 
 
-def _choose_feature(sentences: list[_Sentence], source: Source) -> str:
+def _choose_feature(sentences: list[tuple[str, _Sentence]], source: Source) -> str:
     """Returns the named entity layer's value if it is in use, or else the feature that labels most tokens."""
     counts: Counter[str] = Counter()
-    for sentence in sentences:
+    numbers = {}
+    for _, sentence in sentences:
         for name, column in sentence.columns.items():
-            if column + 1 == source.options.tag_column:
+            numbers[name] = column + 1
+            if numbers[name] == source.options.tag_column:
                 return name
             cells = [row[column] for _, row in sentence.rows if column < len(row) and row[column] != "_"]
             counts[name] += sum(name.endswith(".") or not cell.startswith("*") for cell in cells)
     if source.options.tag_column:
         raise UserError(f"--tag_column is {source.options.tag_column}, but {source.path} has no layer of spans there.")
-    if not (used := +counts):
+    used = +counts
+    if not used:
         raise UserError(f"{source.path}: no layer of spans has a label. Annotate some, and export it again.")
     chosen = max(used, key=lambda name: (name == _NAMED_ENTITY, used[name]))
-    if others := used.keys() - {chosen}:
-        columns = {name: column + 1 for sentence in sentences for name, column in sentence.columns.items()}
-        rest = listed(f"{name} (--tag_column={columns[name]})" for name in others)
+    if len(used) > 1:
+        rest = listed(f"{name} (--tag_column={numbers[name]})" for name in used if name != chosen)
         log.warning(f"{source.path}: read the types from {quoted(chosen)}, and left out {rest}.")
     return chosen
 
 
 def _annotation(sentence: _Sentence, where: str, feature: str) -> Annotation:
     """Finds each token in the sentence's text, since tools differ in what the rows' offsets count."""
-    text, column = _unescaped("\n".join(sentence.lines)), sentence.columns.get(feature)
+    text = _unescaped("\n".join(sentence.lines))
+    column = sentence.columns.get(feature)
     spans: dict[object, RawSpan] = {}
     whole_start = whole_end = origin = 0
     with expecting("WebAnno", where):
         for number, row in sentence.rows:
-            if len(row) < _FIRST_LAYER or not (offsets := _OFFSETS.fullmatch(row[1])):
+            offsets = len(row) >= _FIRST_LAYER and _OFFSETS.fullmatch(row[1])
+            if not offsets:
                 raise UserError(f"{where}: line {number} does not start with a token's number, offsets and text.")
-            token, offset = _unescaped(row[2]), int(offsets[1])
+            token = _unescaped(row[2])
+            offset = int(offsets[1])
             is_part = "." in row[0]  # The row 1-2.1 is a part of the token 1-2.
             start = text.find(token, whole_start + max(offset - origin, 0) if is_part else whole_end)
             if start < 0:
                 raise UserError(f"{where}: the token {quoted(token)} of line {number} is not in this text.")
             end = start + len(token)
             if not is_part:
-                whole_start, whole_end, origin = start, end, offset
+                whole_start = start
+                whole_end = end
+                origin = offset
             cell = "_" if column is None else row[column].strip()
             for value, link in _VALUE.findall(cell) if cell != "_" else ():
                 label = feature.removesuffix(".") if feature.endswith(".") else _unescaped(value)
@@ -129,4 +138,4 @@ def _annotation(sentence: _Sentence, where: str, feature: str) -> Annotation:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda found: _CONTROLS.get(found[1], found[1]), text) if "\\" in text else text
+    return _ESCAPE.sub(lambda found: _CONTROLS.get(found[1], found[1]), text)

@@ -4,20 +4,29 @@ The layout follows third-party readers, and has not been checked against the pub
 """
 
 import contextlib
-import itertools
 import json
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tfner.core.files import read_lines
 from tfner.core.messages import UserError, counted, log, quoted
-from tfner.corpus.records import Entity, Record
+from tfner.corpus.records import Record
+from tfner.corpus.schemes import Span
 from tfner.formats.base import Source
+from tfner.formats.tokens.to_records import Sentence, record_of_words
 
 _NAMED = "0"  # The other kinds of mention are nouns and pronouns that refer to an entity.
-Mention = tuple[int, int, int, str | None, str]  # The sentence, first word, exclusive end, type and `file:line`.
+
+
+class _Mention(NamedTuple):
+    sentence: int
+    start: int
+    end: int  # It is exclusive.
+    label: str  # It is empty if the name has no type.
+    where: str
 
 
 def detect(path: Path) -> bool:
@@ -26,35 +35,38 @@ def detect(path: Path) -> bool:
 
 def read(source: Source) -> Iterator[Record]:
     """Streams a record for each sentence, with its named mentions under their most specific FIGER type."""
-    path, encoding = source.path, source.options.encoding
-    words, types = (_vocabulary(path / name, encoding) for name in ("Documents/document.vocab", "FineNE/figer.vocab"))
-    left_out: Counter[str] = Counter()
+    path = source.path
+    encoding = source.options.encoding
+    words = _vocabulary(path / "Documents/document.vocab", encoding)
+    types = _vocabulary(path / "FineNE/figer.vocab", encoding)
+    untyped = overlapping = 0
     # An article and its mentions need not be in files of the same number. To SQLite, "" is a temporary file.
     with contextlib.closing(sqlite3.connect("")) as index:
         index.execute("CREATE TABLE mentions (article TEXT, mentions TEXT)")
         index.execute("CREATE INDEX by_article ON mentions (article)")
         for article, lines in _articles(path / "FineNE/FineEntity", encoding):
-            named = [mention for where, line in lines if line.strip() and (mention := _mention(line, types, where))]
-            index.execute("INSERT INTO mentions VALUES (?, ?)", (article, json.dumps(named)))
+            named = [_mention(line, types, where) for where, line in lines if line.strip()]
+            index.execute("INSERT INTO mentions VALUES (?, ?)", (article, json.dumps(list(filter(None, named)))))
         for article, lines in _articles(path / "Documents/Documents", encoding):
-            by_sentence: dict[int, list[Mention]] = {}
+            by_sentence = defaultdict(list)
             for (saved,) in index.execute("SELECT mentions FROM mentions WHERE article = ?", (article,)):
-                for mention in json.loads(saved):
-                    by_sentence.setdefault(mention[0], []).append(mention)
+                for mention in map(_Mention._make, json.loads(saved)):
+                    if mention.sentence >= len(lines):
+                        fault = f"article {quoted(article)} has no sentence {mention.sentence}"
+                        raise UserError(f"{mention.where}: {fault}. Unpack WiFiNE again.")
+                    by_sentence[mention.sentence].append(mention)
             for number, (where, line) in enumerate(lines):
-                mentions = by_sentence.pop(number, [])
-                if any(label is None for _, _, _, label, _ in mentions):  # Its name would be learned as O.
-                    left_out["sentences"] += 1
+                mentions = by_sentence[number]
+                if not all(mention.label for mention in mentions):  # Its name would be learned as O.
+                    untyped += 1
                 elif line.strip() or mentions:
                     record = _record(_looked_up(line, words, where), mentions, where)
-                    left_out["mentions"] += len(mentions) - len(record.entities or ())
+                    overlapping += len(mentions) - len(record.entities or ())
                     yield record
-            for number, *_, where in itertools.chain.from_iterable(by_sentence.values()):
-                raise UserError(f"{where}: article {quoted(article)} has no sentence {number}. Unpack WiFiNE again.")
-    if left_out.total():
+    if untyped or overlapping:
         log.warning(
-            f"{path}: left out {counted(left_out['sentences'], 'sentence')} with a name of no type, and "
-            f"{counted(left_out['mentions'], 'mention')} overlapping a longer one."
+            f"{path}: left out {counted(untyped, 'sentence')} with a name of no type, and "
+            f"{counted(overlapping, 'mention')} overlapping a longer one."
         )
 
 
@@ -65,7 +77,7 @@ def _vocabulary(path: Path, encoding: str) -> list[str]:
 def _articles(folder: Path, encoding: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """Yields each article's id, with the `file:line` and the content of each of its lines."""
     for file in sorted(file for file in folder.iterdir() if not file.name.startswith(".")):
-        article: tuple[str, list[tuple[str, str]]] | None = None
+        article: tuple[str, list] | None = None
         for number, line in enumerate(read_lines(file, encoding), 1):
             if line.startswith("ID "):
                 if article:
@@ -87,26 +99,23 @@ def _looked_up(ids: str, vocabulary: Sequence[str], where: str) -> list[str]:
     return [vocabulary[int(field)] for field in ids.split()]
 
 
-def _mention(line: str, types: Sequence[str], where: str) -> Mention | None:
+def _mention(line: str, types: Sequence[str], where: str) -> _Mention | None:
     fields = [field.strip() for field in line.split("\t")]
     if len(fields) < 5 or not all(map(str.isdecimal, fields[:4])):
         raise UserError(f"{where}: {quoted(line)} is not a sentence, begin, end, kind and types, separated by tabs.")
     if fields[3] != _NAMED:
         return None
-    labels = _looked_up(fields[4].strip("-"), types, where)
-    deepest = max(labels, key=lambda label: label.strip("/").count("/"), default=None)
-    return int(fields[0]), int(fields[1]), int(fields[2]), deepest, where
+    labels = (label.strip("/") for label in _looked_up(fields[4].strip("-"), types, where))
+    sentence, start, end = map(int, fields[:3])
+    return _Mention(sentence, start, end, max(labels, key=lambda label: label.count("/"), default=""), where)
 
 
-def _record(words: Sequence[str], mentions: Sequence[Mention], where: str) -> Record:
-    text = " ".join(words)
-    starts = list(itertools.accumulate((len(word) + 1 for word in words), initial=0))
-    entities: list[Entity] = []
-    for _, first, last, label, source in sorted(mentions, key=lambda mention: (mention[1] - mention[2], mention[1])):
-        if not first < last <= len(words):
-            raise UserError(f"{source}: words {first} to {last} are not among the {len(words)} of {where}.")
-        start, end = starts[first], starts[last] - 1
-        if all(end <= entity.start or entity.end <= start for entity in entities):
-            entities.append(Entity(start, end, text[start:end], str(label).strip("/")))
-    tokens = tuple((start, following - 1) for start, following in itertools.pairwise(starts) if following - 1 > start)
-    return Record(text, tuple(sorted(entities)), tokens, where=where)
+def _record(words: list[str], mentions: Sequence[_Mention], where: str) -> Record:
+    spans: list[Span] = []
+    for _, start, end, label, place in sorted(mentions, key=lambda each: (each.start - each.end, each.start)):
+        if not start < end <= len(words):
+            raise UserError(f"{place}: words {start} to {end} are not among the {len(words)} of {where}.")
+        if all(end <= span.start or span.end <= start for span in spans):
+            spans.append(Span(start, end, label))
+    file, _, line = where.rpartition(":")
+    return record_of_words(Sentence(words, [], [int(line)] * len(words)), sorted(spans), " ", file)
