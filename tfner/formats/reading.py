@@ -40,10 +40,12 @@ def read(path: Data, **options: Any) -> list[Record]:
     return read_data(path, from_keywords(options, ReadOptions)[0], "data")
 
 
-def read_records(path: Path, options: ReadOptions) -> list[Record]:
-    """Reads the records that count, in the detected format."""
+def read_records(path: Path, options: ReadOptions, *, keep_skipped: bool = False) -> list[Record]:
+    """Reads the records that count, or with `keep_skipped` one for every text, of whatever split."""
     with rereadable(path) as copy:
-        return read_source(Source(copy, options), detect_format(copy, options))
+        source = Source(copy, options)
+        format = detect_format(copy, options)
+        return read_everything(source, format, may_mix_splits=True) if keep_skipped else read_source(source, format)
 
 
 def read_source(source: Source, format: Format) -> list[Record]:
@@ -63,7 +65,7 @@ def read_source(source: Source, format: Format) -> list[Record]:
     return records
 
 
-def read_everything(source: Source, format: Format) -> list[Record]:
+def read_everything(source: Source, format: Format, *, may_mix_splits: bool = False) -> list[Record]:
     """Returns a record for every text, also for those that are `Skipped`."""
     problems.current().format = format.name
     with garbage_collection_paused():
@@ -71,7 +73,7 @@ def read_everything(source: Source, format: Format) -> list[Record]:
     if source.rows is not None:
         return records
     path = source.path
-    if not source.texts_only:
+    if not may_mix_splits:
         records = list(of_one_split(records, path))
     if path.is_dir() and format.name in BY_OBJECT and not arrow_files.is_saved_dataset(path):
         if source.is_table:

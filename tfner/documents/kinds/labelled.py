@@ -41,9 +41,9 @@ class Labelled(Document):
         self.kind = kind
 
     def blocks(self) -> Iterator[Block]:
-        # Problems with the labels do not matter here, so they are not logged.
-        with problems.collecting(), rereadable(self.path) as copy:
-            records = read_everything(Source(copy, self.options, texts_only=True), FORMATS[self.kind])
+        with problems.collecting(), rereadable(self.path) as copy:  # Problems with the labels are not logged.
+            source = Source(copy, self.options, texts_only=True)
+            records = read_everything(source, FORMATS[self.kind], may_mix_splits=True)
         for record in records:
             error = None if record.text else record.error  # A bad record may have lost its text.
             yield Block(record.where, [(NO_CONTEXT, record.text), ("id", record.id)], error=error)

@@ -60,10 +60,6 @@ def schema_of(path: Path) -> Any:
         return schema
 
 
-def column_names(path: Path) -> list[str]:
-    return schema_of(path).names
-
-
 def plain_type(type: Any) -> Any:
     """Returns the type of a column's scalars: a dictionary of categories is only a way to store them."""
     return type.value_type if hasattr(type, "index_type") else type

@@ -1,18 +1,12 @@
-"""Converts between the values of a table's cells and text, so that any table can be read as CSV and CSV as objects."""
+"""Converts the values of a table's cells to text, and parses the lists and mappings that cells spell."""
 
 import ast
-import csv
-import io
-import itertools
 import json
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tfner.formats.containers.csv_tables import Table, find_table, with_csv_quoting
-from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import Objects
 
 _ITEM = r"""'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*"|-?[0-9]{1,9}"""
@@ -56,45 +50,8 @@ def as_text(value: Any) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def as_csv_lines(rows: Iterable[Iterable[Any]]) -> Iterator[str]:
-    """Yields one string for each row, even if a cell has line breaks, so that line numbers count rows."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    for row in rows:
-        writer.writerow([cell if type(cell) is str else as_text(cell) for cell in row])
-        yield buffer.getvalue()
-        buffer.seek(0)
-        buffer.truncate()
-
-
 def is_text_heading(name: str) -> bool:
     return _TEXT_HEADING.fullmatch(name) is not None
-
-
-def find_text_table(lines: Iterator[str], name: object, *, may_be_narrow: bool = False) -> Table | None:
-    """Returns a table with a column of texts. Two columns between tabs need no header, and are a text and its tags."""
-    lines, start = itertools.tee(lines)
-    table = find_table(
-        lines, name, lambda row: sum(map(bool, row)) > 1 - may_be_narrow and any(map(is_text_heading, row))
-    )
-    if table is None:
-        first = next(start, "")
-        is_pair = first.count("\t") == 1 and " " in first.strip().partition("\t")[2]
-        header = ["sentence", "tags"]
-        table = Table(name, header, "\t", 0, False, itertools.chain([first], start), header) if is_pair else None
-    return (
-        table._replace(lines=with_csv_quoting(table.lines, len(table.header)))
-        if table and table.delimiter == "\t"
-        else table
-    )
-
-
-def table_objects(table: Table) -> Objects:
-    """Yields each row as an object, in which a cell that spells a list or a mapping is parsed."""
-    for line, cells in table.rows():
-        if any(map(str.strip, cells)) and not is_fence("".join(cells)):
-            row = {name: parsed_cell(name, cell) for name, cell in zip(table.header, cells, strict=True)}
-            yield f"{table.name}:{line}", row
 
 
 def with_parsed_cells(objects: Objects) -> Objects:
