@@ -12,6 +12,7 @@ from tfner import Record, UserError
 from tfner.core import model_folder
 from tfner.recipes.calibration import calibrate
 from tfner.runs.fingerprint import Fingerprint
+from tfner.runs.run import Run
 from tfner.runs.workspace import Workspace
 from tfner.training.step import Step
 
@@ -120,6 +121,20 @@ def test_a_failed_run_is_loud_and_leaves_nothing(tmp_path, settings, message):
     with pytest.raises(UserError, match=message):
         tfner.train(records, model_dir=tmp_path / "new" / "model", **TINY | settings)
     assert snapshot(tmp_path) == {}
+
+
+def test_resuming_notices_dropped_types(tmp_path, encoder, monkeypatch):
+    fingerprints = []
+
+    def stop(run, fingerprint):
+        fingerprints.append(fingerprint)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Run, "start", stop)
+    for types in ({"PER": "a person"}, None):
+        with pytest.raises(KeyboardInterrupt):
+            tfner.train(travel(20), types=types, model_dir=tmp_path, encoder=encoder)
+    assert list(fingerprints[1].differences(fingerprints[0].values)) == ["the content of --types"]
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

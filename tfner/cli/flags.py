@@ -30,16 +30,17 @@ class Flag(NamedTuple):
     help: str
     kind: type = Path  # A `list` is a flag that may be repeated.
     required: bool = False
-    takes_urls: bool = False
     group: str = "Inputs and outputs."
 
 
 OUTPUT = [Flag("output", "File to write. Default: standard output."), Flag("overwrite", "Replace --output.", bool)]
 MODEL_INPUT = Flag("model_dir", "The folder that `tfner train` made.", required=True)
 MODEL_OUTPUT = [
-    Flag("model_dir", "The folder to save the model in.", required=True, takes_urls=True),
+    Flag("model_dir", "The folder to save the model in.", required=True),
     Flag("overwrite", "Replace a finished model, or a different unfinished run.", bool),
 ]
+TEST = Flag("test", "Labelled data to score once, at the end.")
+SAVED_RULES = Flag("rules", "Terms and patterns to save with the model, as JSONL or CSV.")
 KEEP_SHARED = Flag("keep_shared", "Score texts of --dev and --test that --train has too, as benchmarks do.", bool)
 FLAGFILE = Flag("flagfile", "File of more flags, one per line. Later flags override it.")
 
@@ -56,11 +57,14 @@ def command_flags(command: "Command") -> list[Flag]:
 
 
 def _flag(group: type[Options], field: dataclasses.Field, defaults: dict[str, Any]) -> Flag:
-    text = field.metadata["help"] + (f" One of {', '.join(choices)}." if (choices := field.metadata["choices"]) else "")
-    if len(set(defaults.values())) > 1:
+    text = field.metadata["help"]
+    if choices := field.metadata["choices"]:
+        text += f" One of {', '.join(choices)}."
+    default, *others = set(defaults.values())
+    if others:
         by_encoder = (f"{value} for {title}" for title, value in defaults.items() if value is not None)
         text += f" Default: {'; '.join(by_encoder)}."
-    elif (default := next(iter(defaults.values()))) not in (None, ()):
+    elif default not in (None, ()):
         text += f" Default: {default}."
     return Flag(field.name, text, kind_of(field), group=str(group.__doc__).splitlines()[0])
 
@@ -84,10 +88,12 @@ def parse(flags: Sequence[Flag], command: str, arguments: Sequence[str], owner: 
         raise UserError(f"{str(error).rstrip('.')}. See `tfner {command} --help`.") from None
     if others:
         raise UserError(f"{quoted(others[0])} is not a flag. Write --flag=value; see `tfner {command} --help`.")
+    takes_urls = MODEL_OUTPUT[0] in flags  # A command that makes a model works on local copies.
     given = {}
     for flag in flags:
-        if (value := values[flag.name].value) is not None:
-            is_path = flag.kind is Path and not (flag.takes_urls and is_url(value))
+        value = values[flag.name].value
+        if value is not None:
+            is_path = flag.kind is Path and not (takes_urls and is_url(value))
             given[flag.name] = as_path(flag.name, value) if is_path else value
         elif flag.required:
             raise UserError(f"--{flag.name} is missing. It gives {flag.help[0].lower()}{flag.help[1:]}")

@@ -40,7 +40,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], *, has_t
 
 def print_scores(scores: Mapping[str, Any], *, with_coverage: bool = False) -> None:
     """Prints `Scores`, given as a dict: a row for each type and one for all, in per cent."""
-    rates = ["precision", "recall", "F1", *["covered"] * with_coverage]
+    rates = ["precision", "recall", "F1"]
+    if with_coverage:
+        rates.append("covered")
     rows = [
         [name, *(f"{100 * row[rate.lower()]:.2f}" for rate in rates), str(row["support"])]
         for name, row in [*scores["types"].items(), ("(all)", scores)]
@@ -52,15 +54,17 @@ def print_scores(scores: Mapping[str, Any], *, with_coverage: bool = False) -> N
 
 def print_results(training: Mapping[str, Any]) -> None:
     """Prints the most trustworthy of a finished run's scores, if it has any."""
-    if name := next((name for name in _HEADINGS if name in training), None):
-        print(_HEADINGS[name])
-        print_scores(training[name])
-        if interval := training[name].get("interval"):
-            low, high = interval
-            if low < high:
-                print(f"The 95% interval of F1 is {100 * low:.0f} to {100 * high:.0f}.")
-            else:  # Resampling finds no spread, which is far from certainty.
-                print("There is no 95% interval of F1, as these records all score alike. New text may score otherwise.")
+    name = next((name for name in _HEADINGS if name in training), None)
+    if name is None:
+        return
+    print(_HEADINGS[name])
+    print_scores(training[name])
+    if interval := training[name].get("interval"):
+        low, high = interval
+        if low < high:
+            print(f"The 95% interval of F1 is {100 * low:.0f} to {100 * high:.0f}.")
+        else:  # Resampling finds no spread, which is far from certainty.
+            print("There is no 95% interval of F1, as these records all score alike. New text may score otherwise.")
 
 
 def print_json(value: Any) -> None:
@@ -74,7 +78,8 @@ def write_tagged(records: Iterable[Record], output: Path | None, options: WriteO
     if output or not sys.stdout.isatty() or options != WriteOptions():
         save_records(records, output, options)
         return
-    marker, in_colour = Marker(), not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    marker = Marker()
+    in_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     for record in records:
         text = marker.for_terminal(record.text, record.entities or (), in_colour=in_colour)
         name = "" if record.id is None else escape_controls(f"{record.id}: ")

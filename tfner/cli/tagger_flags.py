@@ -36,8 +36,9 @@ def check_one_of(given: Settings, *names: str) -> None:
     if "rules" in given and "model_dir" not in given:  # Going on without them would leave names unfound or unhidden.
         raise UserError("--rules needs --model_dir. For a server, give the rules to `tfner export`.")
     for owner, group in (("model_dir", PrecisionOptions), ("server", ClientOptions)):
-        for name in fields_of([group]).keys() & given.keys() if owner not in given else ():
-            warn_ignored(name, f"it needs --{owner}")
+        if owner not in given:
+            for name in fields_of([group]).keys() & given.keys():
+                warn_ignored(name, f"it needs --{owner}")
 
 
 def model_files(given: Settings) -> list[Path]:
@@ -61,7 +62,8 @@ def _client(given: Settings) -> Client:
 
 def text_options(given: Settings) -> TextOptions:
     """Returns how to read --input. A text file is one document to a model that learned from documents."""
-    source, options = given.get("input"), TextOptions.pick(given)
+    source = given.get("input")
+    options = TextOptions.pick(given)
     if options.format != "auto" or not (source and source.is_file() and open_document(source, options).kind == "text"):
         return options
     if "server" in given:
@@ -76,9 +78,11 @@ def text_options(given: Settings) -> TextOptions:
 
 def prepare_model(given: Settings) -> Callable[[], Tagger]:
     """Like `prepare`, for --model_dir alone."""
-    precision, files = PrecisionOptions.pick(given).precision, [read_model(given["model_dir"])]
+    precision = PrecisionOptions.pick(given).precision
+    files = [read_model(given["model_dir"])]
     check_model(files[0])
-    kind, rules = encoder_kind(files[0].encoder_name), read_rules(given.get("rules"))
+    kind = encoder_kind(files[0].encoder_name)
+    rules = read_rules(given.get("rules"))
 
     def open_once() -> Tagger:
         start_tensorflow(kind.tagging_environment)

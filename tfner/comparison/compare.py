@@ -18,8 +18,8 @@ from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.workflows.inputs import read_held_out, read_unlabeled
 
-_DEFAULT_SEEDS, _MAX_RUNS = 5, 10_000
-Runs = dict[str, tuple[PlannedRun, dict[str, int]]]  # One configuration's runs by name, each with its set and seed.
+_DEFAULT_SEEDS = 5
+_MAX_RUNS = 10_000
 
 
 class CompareOptions(Options):
@@ -58,7 +58,8 @@ def compare(
         keep_shared: Whether texts of `dev` and `test` that `train` has too are scored all the same.
         **settings: `command`, `seeds`, the reading flags, and settings for the configurations that lack them.
     """
-    options, reading, fields = CompareOptions.pick(settings), ReadOptions.pick(settings), FieldOptions.pick(settings)
+    options = CompareOptions.pick(settings)
+    reading = ReadOptions.pick(settings)
     common = {name: value for name, value in settings.items() if name not in fields_of(SHARED_OPTIONS)}
     if dev is None and test is None:
         raise UserError("there is nothing to score. Give --dev to choose a configuration, or --test to report one.")
@@ -72,14 +73,17 @@ def compare(
         if data is not None
     }
     seeds = options.seeds or (_DEFAULT_SEEDS if len(sets) == 1 else 1)
-    if (count := len(configurations) * len(sets) * seeds) > _MAX_RUNS:
+    count = len(configurations) * len(sets) * seeds
+    if count > _MAX_RUNS:
         raise UserError(f"that makes {count:,} runs, and the limit is {_MAX_RUNS:,}. Lower --seeds, or vary less.")
-    planner, planned, measured = Planner(options.command), {}, [record for part in scored.values() for record in part]
+    planner = Planner(options.command)
+    measured = [record for records in scored.values() for record in records]
+    planned = {}
     for name, configuration in configurations.items():
         with _naming(name):
-            keywords, data = common | dict(configuration), dict(scored)
-            if (unlabeled := keywords.pop("unlabeled", None)) is not None:
-                data["unlabeled"] = read_unlabeled(unlabeled, reading, fields, measured)
+            keywords = {**common, **configuration}
+            texts = read_unlabeled(keywords.pop("unlabeled", None), reading, FieldOptions.pick(settings), measured)
+            data = scored | {"unlabeled": texts} if texts else scored
             planned[name] = _plan_runs(planner, keywords, sets, data, seeds)
     _check_distinct(planned)
     results = _run_all(planned, Path(runs_dir), keep_models=keep_models)
@@ -93,48 +97,54 @@ def _as_sets(train: Data | Sequence[Data]) -> list[Any]:
 
 def _plan_runs(
     planner: Planner, keywords: dict[str, Any], sets: Sequence[list[Record]], data: dict[str, list[Record]], seeds: int
-) -> Runs:
+) -> list[PlannedRun]:
     """Plans one configuration's runs. One that equals an earlier run, as with a probe's seeds, is left out."""
     for name in sorted({"seed", *fields_of(SHARED_OPTIONS)}.intersection(keywords)):
         advice = "Use --seeds." if name == "seed" else "Give it once, for all."
         raise UserError(f"--{name} is no setting of a configuration. {advice}")
-    sampling = {name: value for name in ("shots", "fraction") if (value := keywords.pop(name, None)) is not None}
-    runs: Runs = {}
+    shots = keywords.pop("shots", None)
+    fraction = keywords.pop("fraction", None)
+    runs: dict[str, PlannedRun] = {}
     for seed in range(seeds):
         for index, records in enumerate(sets):
-            drawn = sample(records, SampleOptions(**sampling, seed=seed), "--train")[0] if sampling else records
-            run, plan = planner.plan({"train": drawn} | data, keywords, seed)
+            drawn = records
+            if shots is not None or fraction is not None:
+                drawn, _ = sample(records, SampleOptions(shots=shots, fraction=fraction, seed=seed), "--train")
+            run, plan = planner.plan({"train": drawn} | data, keywords, index, seed)
             if not runs:
                 plan.warn_of_ignored()
-            runs.setdefault(run.name, (run, {"set": index, "seed": seed}))
-    return runs
+            runs.setdefault(run.name, run)
+    return list(runs.values())
 
 
-def _check_distinct(planned: Mapping[str, Runs]) -> None:
+def _check_distinct(planned: Mapping[str, list[PlannedRun]]) -> None:
     """Refuses two equal configurations. Those that differ in an ignored setting, as in a grid, share their runs."""
     names: dict[str, str] = {}
     for name, runs in planned.items():
-        if (first := names.setdefault(repr([(key, run.ignored) for key, (run, _) in runs.items()]), name)) != name:
+        first = names.setdefault(repr([(run.name, run.ignored) for run in runs]), name)
+        if first != name:
             raise UserError(f"{quoted(first)} and {quoted(name)} have the same settings and data. Change one.")
 
 
-def _run_all(planned: Mapping[str, Runs], runs_dir: Path, *, keep_models: bool) -> dict[str, list[dict[str, Any]]]:
+def _run_all(
+    planned: Mapping[str, list[PlannedRun]], runs_dir: Path, *, keep_models: bool
+) -> dict[str, list[dict[str, Any]]]:
     """Does the unfinished runs. The configurations take turns, so that a machine that slows down slows them all."""
     store = ResultStore(runs_dir)
-    turns = [(turn, name, *entry) for name, runs in planned.items() for turn, entry in enumerate(runs.values())]
-    waiting = [entry for entry in sorted(turns, key=lambda entry: entry[0]) if not store.find(entry[2])]
+    turns = [(turn, name, run) for name, runs in planned.items() for turn, run in enumerate(runs)]
+    waiting = [(name, run) for _, name, run in sorted(turns, key=lambda entry: entry[0]) if not store.find(run)]
     log.info(f"{counted(len(turns), 'run')}, of which {len(turns) - len(waiting):,} finished before.")
     if waiting and (others := store.of_other_versions()):
         log.info(
             f"--runs_dir also has {counted(len(others), 'result')} from another version of tfner or its libraries. "
             "Such results are kept, and are not reused."
         )
-    for number, (_, name, run, place) in enumerate(waiting, 1):
+    for number, (name, run) in enumerate(waiting, 1):
         if not store.find(run):  # Another comparison may share the folder.
-            log.info(f"Run {number} of {len(waiting)}: {quoted(name)}, set {place['set']}, seed {place['seed']}.")
+            log.info(f"Run {number} of {len(waiting)}: {quoted(name)}, set {run.set}, seed {run.seed}.")
             with _naming(name):
                 execute(run, runs_dir, keep_model=keep_models)
-    return {name: [store.find(run) | place for run, place in runs.values()] for name, runs in planned.items()}
+    return {name: [store.find(run) for run in runs] for name, runs in planned.items()}
 
 
 @contextlib.contextmanager

@@ -35,6 +35,8 @@ class PlannedRun(NamedTuple):
     settings: dict[str, Any]  # The keywords for the command.
     fingerprint: Fingerprint
     ignored: dict[str, Any]  # The keywords that have no effect.
+    set: int  # The index of its training set.
+    seed: int
 
     @property
     def name(self) -> str:
@@ -50,15 +52,21 @@ class RunResult:
     history: list[Epoch]
 
 
+class _Summary(NamedTuple):
+    records: list[Record]  # Held so that no other list gets their id.
+    checksum: Any
+    words: int
+
+
 class Planner:
     """Plans runs. It reads each encoder, vector file and data set only once, however many runs share it."""
 
     def __init__(self, command: str) -> None:
         self._command = COMMANDS[command]
         self._source_checksums: dict[str, dict[str, Any]] = {}
-        self._summaries: dict[int, tuple[list[Record], Any, int]] = {}  # By the list's id, so it keeps the list alive.
+        self._summaries: dict[int, _Summary] = {}  # By the id of the list of records.
 
-    def plan(self, data: dict[str, list[Record]], keywords: Settings, seed: int) -> tuple[PlannedRun, Plan]:
+    def plan(self, data: dict[str, list[Record]], keywords: Settings, set: int, seed: int) -> tuple[PlannedRun, Plan]:
         if self._command is ADAPT:  # It has no use for a dev set, and draws no random number.
             if "unlabeled" in data:
                 raise UserError("--unlabeled is of no use to adapt. Leave it out.")
@@ -66,20 +74,21 @@ class Planner:
         given, _ = self._command.check({**keywords, "seed": seed} if "seed" in self._command.fields else keywords)
         if given.get("strategy") == "multi_worker":
             raise UserError("--strategy is 'multi_worker', but compare runs on one machine. Choose another.")
-        words, entities = self._summary(data["train"])[2], count_types(data["train"]).total()
+        words = self._summary(data["train"]).words
+        entities = count_types(data["train"]).total()
         plan = self._command.plan(Request(given, words, "dev" in data, "unlabeled" in data, entities=entities))
 
-        checksums = dict.fromkeys(("dev", "test", "unlabeled")) | {name: self._summary(data[name])[1] for name in data}
+        checksums = {name: self._summary(records).checksum for name, records in data.items()}
         checksums |= self._checksums_of_source(plan, data["train"]) | {"libraries": library_versions()}
         fingerprint = plan.fingerprint(checksums)
         if plan.recipe.name == "probe" and "unlabeled" not in data and plan.settings["target_recall"] is None:
             del fingerprint.values["seed"]  # It only deals the folds, which change no entity.
         settings = {name: given[name] for name in given.keys() & plan.used.keys() & self._command.fields.keys()}
-        return PlannedRun(data, settings, fingerprint, {name: given[name] for name in plan.ignored}), plan
+        return PlannedRun(data, settings, fingerprint, {name: given[name] for name in plan.ignored}, set, seed), plan
 
-    def _summary(self, records: list[Record]) -> tuple[list[Record], Any, int]:
+    def _summary(self, records: list[Record]) -> _Summary:
         if id(records) not in self._summaries:
-            self._summaries[id(records)] = records, records_checksum(records), count_labelled_words(records)
+            self._summaries[id(records)] = _Summary(records, records_checksum(records), count_labelled_words(records))
         return self._summaries[id(records)]
 
     def _checksums_of_source(self, plan: Plan, records: list[Record]) -> dict[str, Any]:
@@ -112,19 +121,19 @@ class ResultStore:
         if runs_dir.exists() and not runs_dir.is_dir():
             raise UserError(f"--runs_dir: {runs_dir} is not a folder. Name a folder.")
         runs_dir.mkdir(parents=True, exist_ok=True)
-        self._runs_dir, self._read = runs_dir, functools.cache(_read_result)
+        self._runs_dir = runs_dir
 
     def find(self, run: PlannedRun) -> dict[str, Any]:
-        """Returns the `name` and the `RunResult` fields of the run if it has finished, and otherwise nothing."""
+        """Returns the run's name, set, seed and the fields of its `RunResult`, or nothing if it has not finished."""
         path = self._runs_dir / f"{run.name}.json"
         if not path.exists():
             return {}
-        _, result = self._read(path)
-        return {"name": run.name} | dataclasses.asdict(result)
+        _, result = _read_result(path)
+        return {"name": run.name, **dataclasses.asdict(result), "set": run.set, "seed": run.seed}
 
     def of_other_versions(self) -> dict[str, RunResult]:
         """Returns by name the results that other code or other libraries have measured."""
-        stored = {path.stem: self._read(path) for path in self._runs_dir.glob(_RESULT_FILES)}
+        stored = {path.stem: _read_result(path) for path in self._runs_dir.glob(_RESULT_FILES)}
         return {name: result for name, (fingerprint, result) in stored.items() if not is_of_this_version(fingerprint)}
 
 

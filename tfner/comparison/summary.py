@@ -32,7 +32,9 @@ def _values(runs: Results, measure: str) -> list[float]:
     """Returns the independent values of a measure. With several training sets, each counts once, with its mean."""
     by_set: dict[int, list[float]] = {}
     for run in runs:
-        by_set.setdefault(run["set"], []).extend([] if run[measure] is None else [run[measure]])
+        values = by_set.setdefault(run["set"], [])
+        if run[measure] is not None:
+            values.append(run[measure])
     groups = list(by_set.values())
     return groups[0] if len(groups) == 1 else [statistics.fmean(group) for group in groups if group]
 

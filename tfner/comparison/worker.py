@@ -39,34 +39,36 @@ def work(run: PlannedRun, runs_dir: Path, keep_model: bool) -> None:
 
 
 def _measure(run: PlannedRun, model_dir: Path, is_finished: bool) -> RunResult:
-    start_tensorflow(
-        ModelOptions.pick(run.settings).encoder_kind.training_environment
-    )  # Its import is not part of the time.
-    records, test = run.data["train"], run.data.get("test")
-    is_timed, start = not is_finished and not Workspace(model_dir).has_progress, time.monotonic()
+    kind = ModelOptions.pick(run.settings).encoder_kind
+    start_tensorflow(kind.training_environment)  # Its import is not part of the time.
+    data: dict[str, Any] = dict(run.data)
+    test = data.pop("test", None)
+    is_timed = not is_finished and not Workspace(model_dir).has_progress
+    start = time.monotonic()
     if is_finished:
         tagger = load(model_dir)
     elif run.fingerprint.values["command"] == "adapt":
-        tagger = adapt(records, model_dir=model_dir, overwrite=True, **run.settings)
+        tagger = adapt(data["train"], model_dir=model_dir, overwrite=True, **run.settings)
     else:
-        others: dict[str, Any] = {name: run.data.get(name) for name in ("dev", "unlabeled")}
         # The comparison has left out the shared texts already, unless it was told to keep them.
-        tagger = train(records, model_dir=model_dir, overwrite=True, keep_shared=True, **others, **run.settings)
-    seconds, history = time.monotonic() - start if is_timed else None, tagger.training.get("history", [])
+        tagger = train(model_dir=model_dir, overwrite=True, keep_shared=True, **data, **run.settings)
+    seconds = time.monotonic() - start if is_timed else None
+    history = tagger.training.get("history", [])
     dev_f1s = [epoch["dev_f1"] for epoch in history if "dev_f1" in epoch]
     f1 = tagger.evaluate(test).f1 if test else tagger.training["dev"]["f1"]
-    return RunResult(f1, False, seconds, dev_f1s.index(max(dev_f1s)) + 1 if dev_f1s else None, history)
+    best_epoch = dev_f1s.index(max(dev_f1s)) + 1 if dev_f1s else None
+    return RunResult(f1, False, seconds, best_epoch, history)
 
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The parent process reports an interruption.
-    *job, level, for_command = pickle.load(sys.stdin.buffer)
+    run, runs_dir, keep_model, level, for_command = pickle.load(sys.stdin.buffer)
     log_to_stderr(level)
-    if not job[-1]:  # The model's folder is about to be deleted.
+    if not keep_model:  # The model's folder is about to be deleted.
         log.addFilter(lambda record: not record.msg.startswith("Saved the model"))
     try:
         with naming_flags(for_command):
-            work(*job)
+            work(run, runs_dir, keep_model)
     except (UserError, OSError) as error:
         sys.stdout.buffer.write(error_message(error).encode(errors="replace"))
         sys.exit(1)

@@ -80,7 +80,8 @@ def read_lines(
 
     LF, CRLF and CR end a line, and a byte-order mark is dropped unless `keep_mark`.
     """
-    name, number = path or "standard input", 1
+    name = path or "standard input"
+    number = 1
     advice = "Save it as UTF-8, or name its encoding, as in --encoding=latin-1 or --encoding=utf-16."
     try:
         with open(sys.stdin.fileno(), "rb", closefd=False) if path is None else path.open("rb") as opened:
@@ -95,7 +96,8 @@ def read_lines(
                 if SURROGATE.search("".join(lines)):
                     number += next(index for index, line in enumerate(lines) if SURROGATE.search(line))
                     raise UnicodeError
-                lines[0] = lines[0].removeprefix("\ufeff") if number == 1 and not keep_mark else lines[0]
+                if number == 1 and not keep_mark:
+                    lines[0] = lines[0].removeprefix("\ufeff")
                 number += len(lines)
                 yield from lines if keep_ends else [line.rstrip("\r\n") for line in lines]
     except UnicodeError:
@@ -147,7 +149,8 @@ def check_exists(path: Path) -> None:
 
 def walk(folder: Path) -> Iterator[tuple[Path, str | None]]:
     """Lists a folder in order, at any depth and through links. Each path comes with a reason to skip it, or None."""
-    waiting, entered = [folder], set()
+    waiting = [folder]
+    entered = set()
     while waiting:
         path = waiting.pop()
         try:
@@ -171,11 +174,8 @@ def files_in(folder: Path, *suffixes: str) -> list[Path]:
 
 def checksum(path: Path, digits: int = 16) -> str:
     """Returns the first digits of a file's SHA-256."""
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()[:digits]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:digits]
 
 
 def json_checksum(value: Any) -> str:

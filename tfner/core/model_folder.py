@@ -29,6 +29,7 @@ FORMAT_VERSION = 5
 MANIFEST = "tfner.json"
 UNFINISHED = "tfner-unfinished"  # Holds a run's state until its model is saved.
 DATA_FILE = re.compile(r"weights-[0-9a-f]{16}\.safetensors|(?:vocabulary|rules|segmenter)-[0-9a-f]{16}\.json")
+_OPTIONAL_FILES = ("rules", "segmenter")  # Fields of `ModelFiles` that are saved as JSON, unless they are empty.
 _ALIGNMENT = 64  # In bytes.
 
 
@@ -66,16 +67,12 @@ def check_destination(path: Path, *, overwrite: bool) -> None:
 
 def write_model(model: ModelFiles, model_dir: Path) -> None:
     """Saves the model, then removes the data files of any model before it. Other files stay."""
-    model_dir.mkdir(parents=True, exist_ok=True)
     scratch = model_dir / UNFINISHED
-    scratch.mkdir(exist_ok=True)
-    words = json.dumps(model.vocabulary, ensure_ascii=False).encode()
-    files = {
-        "weights": _write_data(model_dir, "weights-{}.safetensors", lambda path: save_file(model.weights, path)),
-        "vocabulary": _write_data(model_dir, "vocabulary-{}.json", lambda path: path.write_bytes(words)),
-    }
-    for role, value in (("rules", model.rules), ("segmenter", model.segmenter)):
-        if value:
+    scratch.mkdir(parents=True, exist_ok=True)
+    files = {"weights": _write_data(model_dir, "weights-{}.safetensors", lambda path: save_file(model.weights, path))}
+    files["vocabulary"] = _write_json(model_dir, "vocabulary", model.vocabulary, ensure_ascii=False)
+    for role in _OPTIONAL_FILES:
+        if value := getattr(model, role):
             files[role] = _write_json(model_dir, role, value)
     manifest = {"format_version": FORMAT_VERSION, **model.manifest, "files": files}
     with atomic_write(model_dir / MANIFEST, "w", scratch) as file:
@@ -97,13 +94,13 @@ def read_model(path: Path, flag: str = "--model_dir", *, skip_weights: bool = Fa
         files = {role: _data_file(path, name) for role, name in stated.manifest["files"].items()}
         verified = pool.map(_verify, files.values())  # This takes as long as reading them, so it runs meanwhile.
         try:
-            words = {} if skip_weights else json.loads(files["vocabulary"].read_bytes())
-            arrays = {} if skip_weights else _read_weights(files["weights"])
-            rules = json.loads(files["rules"].read_bytes()) if "rules" in files else {}
-            segmenter = json.loads(files["segmenter"].read_bytes()) if "segmenter" in files else ""
+            contents = {role: json.loads(files[role].read_bytes()) for role in _OPTIONAL_FILES if role in files}
+            if not skip_weights:
+                contents["vocabulary"] = json.loads(files["vocabulary"].read_bytes())
+                contents["weights"] = _read_weights(files["weights"])
         finally:
             list(verified)
-        return stated._replace(vocabulary=words, weights=arrays, rules=rules, segmenter=segmenter)
+        return stated._replace(**contents)
 
 
 def read_manifest(path: Path, flag: str = "--model_dir") -> ModelFiles:
@@ -115,7 +112,8 @@ def read_manifest(path: Path, flag: str = "--model_dir") -> ModelFiles:
         raise UserError(f"{flag}: {path} {found}. Name a folder that `tfner train` made.")
     with reporting_damage(path, flag):
         manifest = json.loads((path / MANIFEST).read_bytes())
-        version, types = manifest["format_version"], manifest.get("types", [])
+        version = manifest["format_version"]
+        types = manifest.get("types", [])
         is_sorted = types == sorted(types)
     if version not in range(1, FORMAT_VERSION + 1):
         raise UserError(
@@ -148,13 +146,14 @@ def _read_weights(path: Path) -> dict[str, np.ndarray]:
 
 def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """Returns an earlier version's manifest as this version has it."""
-    if manifest["format_version"] < 3 and "types" in manifest:
-        splitting = "words" if "|" in manifest.pop("word_pattern") else "characters"
-        manifest |= {"splitting": splitting, "multiline_types": []}
-    if (
-        manifest["format_version"] < 5 and "types" in manifest
-    ):  # Its training text is unknown, so any script may be in it.
-        manifest |= {"unknown_scripts": [], "reads_documents": bool(manifest["multiline_types"])}
+    if "types" not in manifest:  # It is an encoder's.
+        return manifest
+    if manifest["format_version"] < 3:
+        manifest["splitting"] = "words" if "|" in manifest.pop("word_pattern") else "characters"
+        manifest["multiline_types"] = []
+    if manifest["format_version"] < 5:
+        manifest["unknown_scripts"] = []  # Its training text is unknown, so any script may be in it.
+        manifest["reads_documents"] = bool(manifest["multiline_types"])
     return manifest
 
 
@@ -166,8 +165,10 @@ def reporting_damage(path: Path, flag: str) -> Iterator[None]:
     except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
         if isinstance(error, OSError):
             detail = f"{Path(error.filename or '').name}: {error.strerror}"
-        elif isinstance(error, KeyError | json.JSONDecodeError):
-            detail = f"{MANIFEST} lacks {error}" if isinstance(error, KeyError) else f"{MANIFEST} is not valid JSON"
+        elif isinstance(error, KeyError):
+            detail = f"{MANIFEST} lacks {error}"
+        elif isinstance(error, json.JSONDecodeError):
+            detail = f"{MANIFEST} is not valid JSON"
         else:
             detail = str(error).splitlines()[0].rstrip(".")
         raise UserError(f"{flag}: {path} is damaged ({detail}). Copy the whole folder again, or train again.") from None
@@ -186,8 +187,10 @@ def _write_data(model_dir: Path, template: str, write: Callable[[Path], object])
         return temporary.replace(model_dir / template.format(checksum(temporary))).name
 
 
-def _write_json(model_dir: Path, role: str, value: object) -> str:
-    return _write_data(model_dir, role + "-{}.json", lambda path: path.write_text(json.dumps(value)))
+def _write_json(model_dir: Path, role: str, value: object, **options: Any) -> str:
+    return _write_data(
+        model_dir, role + "-{}.json", lambda path: path.write_text(json.dumps(value, **options), "utf-8")
+    )
 
 
 def _data_file(path: Path, name: str) -> Path:

@@ -84,7 +84,9 @@ def from_keywords(keywords: Settings, *groups: type[Options], also: Iterable[str
 
 def _checked(field: dataclasses.Field, value: Any) -> Any:
     """Converts a value to the field's type, and checks it against the field's choices and range."""
-    kind, choices, (least, most) = kind_of(field), field.metadata["choices"], field.metadata["range"]
+    kind = kind_of(field)
+    choices = field.metadata["choices"]
+    least, most = field.metadata["range"]
     found = f"--{field.name} is {quoted(value)}"
     if kind is tuple:  # A list may be a comma-separated string, as on the command line.
         items = os.fspath(value).split(",") if isinstance(value, str | os.PathLike) else value or ()

@@ -15,7 +15,6 @@ from tfner.core.process import start_tensorflow
 from tfner.core.scratch import scratch_folder
 from tfner.runs.workspace import EVENTS
 
-_PARTIAL = ".tfner-partial"
 _TFNER_FILE = re.compile("|".join([MANIFEST, UNFINISHED, DATA_FILE.pattern, EVENTS]))
 
 
@@ -23,7 +22,8 @@ class BucketCache:
     """The local copies of one run. Use `open_bucket_cache` to get one."""
 
     def __init__(self, scratch: Path, environment: Mapping[str, str]) -> None:
-        self._scratch, self._environment = scratch, environment
+        self._scratch = scratch
+        self._environment = environment
         self.urls: dict[Path, str] = {}
         self._model: Path | None = None
         self._uploaded: dict[str, tuple[int, int]] = {}  # The size and time of each model file at the last upload.
@@ -66,8 +66,9 @@ class BucketCache:
 
     def _upload(self, model: Path) -> None:
         """Each file appears whole, the manifest comes after what it names, and only then is anything removed."""
-        url, files = self.urls[model], _file_states(model)
-        partial = f"{url}/{UNFINISHED}/{_PARTIAL}"
+        url = self.urls[model]
+        files = _file_states(model)
+        partial = f"{url}/{UNFINISHED}/.tfner-partial"
         with self._file_system(url) as gfile:
             gfile.makedirs(f"{url}/{UNFINISHED}")
             for name in sorted(files, key=lambda name: (name == MANIFEST, name.endswith(".npz"))):
@@ -126,5 +127,5 @@ def _download(gfile: Any, url: str, local: Path) -> None:
 
 
 def _file_states(local: Path) -> dict[str, tuple[int, int]]:
-    found = ((path.relative_to(local).as_posix(), path.stat()) for path in local.rglob("*") if path.is_file())
-    return {name: (status.st_size, status.st_mtime_ns) for name, status in found}
+    files = (path for path in local.rglob("*") if path.is_file())
+    return {path.relative_to(local).as_posix(): (path.stat().st_size, path.stat().st_mtime_ns) for path in files}

@@ -23,7 +23,10 @@ class Cluster(NamedTuple):
         """Waits for all machines to start. TensorFlow would wait for ever, ignoring signals, for one that failed."""
         log.info(f"Waiting up to {_JOIN_SECONDS / 60:.0f} minutes for all the machines in TF_CONFIG.")
         deadline = time.monotonic() + _JOIN_SECONDS
-        (self._wait_for_chief if self.task_index else self._wait_for_workers)(deadline)
+        if self.task_index == 0:
+            self._wait_for_workers(deadline)
+        else:
+            self._wait_for_chief(deadline)
 
     def _wait_for_workers(self, deadline: float) -> None:
         host, port = self.addresses[0]
@@ -64,14 +67,14 @@ def read_cluster() -> Cluster:
     text = os.environ.get("TF_CONFIG")
     try:
         config = json.loads(text or "")
-        jobs, kind, index = config["cluster"], config["task"]["type"], int(config["task"]["index"])
+        jobs = config["cluster"]
         tasks = [(job, number) for job in ("chief", "worker") for number in range(len(jobs.get(job, ())))]
         parts = [jobs[job][number].rpartition(":") for job, number in tasks]
         addresses = [(host.strip("[]"), int(port)) for host, _, port in parts]
         is_valid = all(host and 0 < port < 65536 for host, port in addresses) and ("chief", 1) not in tasks
         if not is_valid or set(jobs) - {"chief", "worker"}:
             raise ValueError
-        return Cluster(addresses, tasks.index((kind, index)))
+        return Cluster(addresses, tasks.index((config["task"]["type"], int(config["task"]["index"]))))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise UserError(
             f"--strategy is 'multi_worker', but TF_CONFIG is {quoted(text) if text else 'not set'}. "

@@ -46,7 +46,8 @@ class Devices:
             return function()
         data = b""
         if self.is_chief:
-            result, buffer = function(), io.BytesIO()
+            result = function()
+            buffer = io.BytesIO()
             if isinstance(result, np.ndarray):
                 np.save(buffer, result)
             data = buffer.getvalue() or json.dumps(result).encode()
@@ -55,8 +56,9 @@ class Devices:
         return np.load(io.BytesIO(data)) if data.startswith(np.lib.format.MAGIC_PREFIX) else json.loads(data)
 
     def copy_from_chief(self, variables: list[tf.Variable]) -> None:
-        for variable in variables if self.name == "multi_worker" else ():
-            variable.assign(self.on_chief(lambda variable=variable: np.asarray(variable.numpy())))  # type: ignore[misc]
+        if self.name == "multi_worker":
+            for variable in variables:
+                variable.assign(self.on_chief(lambda: np.asarray(variable.numpy())))  # noqa: B023  It is called at once.
 
     def check_same_run(self, fingerprint: Fingerprint) -> None:
         """Refuses machines with different data or settings, which would learn nonsense or wait for ever."""
@@ -93,10 +95,12 @@ def open_devices(name: str) -> Iterator[Devices]:
 
 def _announce(devices: Devices) -> None:
     """Names the devices of this machine that hold the weights."""
-    strategy, is_single = devices.strategy, devices.name == "single"
+    strategy = devices.strategy
+    is_single = devices.name == "single"
     paths = [tf.Variable(0.0).device] if is_single else strategy.extended.worker_devices
     names = [path.rpartition("device:")[2] for path in paths]
-    where, has_gpu = ", ".join(names), names[0].startswith("GPU")
+    where = ", ".join(names)
+    has_gpu = names[0].startswith("GPU")
     if has_gpu:
         details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU")[: len(names)])
         where += f" ({listed({gpu.get('device_name', 'unknown model') for gpu in details})})"

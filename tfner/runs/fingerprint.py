@@ -15,10 +15,11 @@ from tfner.corpus.records import Record
 from tfner.formats.offsets.jsonl import to_json
 
 _PACKAGE = Path(__file__).parents[1]
+_DERIVED = ("is_few", "student")  # What the recipe makes of the data. No flag has these names.
 
 
 class Fingerprint:
-    """Holds by name, in `values`, the command, the settings that it uses, and checksums of its inputs and of tfner."""
+    """`values` has the command, the settings that it uses, and checksums of its inputs and of tfner's code."""
 
     def __init__(self, settings: Settings, checksums: Mapping[str, Any]) -> None:
         self.values: dict[str, Any] = json.loads(json.dumps({**settings, **checksums, "tfner": code_checksum()}))
@@ -27,10 +28,13 @@ class Fingerprint:
     def differences(self, stored: Mapping[str, Any]) -> Iterator[str]:
         """Names what differs from the `values` of a stored run."""
         for name, new in self.values.items():
-            if (old := stored.get(name)) == new:
+            old = stored.get(name)
+            if old == new:
                 continue
             if name == "tfner":
                 yield "the version of tfner"
+            elif name in _DERIVED:
+                yield "the way that the recipe trains"
             elif name in self._inputs:
                 yield f"the content of --{name}"
             else:

@@ -54,14 +54,18 @@ class Run:
     devices: "Devices"  # Set by `start`.
 
     def __init__(self, stack: contextlib.ExitStack, model_dir: PathLike, settings: Settings, overwrite: bool) -> None:
-        self.model_dir, self._stack, self._overwrite = model_dir, stack, overwrite
+        self.model_dir = model_dir
+        self._stack = stack
+        self._overwrite = overwrite
         self._strategy = DeviceOptions.pick(settings).strategy
         self.environment = ModelOptions.pick(settings).encoder_kind.training_environment
         self._cache = stack.enter_context(open_bucket_cache(self.environment))
-        self._folder = self._cache.local_model_dir(model_dir) if is_chief(self._strategy) else Path(model_dir)
-        self._workspace = Workspace(self._folder, self._cache.upload_model_dir)
         if is_chief(self._strategy):
+            self._folder = self._cache.local_model_dir(model_dir)
             model_folder.check_destination(self._folder, overwrite=overwrite)
+        else:
+            self._folder = Path(model_dir)
+        self._workspace = Workspace(self._folder, self._cache.upload_model_dir)
 
     def local(self, source: Any) -> Any:
         """Returns a local copy of a URL, or of each in a tuple, and anything else as it is."""
@@ -99,12 +103,13 @@ def open_run(model_dir: PathLike, settings: Settings, *, overwrite: bool) -> Ite
     """Yields a run that will save to `model_dir`. Its lock and its local copies last until the block ends."""
     with contextlib.ExitStack() as stack:
         run = Run(stack, model_dir, settings, overwrite)
-        if (encoder := ModelOptions.pick(settings).encoder) not in ENCODERS and not is_packaged(encoder):
+        encoder = ModelOptions.pick(settings).encoder
+        if encoder not in ENCODERS and not is_packaged(encoder):
             _refuse_overwriting_input(encoder, model_dir)
         yield run
 
 
 def _refuse_overwriting_input(source: PathLike, model_dir: PathLike) -> None:
     first, second = (expand_home(os.fspath(path).removeprefix("file://")) for path in (source, model_dir))
-    if first.samefile(second) if first.exists() and second.exists() else first == second:
+    if first == second or (first.exists() and second.exists() and first.samefile(second)):
         raise UserError(f"--model_dir: {model_dir} is an input of this command. Name another folder.")

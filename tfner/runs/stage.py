@@ -42,17 +42,20 @@ class Stage(NamedTuple):
         """Saves the results of the epochs so far, the variables that training changes, and the best weights."""
         if self.devices.is_chief:
             arrays = {f"state/{i}": value for i, value in enumerate(state)}
-            self.workspace.write(self._checkpoint, history, arrays | {f"best/{i}": v for i, v in enumerate(best)})
+            arrays |= {f"best/{i}": value for i, value in enumerate(best)}
+            self.workspace.write(self._checkpoint, history, arrays)
 
     def restore_checkpoint(self, state: list[Any]) -> tuple[list, list[np.ndarray]]:
         """Assigns the `state` if there is a checkpoint, and returns its history and, on the chief, its best weights."""
-        if not (history := self.devices.on_chief(lambda: self.workspace.read(self._checkpoint))):
+        history = self.devices.on_chief(lambda: self.workspace.read(self._checkpoint))
+        if not history:
             return [], []
         best = []
-        for index, variable in enumerate(state if self.devices.is_chief else ()):
-            variable.assign(self.workspace.read(self._checkpoint, f"state/{index}"))
-            if (value := self.workspace.read(self._checkpoint, f"best/{index}")) is not None:
-                best.append(value)
+        if self.devices.is_chief:
+            with self.workspace.open(self._checkpoint) as saved:
+                for index, variable in enumerate(state):
+                    variable.assign(saved[f"state/{index}"])
+                best = [saved[name] for name in saved if name.startswith("best/")]
         self.devices.copy_from_chief(state)
         return history, best
 

@@ -27,7 +27,8 @@ class Workspace:
     """The folder `tfner-unfinished` inside a model folder. `upload` is called after each change worth keeping."""
 
     def __init__(self, model_dir: Path, upload: Callable[[], None] = lambda: None) -> None:
-        self._model_dir, self._upload = model_dir, upload
+        self._model_dir = model_dir
+        self._upload = upload
         self.path = model_dir / model_folder.UNFINISHED
         self._fingerprint = self.path / "fingerprint.json"
 
@@ -43,17 +44,22 @@ class Workspace:
             (self.path / f"{replaces}.npz").unlink(missing_ok=True)
         self._upload()
 
+    def open(self, name: str) -> Any:
+        return np.load(self.path / f"{name}.npz")
+
     def read(self, name: str, key: str = "summary") -> Any:
         """Returns the summary, or one of the arrays, that `write` saved. Returns None if there is no such thing."""
-        with contextlib.suppress(FileNotFoundError, KeyError), np.load(self.path / f"{name}.npz") as saved:
+        with contextlib.suppress(FileNotFoundError, KeyError), self.open(name) as saved:
             return json.loads(saved[key].item()) if key == "summary" else saved[key]
         return None
 
     def finish(self) -> None:
         """Moves the events next to the saved model, in place of an earlier model's, and deletes the rest."""
-        new, kept = self.path / EVENTS, self._model_dir / EVENTS
-        for old in [file for stage in ("", "fold/", "student-*/") for file in kept.glob(stage + _EVENT_FILES)]:
-            old.unlink()
+        new = self.path / EVENTS
+        kept = self._model_dir / EVENTS
+        for stage in ("", "fold/", "student-*/"):
+            for old in list(kept.glob(stage + _EVENT_FILES)):
+                old.unlink()
         for events in list(new.rglob(_EVENT_FILES)):
             target = kept / events.relative_to(new)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +85,8 @@ class Workspace:
 
     def _start_or_resume(self, fingerprint: Fingerprint, *, overwrite: bool) -> None:
         if self.has_progress:
-            if not (obstacle := self._obstacle_to_resuming(fingerprint)):
+            obstacle = self._obstacle_to_resuming(fingerprint)
+            if not obstacle:
                 return
             if not overwrite:
                 raise UserError(f"--model_dir: {self._model_dir} holds an unfinished run {obstacle}")
@@ -98,10 +105,10 @@ class Workspace:
                         raise ValueError
         except (OSError, ValueError, TypeError, zipfile.BadZipFile):
             return "that is damaged. Add --overwrite to start again."
-        if (command := stored.get("command")) not in (None, fingerprint.values["command"]):
-            return f"of {quoted(command)}. Name another folder, or add --overwrite."
         if stored.get("tfner") != fingerprint.values["tfner"]:
             return "of another version of tfner. Finish it with that version, or add --overwrite to start again."
+        if stored.get("command") != fingerprint.values["command"]:
+            return f"of {quoted(stored.get('command'))}. Name another folder, or add --overwrite."
         if changes := " and ".join(fingerprint.differences(stored)):
             return f"that differs in {changes}. Undo that to resume it, or add --overwrite to start again."
         return None

@@ -4,8 +4,6 @@ from typing import Any
 
 from tfner.core.files import PathLike
 from tfner.core.messages import UserError, counted, listed, log
-from tfner.core.model_folder import ModelFiles
-from tfner.core.settings import Settings
 from tfner.corpus.words import pattern_for
 from tfner.formats.options import ReadOptions
 from tfner.formats.reading import Data, read_labelled
@@ -13,8 +11,7 @@ from tfner.recipes.base import Request, TrainingData
 from tfner.recipes.plan import ADAPT
 from tfner.runs.run import open_run
 from tfner.tagging.tagger import Tagger, word_pattern_of
-from tfner.training.examples import Examples
-from tfner.workflows.lifecycle import fit_and_save, open_source, settings_to_keep, start_job
+from tfner.workflows.lifecycle import checked_examples, extending_settings, fit_and_save, open_source, start_job
 
 
 def adapt(
@@ -36,19 +33,15 @@ def adapt(
     with open_run(model_dir, given, overwrite=overwrite) as run:
         records = read_labelled(run.local(support), reading, "--support", needs_entities=True)
         earlier = None if extend is None else run.check_input_model(extend, "--extend")
-        plan = ADAPT.plan(Request(given | _settings_to_keep(earlier, given) if earlier else given))
+        if earlier and ("transformer" not in earlier.manifest or earlier.manifest["model"].get("head") != "prototype"):
+            raise UserError(
+                f"--extend: {earlier.path} has no prototypes over a transformer. Name a model that adapt made."
+            )
+        plan = ADAPT.plan(Request(extending_settings(earlier, given, ADAPT)))
         pattern = word_pattern_of(earlier) if earlier else pattern_for(records)
-        examples = Examples(records, pattern, multiline_types=earlier.manifest["multiline_types"] if earlier else ())
-        examples.check("--support", plan.settings["scheme"])
-        examples.types = sorted({*examples.types, *(earlier.manifest["types"] if earlier else ())})
+        examples = checked_examples(records, pattern, earlier, "--support", plan)
         data = TrainingData(examples, other_model=earlier, flag="--support")
         tagger = fit_and_save(start_job(run, plan, data, None if earlier else open_source(run, plan)), plan)
     prototypes = counted(tagger.network.head.counts.shape[0], "prototype")
     log.info(f"It has {prototypes} for each tag. Its types are {listed(tagger.types)}.")
     return tagger
-
-
-def _settings_to_keep(earlier: ModelFiles, given: Settings) -> dict[str, Any]:
-    if "transformer" not in earlier.manifest or earlier.manifest["model"].get("head") != "prototype":
-        raise UserError(f"--extend: {earlier.path} has no prototypes over a transformer. Name a model that adapt made.")
-    return settings_to_keep(earlier, given, ADAPT)

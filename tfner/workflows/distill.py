@@ -6,8 +6,7 @@ from typing import Any
 from tfner.core.files import PathLike
 from tfner.core.messages import UserError, listed, quoted
 from tfner.core.settings import Settings
-from tfner.corpus.records import Record
-from tfner.corpus.splits import split_texts, text_key
+from tfner.corpus.splits import count_types, split_texts, text_key
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.models.encoders.kinds import encoder_kind
@@ -57,8 +56,9 @@ def distill(
         test_records = read_held_out(run.local(test), reading, "--test", gold, keep_shared=keep_shared)
         texts = read_unlabeled(run.local(unlabeled), reading, fields, [*dev_records, *test_records])
         files = run.check_input_model(teacher, "--teacher")
-        types, scheme = files.manifest["types"], files.manifest["model"]["scheme"]
-        if unknown := listed({entity.label for record in gold for entity in record.entities or ()}.difference(types)):
+        types = files.manifest["types"]
+        scheme = files.manifest["model"]["scheme"]
+        if unknown := listed(count_types(gold).keys() - types):
             raise UserError(f"--train has types that --teacher lacks: {quoted(unknown)}. Remove or rename them.")
         plan = DISTILL.plan(Request(given | {"scheme": scheme}, is_dev_given=dev is not None))
         examples = Examples(gold, word_pattern_of(files), types, files.manifest["multiline_types"])
@@ -66,16 +66,18 @@ def distill(
 
         run.environment = encoder_kind(files.encoder_name).training_environment  # The teacher is the slower of the two.
         words = itertools.chain(examples.written_words(), Examples(texts, examples.pattern).written_words())
-        data, source = TrainingData(examples, other_model=files), open_source(run, plan, words)
-        job = start_job(run, plan, data, source, train=gold, dev=dev_records, unlabeled=texts)
-        kept, held_out = (texts, dev_records) if dev_records else _hold_out(texts, examples, plan.settings)
-        job.data = data._replace(unlabeled=sentences(kept, examples.pattern, examples.segmenter), dev=held_out)
+        data = TrainingData(examples, dev=dev_records, other_model=files)
+        job = start_job(run, plan, data, open_source(run, plan, words), train=gold, dev=dev_records, unlabeled=texts)
+        if not dev_records:
+            job.data = _hold_out(job.data, plan.settings)
         return fit_and_save(job, plan, dev_records, test_records)
 
 
-def _hold_out(texts: list[Record], gold: Examples, settings: Settings) -> tuple[list[Record], list[Record]]:
+def _hold_out(data: TrainingData, settings: Settings) -> TrainingData:
     """Splits off the sentences on which agreement with the teacher chooses the best epoch."""
-    records = as_records(sentences(texts, gold.pattern, gold.segmenter))
-    kept, held_out = split_texts(records, settings["seed"], settings["dev_share"])
-    learned = set(map(text_key, as_records(gold.as_tokenised)))
-    return kept, [record for record in held_out if text_key(record) not in learned]
+    kept, held_out = split_texts(as_records(data.unlabeled), settings["seed"], settings["dev_share"])
+    learned = set(map(text_key, as_records(data.examples.as_tokenised)))
+    return data._replace(
+        unlabeled=sentences(kept, data.examples.pattern, data.examples.segmenter),
+        dev=[record for record in held_out if text_key(record) not in learned],
+    )

@@ -50,8 +50,12 @@ def read_held_out(
     return new
 
 
-def read_unlabeled(data: Texts, reading: ReadOptions, fields: FieldOptions, measured: Sequence[Record]) -> list[Record]:
+def read_unlabeled(
+    data: Texts | None, reading: ReadOptions, fields: FieldOptions, measured: Sequence[Record]
+) -> list[Record]:
     """Reads --unlabeled, and leaves out the texts that the model is `measured` on. Its only --format is document."""
+    if data is None:
+        return []
     if isinstance(data, str | os.PathLike):
         reading = reading if reading.format == "document" else dataclasses.replace(reading, format="auto")
         options = TextOptions(**vars(reading), **vars(fields))

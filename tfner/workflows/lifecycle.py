@@ -22,15 +22,32 @@ from tfner.rules.rule_set import RuleSet
 from tfner.runs.fingerprint import records_checksum
 from tfner.runs.run import Run
 from tfner.tagging.tagger import Tagger, open_tagger
+from tfner.training.examples import Examples, sentences
 
 
-def settings_to_keep(earlier: ModelFiles, given: Settings, command: Command) -> dict[str, Any]:
-    """Returns the settings of the model that --extend names, which win over the user's."""
+def extending_settings(earlier: ModelFiles | None, given: Settings, command: Command) -> Settings:
+    """Returns the user's settings, overruled by those of the model that --extend names."""
+    if earlier is None:
+        return given
     model = {"head_layers": 1} | earlier.manifest["model"]
-    model = {name: value for name, value in model.items() if name in command.fields and "dropout" not in name}
-    for name in model.keys() & given.keys():
+    kept = {name: value for name, value in model.items() if name in command.fields and "dropout" not in name}
+    for name in kept.keys() & given.keys():
         warn_ignored(name, "--extend keeps that of its model")
-    return {name: value for name, value in model.items() if name != "distance" or model.get("head") != "linear"}
+    if kept.get("head") == "linear":
+        kept.pop("distance", None)
+    return {**given, **kept}
+
+
+def checked_examples(
+    records: list[Record], pattern: str, earlier: ModelFiles | None, flag: str, plan: Plan
+) -> Examples:
+    """Makes the examples, which also have the types of the model that --extend names."""
+    inherited = earlier.manifest if earlier else {}
+    examples = Examples(records, pattern, multiline_types=inherited.get("multiline_types", ()))
+    if records:
+        examples.check(flag, plan.settings["scheme"])
+    examples.types = sorted({*examples.types, *inherited.get("types", ())})
+    return examples
 
 
 def open_source(run: Run, plan: Plan, words: Iterable[str] = ()) -> EncoderSource | None:
@@ -40,12 +57,18 @@ def open_source(run: Run, plan: Plan, words: Iterable[str] = ()) -> EncoderSourc
 
 
 def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | None, **inputs: Any) -> Job:
-    """Starts the run, and says what it will train. `inputs` has each flag's records, or a checksum of them."""
+    """Starts the run, and says what it will train. `inputs` has each flag's records, or a checksum of them.
+
+    The job's data gets the sentences of `unlabeled`, which only TensorFlow can split.
+    """
     plan.warn_of_ignored()
-    checksums = {flag: value if isinstance(value, str) else records_checksum(value) for flag, value in inputs.items()}
-    teacher = data.other_model and [data.other_model.manifest[key] for key in ("files", "temperature")]
-    checksums |= {"types": json_checksum(data.descriptions)} if data.descriptions else {}
-    run.start(plan.fingerprint({**checksums, "teacher": teacher, **(source.checksums if source else {})}))
+    # An input that is absent keeps its key, so that resuming notices one that was dropped.
+    checksums: dict[str, Any] = {"types": json_checksum(data.descriptions), "teacher": None, "extend": None}
+    for flag, value in inputs.items():
+        checksums[flag] = value if isinstance(value, str) else records_checksum(value)
+    if other := data.other_model:
+        checksums[other.flag.removeprefix("--")] = [other.manifest["files"], other.manifest["temperature"]]
+    run.start(plan.fingerprint(checksums | (source.checksums if source else {})))
 
     from tfner.models.precision import training_dtype
 
@@ -57,11 +80,12 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
         f"recipe {plan.recipe.name}{plan.recipe.variant}, precision {settings['precision']}{seed}."
     )
     data.examples.segmenter = _segmenter(data, source)
-    return Job(run, settings, data, source)
+    unlabeled = sentences(inputs.get("unlabeled", ()), data.examples.pattern, data.examples.segmenter)
+    return Job(run, settings, data._replace(unlabeled=unlabeled), source)
 
 
 def _segmenter(data: TrainingData, source: EncoderSource | None) -> str:
-    """A model has the words of its teacher or of the model that it extends, and else those that its encoder suits."""
+    """Returns the word segmenter of the teacher or of the extended model, or else the one that suits the encoder."""
     if data.other_model:
         return data.other_model.segmenter
     if isinstance(source, Pretrained) and data.examples.pattern != CHARACTER_PATTERN:
@@ -76,10 +100,12 @@ def fit_and_save(
 
     The model gets the `rules`, and those of its teacher or of the model that it extends. Only `test` sees them.
     """
-    result, target_recall = plan.recipe.fit(job), plan.used.get("target_recall")
+    result = plan.recipe.fit(job)
     if plan.is_int8:
         result.tagger = open_tagger(result.tagger.to_files(), "int8")
-    tagger, other = result.tagger, job.data.other_model
+    tagger = result.tagger
+    other = job.data.other_model
+    target_recall = plan.used.get("target_recall")
     if dev:
         result.dev = calibrate(dev, tagger.predict(dev), target_recall, tagger.outside_bias).apply_to(tagger)
     if target_recall is not None and (calibration := result.dev or result.cross_validation):
@@ -90,8 +116,9 @@ def fit_and_save(
         result.test = tagger.evaluate(test)
     tagger.training = describe_settings(job, plan) | result.to_json()
     job.run.finish(tagger.to_files)
-    epoch, rounded = f" of epoch {result.loop.best_epoch}" if result.loop else "", tagger.precision == "int8"
-    log.info(f"Saved the model{epoch}{', rounded to int8,' * rounded} in {job.run.model_dir}.")
+    epoch = f" of epoch {result.loop.best_epoch}" if result.loop else ""
+    quantised = ", quantised to int8," if tagger.precision == "int8" else ""
+    log.info(f"Saved the model{epoch}{quantised} in {job.run.model_dir}.")
     return tagger
 
 

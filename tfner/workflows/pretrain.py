@@ -24,7 +24,9 @@ from tfner.training.examples import Examples
 from tfner.workflows.lifecycle import describe_settings, open_source, start_job
 from tfner.workflows.type_list import Types, read_types
 
-_PART_SENTENCES, _PART_BATCHES = 2048, 16  # A part holds at most the larger of the two.
+# A part of the corpora holds at most the larger of these two.
+_PART_SENTENCES = 2048
+_PART_BATCHES = 16
 
 
 def pretrain(
@@ -57,9 +59,13 @@ def pretrain(
     if not has_names and (types is not None or teacher is not None):
         raise UserError("--types and --teacher need --objective=names. Add that, or leave them out.")
     descriptions = read_types(types, may_repeat=True)
-    names = train.split(",") if isinstance(train, str) else [train] if isinstance(train, os.PathLike) else train
+    if isinstance(train, str):
+        train = train.split(",")
+    elif isinstance(train, os.PathLike):
+        train = [train]
     with open_run(model_dir, given, overwrite=overwrite) as run, contextlib.ExitStack() as stack:
-        if not (paths := [expand_home(os.fspath(run.local(name))) for name in names if name]):
+        paths = [expand_home(os.fspath(run.local(name))) for name in train if name]
+        if not paths:
             raise UserError("--train names no corpus. Give one or more paths, joined by commas.")
         streams = [(path, prefetch_first(stream_records(path, reading))) for path in paths]
         source = open_source(run, plan)
@@ -84,11 +90,16 @@ def pretrain(
 
         sample = Examples([record for records in corpora.part(0, count) for record in records], WORD_PATTERN)
         sample.types = [name for own in corpora.types for name in own]
-        data = TrainingData(sample, parts=[functools.partial(read_part, index) for index in range(count)])
-        data = data._replace(descriptions=descriptions, names_head=source.names_head, teaching_encoder=teaching)
+        data = TrainingData(
+            sample,
+            parts=[functools.partial(read_part, index) for index in range(count)],
+            descriptions=descriptions,
+            names_head=source.names_head,
+            teaching_encoder=teaching,
+        )
         if unknown := descriptions.keys() - {name.partition(":")[2] for name in sample.types}:
             log.warning(f"--types has labels that --train lacks, which are ignored: {listed(unknown)}.")
-        job = start_job(run, plan, data, source, train=corpora.checksum + (teaching.checksum if teaching else ""))
+        job = start_job(run, plan, data, source, train=corpora.checksum, teacher=teaching.checksum if teaching else "")
         log.info(f"Pre-training on {counted(corpora.size, 'record')}, in {counted(count, 'part')}.")
         result = plan.recipe.fit(job)
         results = describe_settings(job, plan) | {"train": [path.name for path in paths], "records": corpora.size}
@@ -101,7 +112,10 @@ def pretrain(
 def _open_teacher(name: str, name_encoder: str) -> Pretrained:
     teacher = open_pretrained(name)
     if not teacher.names_head or teacher.names_head.name_encoder != name_encoder:
-        raise UserError(f"--teacher: {name} was not pre-trained with names and this --name_encoder. Name default.")
+        raise UserError(
+            f"--teacher: {name} was not pre-trained with --objective=names and the same --name_encoder. "
+            "Try --teacher=default."
+        )
     return teacher
 
 

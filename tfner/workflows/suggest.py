@@ -61,12 +61,15 @@ def suggest(
     chosen: list[Record] = []
     while heap and len(chosen) < count:
         _, index = heapq.heappop(heap)
-        if heap and (entry := (-gain(index), index)) > heap[0]:
+        entry = (-gain(index), index)
+        forms = candidates[index].forms
+        if heap and entry > heap[0]:
             heapq.heappush(heap, entry)
-        elif not covered.has_near_duplicate(candidates[index].forms):
-            covered.add(candidates[index].forms)
+        elif not covered.has_near_duplicate(forms):
+            covered.add(forms)
             chosen.append(candidates[index].record)
-            weights.update({form: weights[form] * _REPEAT_DISCOUNT for form in candidates[index].forms})
+            for form in forms:
+                weights[form] *= _REPEAT_DISCOUNT
     if len(chosen) < count:
         log.warning(f"Found only {counted(len(chosen), 'text')}: any others are empty, excluded or near-duplicates.")
     return list(tagger.tag_records(chosen))
@@ -85,7 +88,8 @@ class _DuplicateIndex:
 
     def has_near_duplicate(self, forms: Sequence[str]) -> bool:
         """Checks only the sets with one of the rarest words, as a near-duplicate lacks few of the words."""
-        words, lists = set(forms), sorted((self._by_word.get(form, []) for form in forms), key=len)
+        words = set(forms)
+        lists = sorted((self._by_word.get(form, []) for form in forms), key=len)
         others = itertools.chain.from_iterable(lists[: math.ceil((1 - _MIN_JACCARD) * len(words)) + 1])
         return any(len(words & other) >= _MIN_JACCARD * len(words | other) for other in others)
 
@@ -95,9 +99,10 @@ def _candidates(tagger: "Tagger", records: Iterator[Record]) -> Iterator[_Candid
     for chunk in in_chunks(records):
         distinct = []
         for record, words in zip(chunk, tagger.words(chunk), strict=True):
+            key = " ".join(_forms(words))
             if error := refusal_reason(record):
                 log.warning(f"{record.where}: passed over. {error}")
-            elif words and (key := " ".join(_forms(words))) not in seen:
+            elif words and key not in seen:
                 seen.add(key)
                 distinct.append((record, words))
         confidences = tagger.confidences([record for record, _ in distinct])

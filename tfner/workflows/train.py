@@ -20,10 +20,9 @@ from tfner.recipes.probing.probe import Probe
 from tfner.rules.definitions import RuleSource, read_rules
 from tfner.runs.run import open_run
 from tfner.tagging.tagger import Tagger, word_pattern_of
-from tfner.training.examples import Examples, sentences
-from tfner.workflows.data_warnings import describe_estimate, report_data
+from tfner.workflows.data_warnings import report_data
 from tfner.workflows.inputs import Texts, read_held_out, read_unlabeled
-from tfner.workflows.lifecycle import fit_and_save, open_source, settings_to_keep, start_job
+from tfner.workflows.lifecycle import checked_examples, extending_settings, fit_and_save, open_source, start_job
 from tfner.workflows.type_list import Types, read_types
 
 
@@ -79,7 +78,7 @@ def train(
         dev_records = read_held_out(run.local(dev), reading, "--dev", records, keep_shared=keep_shared)
         test_records = read_held_out(run.local(test), reading, "--test", records, keep_shared=keep_shared)
         request = Request(
-            given | settings_to_keep(earlier, given, TRAIN) if earlier else given,
+            extending_settings(earlier, given, TRAIN),
             count_labelled_words(records),
             is_dev_given=dev is not None,
             has_unlabeled=unlabeled is not None,
@@ -90,8 +89,7 @@ def train(
         )
         plan = TRAIN.plan(request)
         data = _divide(records, dev_records, plan, earlier)
-        measured = [*data.dev, *test_records]
-        texts = [] if unlabeled is None else read_unlabeled(run.local(unlabeled), reading, fields, measured)
+        texts = read_unlabeled(run.local(unlabeled), reading, fields, [*data.dev, *test_records])
         if teacher is not None:
             data = data._replace(other_model=_check_teacher(run.check_input_model(teacher, "--teacher"), data, plan))
 
@@ -99,11 +97,17 @@ def train(
         names_head = packaged_names_head(earlier.encoder_name) if earlier else getattr(source, "names_head", None)
         data = _with_names(data._replace(names_head=names_head), descriptions, plan)
         job = start_job(run, plan, data, source, train=records, dev=dev_records, unlabeled=texts)
-        job.data = data._replace(unlabeled=sentences(texts, data.examples.pattern, data.examples.segmenter))
         report_data(data, is_dev_given=dev is not None, dev_share=plan.settings["dev_share"])
         tagger = fit_and_save(job, plan, data.dev, test_records, added_rules)
-    if measured or data.folds:
-        log.info(describe_estimate("--test" if test_records else "--train" if dev is None else "--dev"))
+    if test_records:
+        log.info("The F1 describes texts like those of --test.")
+    elif dev_records:
+        log.info("The F1 describes texts like those of --dev. The run was tuned on them, so it may be a little high.")
+    elif data.dev or data.folds:
+        log.info(
+            "The F1 was measured on held-out examples of --train. Adding hard examples, as suggest does, can lower it "
+            "even as the model improves. To follow progress, give a --test drawn at random."
+        )
     return tagger
 
 
@@ -114,13 +118,11 @@ def count_labelled_words(records: Sequence[Record]) -> int:
 
 def _divide(records: list[Record], dev: list[Record], plan: Plan, earlier: ModelFiles | None) -> TrainingData:
     """Makes the examples. If `dev` is empty, it also holds out a dev set or folds, as the recipe prefers."""
-    pattern, settings = word_pattern_of(earlier) if earlier else pattern_for(records), plan.settings
+    pattern = word_pattern_of(earlier) if earlier else pattern_for(records)
+    settings = plan.settings
     if records and not dev and not plan.recipe.cross_validates:
         records, dev = split_dev(records, settings["seed"], settings["dev_share"])
-    examples = Examples(records, pattern, multiline_types=earlier.manifest["multiline_types"] if earlier else ())
-    if records:
-        examples.check("--train", settings["scheme"])
-    examples.types = sorted({*examples.types, *(earlier.manifest["types"] if earlier else ())})
+    examples = checked_examples(records, pattern, earlier, "--train", plan)
     folds = [] if dev else plan.recipe.folds(examples.records, settings)
     if settings["target_recall"] is not None and not (dev or folds):
         raise UserError("--target_recall needs held-out records. Give --dev, or more labels and a --dev_share above 0.")
@@ -159,9 +161,12 @@ def _check_earlier(earlier: ModelFiles) -> ModelFiles:
 
 def _check_teacher(teacher: ModelFiles, data: TrainingData, plan: Plan) -> ModelFiles:
     """Refuses a teacher whose soft labels would not fit the student's tags."""
-    theirs, ours = (quoted(listed(types)) for types in (teacher.manifest["types"], data.examples.types))
-    if teacher.manifest["types"] != data.examples.types:
-        raise UserError(f"--teacher has the types {theirs}, and --train has {ours}.")
-    if (theirs := teacher.manifest["model"]["scheme"]) != (ours := plan.settings["scheme"]):
-        raise UserError(f"--scheme is {ours!r}, but that of --teacher is {theirs!r}. Give the teacher's.")
+    types = teacher.manifest["types"]
+    if types != data.examples.types:
+        raise UserError(
+            f"--teacher has the types {quoted(listed(types))}, and --train has {quoted(listed(data.examples.types))}."
+        )
+    scheme = teacher.manifest["model"]["scheme"]
+    if scheme != plan.settings["scheme"]:
+        raise UserError(f"--scheme is {plan.settings['scheme']!r}, but that of --teacher is {scheme!r}. Use that.")
     return teacher

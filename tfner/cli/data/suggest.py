@@ -31,7 +31,9 @@ FLAGS = [
 
 
 def run(count: int, exclude: Path | None = None, output: Path | None = None, **given: Any) -> None:
-    source, options, writing = given["input"], TextOptions.pick(given), WriteOptions.pick(given)
+    source = given["input"]
+    options = TextOptions.pick(given)
+    writing = WriteOptions.pick(given)
     if count < 1:
         raise UserError(f"--count is {count}; give a number of 1 or more.")
     inputs = [*input_files(source, as_texts=True), *(input_files(exclude) if exclude else ())]

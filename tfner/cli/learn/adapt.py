@@ -11,8 +11,8 @@ from tfner.recipes.plan import ADAPT
 from tfner.workflows.adapt import adapt
 
 FLAGS = [
-    Flag("support", "The labelled examples.", required=True, takes_urls=True),
-    Flag("extend", "An adapted model whose encoder and types to keep.", takes_urls=True),
+    Flag("support", "The labelled examples.", required=True),
+    Flag("extend", "An adapted model whose encoder and types to keep."),
     *MODEL_OUTPUT,
     *command_flags(ADAPT),
     *option_flags(ReadOptions),

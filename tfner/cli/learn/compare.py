@@ -48,14 +48,18 @@ def run(
 ) -> None:
     sets = [as_path("train", name.strip()) for name in train.split(",")]
     files = [] if configs is None else [as_path("configs", name.strip()) for name in configs.split(",")]
-    as_json, overwrite = given.pop("json", False), given.pop("overwrite", False)
+    as_json = given.pop("json", False)
+    overwrite = given.pop("overwrite", False)
     if plot:
         check_plot(plot)
         inputs = filter(None, [*sets, given.get("dev"), given.get("test")])
         check_output(plot, overwrite=overwrite, inputs=inputs, flag="--plot")
     shared = {flag.name: given.pop(flag.name) for flag in _CONFIGURATION_FLAGS if flag.name in given}
     result = compare(_configurations(files, shared, vary), train=sets, **given)
-    (print_json if as_json else print_comparison)(result)
+    if as_json:
+        print_json(result)
+    else:
+        print_comparison(result)
     if plot:
         write_plot(result, plot)
 
@@ -90,18 +94,19 @@ def _read_config(file: Path) -> dict[str, Any]:
 
 
 def print_comparison(result: Mapping[str, Any]) -> None:
-    first, rows = result["configurations"][0]["name"], []
+    first = result["configurations"][0]["name"]
+    rows = []
     tests = {pair["second"]: pair for pair in result["pairs"] if pair["first"] == first}
     for entry in result["configurations"]:
-        test, f1, epoch = tests.get(entry["name"], {}), entry["f1"], entry["best_epoch"]
+        test = tests.get(entry["name"], {})
         rows.append(
             [
                 entry["name"],
                 f"{len(entry['runs'])}" + (f" ({entry['failed']} failed)" if entry["failed"] else ""),
-                *(_number(f1, key, ".2f", 100) for key in ("mean", "std", "max")),
+                *(_number(entry["f1"], key, ".2f", 100) for key in ("mean", "std", "max")),
                 _number(test.get("f1"), "p", ".3f"),
                 _number(entry["seconds"], "mean", ",.0f"),
-                *(_number(epoch, key, ".1f") for key in ("mean", "std")),
+                *(_number(entry["best_epoch"], key, ".1f") for key in ("mean", "std")),
                 _number(test.get("best_epoch"), "p", ".3f"),
             ]
         )

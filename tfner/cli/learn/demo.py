@@ -32,9 +32,11 @@ _EXAMPLES = dict.fromkeys(PACKAGED, DATA / "examples.txt") | {"bilstm": DATA / "
 
 
 def run(encoder: str = "default", model_dir: Path | None = None, export_dir: Path | None = None) -> None:
-    if not (examples := _EXAMPLES.get(encoder)):
+    if encoder not in _EXAMPLES:
         raise UserError(f"--encoder is {quoted(encoder)}; the demo takes {', '.join(_EXAMPLES)}.")
-    test, types = DATA / "test.jsonl", _TYPES if encoder in PACKAGED else None
+    examples = _EXAMPLES[encoder]
+    test = DATA / "test.jsonl"
+    types = _TYPES if encoder in PACKAGED else None
     log.info(f"The demo's made-up, model-labelled travel requests are in {DATA}.")
     with scratch_folder() as temporary:
         if types:

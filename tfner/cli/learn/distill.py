@@ -8,18 +8,18 @@ which knows entities already. If a run is stopped, the same command resumes it.
 
 from typing import Any
 
-from tfner.cli.flags import KEEP_SHARED, MODEL_OUTPUT, Flag, command_flags, option_flags
+from tfner.cli.flags import KEEP_SHARED, MODEL_OUTPUT, TEST, Flag, command_flags, option_flags
 from tfner.cli.printing import print_results
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.recipes.plan import DISTILL
 from tfner.workflows.distill import distill
 
 FLAGS = [
-    Flag("teacher", "The model to learn from.", required=True, takes_urls=True),
-    Flag("unlabeled", "The text for it to label, in any form that tag reads.", required=True, takes_urls=True),
-    Flag("train", "Labelled data to learn from as well, such as the teacher's own.", takes_urls=True),
-    Flag("dev", "Labelled data that chooses the best epoch. Default: some of --unlabeled.", takes_urls=True),
-    Flag("test", "Labelled data to score once, at the end.", takes_urls=True),
+    Flag("teacher", "The model to learn from.", required=True),
+    Flag("unlabeled", "The text for it to label, in any form that tag reads.", required=True),
+    Flag("train", "Labelled data to learn from as well, such as the teacher's own."),
+    Flag("dev", "Labelled data that chooses the best epoch. Default: some of --unlabeled."),
+    TEST,
     *MODEL_OUTPUT,
     KEEP_SHARED,
     *command_flags(DISTILL),

@@ -8,7 +8,7 @@ scheme. Nothing is trained. Prints the scores on --test, or else on --dev.
 
 from typing import Any
 
-from tfner.cli.flags import MODEL_OUTPUT, Flag, command_flags, option_flags
+from tfner.cli.flags import MODEL_OUTPUT, SAVED_RULES, TEST, Flag, command_flags, option_flags
 from tfner.cli.printing import print_results
 from tfner.formats.options import ReadOptions
 from tfner.recipes.plan import IMPORT
@@ -17,9 +17,9 @@ from tfner.workflows.import_model import import_model
 
 FLAGS = [
     Flag("source", "The model to import: a name on the Hugging Face hub, or a folder.", str, required=True),
-    Flag("dev", "Labelled data that the model has not learned from, to calibrate its scores.", takes_urls=True),
-    Flag("test", "Labelled data to score once, at the end.", takes_urls=True),
-    Flag("rules", "Terms and patterns to save with the model, as JSONL or CSV.", takes_urls=True),
+    Flag("dev", "Labelled data that the model has not learned from, to calibrate its scores."),
+    TEST,
+    SAVED_RULES,
     *MODEL_OUTPUT,
     *command_flags(IMPORT),
     *option_flags(SourceOptions, ReadOptions),

@@ -9,23 +9,21 @@ defaults below.
 
 from typing import Any
 
-from tfner.cli.flags import KEEP_SHARED, MODEL_OUTPUT, Flag, command_flags, option_flags
+from tfner.cli.flags import KEEP_SHARED, MODEL_OUTPUT, SAVED_RULES, TEST, Flag, command_flags, option_flags
 from tfner.cli.printing import print_results
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.recipes.plan import TRAIN
 from tfner.workflows.train import train
 
 FLAGS = [
-    Flag("train", "The labelled data to learn from.", takes_urls=True),
+    Flag("train", "The labelled data to learn from."),
     Flag("types", "The types' names, or a file of `LABEL: description` lines. Default: the labels of --train.", str),
-    Flag("extend", "A model to add to. --train then need label only the new types.", takes_urls=True),
-    Flag("dev", "Labelled data that chooses the best epoch. Default: part of --train.", takes_urls=True),
-    Flag("test", "Labelled data to score once, at the end.", takes_urls=True),
-    Flag("unlabeled", "Unlabelled text to self-train on, in any form that `tfner tag` reads.", takes_urls=True),
-    Flag(
-        "teacher", "A model with the same types that labels --unlabeled. Default: one trained first.", takes_urls=True
-    ),
-    Flag("rules", "Terms and patterns to save with the model, as JSONL or CSV.", takes_urls=True),
+    Flag("extend", "A model to add to. --train then need label only the new types."),
+    Flag("dev", "Labelled data that chooses the best epoch. Default: part of --train."),
+    TEST,
+    Flag("unlabeled", "Unlabelled text to self-train on, in any form that `tfner tag` reads."),
+    Flag("teacher", "A model with the same types that labels --unlabeled. Default: one trained first."),
+    SAVED_RULES,
     *MODEL_OUTPUT,
     KEEP_SHARED,
     *command_flags(TRAIN),

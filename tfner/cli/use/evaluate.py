@@ -36,7 +36,9 @@ FLAGS = [
 
 def run(data: Path, report: Path | None = None, overwrite: bool = False, json: bool = False, **given: Any) -> None:
     tagger_flags.check_one_of(given, "model_dir", "server", "predictions")
-    predictions, column, options = given.get("predictions"), given.get("predictions_column"), ReadOptions.pick(given)
+    predictions = given.get("predictions")
+    column = given.get("predictions_column")
+    options = ReadOptions.pick(given)
     if column is not None and column < 1:
         raise UserError(f"--predictions_column is {column}; give a number of 1 or more.")
     if report and suffix_of(report) not in (".html", ".htm", ""):
@@ -53,7 +55,8 @@ def run(data: Path, report: Path | None = None, overwrite: bool = False, json: b
             log.warning("Both sides are the same tags. Choose two columns with --tag_column and --predictions_column.")
     evaluation = evaluate_predictions(gold, predicted)
     evaluation.warn_of_renamed()
-    scores, errors = dataclasses.asdict(evaluation.scores), count_kinds(evaluation.matches)
+    scores = dataclasses.asdict(evaluation.scores)
+    errors = count_kinds(evaluation.matches)
     if report:
         from tfner.scoring.report import render_report  # Loads Jinja and SciPy.
 
