@@ -67,6 +67,12 @@ def test_no_folder_has_more_than_twelve_modules(top):
     assert sizes and {folder: size for folder, size in sizes.items() if size > 12} == {}
 
 
+def test_one_module_holds_the_private_interfaces():
+    private = re.compile(r"\b(tensorflow(_text)?\.python|keras\.src|transformers\.utils)\b|import python\b|_call_flat")
+    users = [file for file in PACKAGE.rglob("*.py") if private.search(file.read_text(encoding="utf-8"))]
+    assert users == [PACKAGE / "core/private_apis.py"]
+
+
 def test_every_package_says_what_it_is_for():
     inits = {file.with_name("__init__.py") for file in PACKAGE.rglob("*.py")}
     assert [file for file in inits if not ast.get_docstring(ast.parse(file.read_text(encoding="utf-8")))] == []

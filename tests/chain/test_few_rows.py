@@ -21,7 +21,7 @@ def results(tags, logits, lengths):
 def test_few_rows_give_what_the_loops_give(scheme, scale, is_exact, monkeypatch):
     tags, lengths = chain.TagSet(["A", "B", "C"], scheme), tf.constant([40, 0, 1, 17])
     logits = tf.constant(np.random.default_rng(0).normal(size=(4, 40, len(tags))) * scale, tf.float32)
-    constrained = constrain(tags, logits, lengths, None)[0]
+    constrained = constrain(tags, logits, lengths)
     assert few_rows.suits(logits) and few_rows.posterior(tags, constrained, lengths)[1] == (is_exact or scheme == "io")
     with using_xla(False):
         found = results(tags, logits, lengths)

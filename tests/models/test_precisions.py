@@ -14,6 +14,7 @@ import tfner
 from tests.encoders import make_encoder
 from tests.helpers import travel
 from tests.networks import new_encoder, settings_for
+from tfner.core import private_apis
 from tfner.core.model_folder import read_model
 from tfner.corpus.words import WORD_PATTERN
 from tfner.models import precision
@@ -51,6 +52,15 @@ def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch,
         assert f"{name} is slower than float32 on this machine" in capsys.readouterr().err
 
 
+@functools.cache
+def states_in_plain_ops(folder, name):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(precision, "cpu_flags", lambda: ["asimd", "bf16", "i8mm"])  # Linux on Arm.
+        plain = tfner.load(folder, precision=name)
+        assert private_ops(plain) == set()
+        return states(plain)
+
+
 def private_ops(tagger):
     graph = tf.function(tagger.network.word_states).get_concrete_function(*ROW_SPECS).graph
     definition = graph.as_graph_def()
@@ -76,10 +86,8 @@ def test_each_cpu_gets_its_kernels_which_compute_what_plain_ops_do(
     tagger = tfner.load(transformer_dir, precision=name)
     found = states(tagger)
     assert (tagger.tag([""]), private_ops(tagger), "slower" in capsys.readouterr().err) == ([[]], ops, False)
-    monkeypatch.setattr(precision, "cpu_flags", lambda: ["asimd", "bf16", "i8mm"])  # Linux on Arm.
-    plain = tfner.load(transformer_dir, precision=name)
-    assert private_ops(plain) == set()
-    assert np.quantile(np.abs(found - states(plain)), 0.9 if name == "int8" else 1) < 1e-5
+    errors = np.abs(found - states_in_plain_ops(transformer_dir, name))
+    assert np.quantile(errors, 0.9 if name == "int8" else 1) < 1e-5
 
 
 def test_bfloat16_gets_its_kernel_only_on_a_cpu_with_its_instructions(transformer_dir):
@@ -105,9 +113,9 @@ def test_a_kernel_that_is_missing_or_wrong_is_left_out_with_a_warning(
             return real_node(op, inputs, **settings)
         return real_node("_Gone" if fault == "missing" else op, inputs, **settings) * 1.01
 
-    real_node = onednn._node
-    monkeypatch.setattr(onednn, "_node", node)
-    monkeypatch.setattr(onednn, "works", functools.cache(onednn.works.__wrapped__))
+    real_node = onednn.add_node
+    monkeypatch.setattr(onednn, "add_node", node)
+    monkeypatch.setattr(private_apis, "works", functools.cache(private_apis.works.__wrapped__))
     monkeypatch.setattr(precision, "cpu_flags", lambda: [flag])
     taggers = [tfner.load(transformer_dir, precision=name) for _ in range(2)]
     assert capsys.readouterr().err.count(f"oneDNN's kernel for {name} fails") == 1
@@ -126,27 +134,27 @@ def test_the_largest_inputs_do_not_overflow_a_sum_of_16_bits(size):
     np.testing.assert_array_equal(product, inputs.astype(int) @ kernel)
 
 
-def test_rounding_keeps_a_layers_output_when_a_few_features_are_huge():
+def test_quantising_keeps_a_layers_output_when_a_few_features_are_huge():
     random = np.random.default_rng(0)
     inputs = random.normal(size=(500, 64)) * np.where(np.arange(64) < 2, 60, 1) + np.arange(64)
     kernel, bias = random.normal(size=(64, 16)) / np.where(np.arange(64) < 2, 60, 1)[:, None], random.normal(size=16)
     parts = {name[3:]: array for name, array in quantisation.quantise_dense("up", kernel, bias, inputs).items()}
-    rounded = np.floor(inputs * parts["input_scales"] + parts["input_shifts"])
-    assert parts["kernel"].dtype == np.int8 and rounded.min() >= 0 and rounded.max() <= 255
+    quantised = np.floor(inputs * parts["input_scales"] + parts["input_shifts"])
+    assert parts["kernel"].dtype == np.int8 and quantised.min() >= 0 and quantised.max() <= 255
     expected = inputs @ kernel + bias
-    assert np.std(rounded @ parts["kernel"] * parts["limits"] / 127 + parts["bias"] - expected) < 0.04 * 8
+    assert np.std(quantised @ parts["kernel"] * parts["limits"] / 127 + parts["bias"] - expected) < 0.04 * 8
 
 
 def test_a_model_in_int8_is_stored_so_and_stays_so(transformer_dir, tmp_path, capsys):
-    exact, rounded = tfner.load(transformer_dir), tfner.load(transformer_dir, precision="int8")
-    assert (exact.precision, rounded.precision) == ("float32", "int8") and spans(rounded) == spans(exact)
-    rounded.save(tmp_path / "int8")
+    exact, quantised = tfner.load(transformer_dir), tfner.load(transformer_dir, precision="int8")
+    assert (exact.precision, quantised.precision) == ("float32", "int8") and spans(quantised) == spans(exact)
+    quantised.save(tmp_path / "int8")
     weights = read_model(tmp_path / "int8").weights
     assert {array.dtype.name for name, array in weights.items() if "layer" in name and "kernel" in name} == {"int8"}
     assert weights["encoder/pieces"].dtype == np.int8
     stored = pickle.loads(pickle.dumps(tfner.load(tmp_path / "int8", precision="float32")))
     assert "the model is stored in int8" in capsys.readouterr().err
-    assert stored.precision == "int8" and stored.tag(TEXTS) == rounded.tag(TEXTS) != exact.tag(TEXTS)
+    assert stored.precision == "int8" and stored.tag(TEXTS) == quantised.tag(TEXTS) != exact.tag(TEXTS)
 
     with pytest.raises(tfner.UserError, match="stored in int8, which cannot be trained"):
         tfner.train(travel(20), model_dir=tmp_path / "new", encoder=tmp_path / "int8")
@@ -166,7 +174,7 @@ def test_bfloat16_leaves_the_saved_weights_exact(transformer_dir, model_dir, tmp
     assert "`precision` has no effect, and is ignored: the BiLSTM runs only in float32" in capsys.readouterr().err
 
 
-def test_train_rounds_a_model_before_it_scores_and_saves_it(encoder, tmp_path):
+def test_train_quantises_a_model_before_it_scores_and_saves_it(encoder, tmp_path):
     tagger = tfner.train(travel(30), model_dir=tmp_path / "model", encoder=encoder, precision="int8", test=travel(9, 1))
     stored = safetensors.numpy.load_file(next((tmp_path / "model").glob("weights-*")))
     assert tagger.precision == "int8" and tagger.training["recipe"] == "probe" and quantisation.is_quantised(stored)

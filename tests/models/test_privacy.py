@@ -12,7 +12,8 @@ from tests.helpers import TINY, marked, snapshot, travel
 from tests.networks import new_encoder, settings_for
 from tfner.core import model_folder
 from tfner.corpus.words import WORD_PATTERN
-from tfner.text.hash_buckets import HashBuckets, word_keys
+from tfner.text.hash_buckets import HashBuckets
+from tfner.text.strings import fingerprints
 from tfner.training.examples import Examples
 
 PRIVATE = [marked("[Zelda Quarrington](PER) has psoriasis , card 4111111111111111 , in [北京](LOC)")] * 5
@@ -55,7 +56,7 @@ def test_lists_of_words_and_characters_can_be_asked_for(tmp_path, keep_words, ex
 def test_the_buckets_of_training_words_look_like_any_others():
     words = [[f"{start}{number}" for number in range(3000)] for start in "ab"]
     buckets = HashBuckets.for_words(dict.fromkeys(words[0], 1), np.random.default_rng(0))
-    seen, unseen = (word_keys(tf.constant(forms)).numpy() for forms in words)
+    seen, unseen = (fingerprints(tf.constant(forms)).numpy() for forms in words)
     trained, decoys = buckets.look_up(seen).numpy(), buckets.look_up(unseen).numpy()
     assert len(set(trained)) == buckets.row_count > 0.97 * len(seen)  # Every row has been trained, and few are shared.
     sharers = np.bincount(buckets.rows)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfner.text.batches import pad_rows
-from tfner.text.windows import CONTEXT, CORE_TO_CONTEXT, map_windows, plan_windows
+from tfner.text.windows import CENTRE_TO_CONTEXT, CONTEXT, map_windows, plan_windows
 from tfner.text.word_ids import WordFeaturizer
 
 
@@ -20,7 +20,7 @@ def test_every_word_gets_ids():
 
 
 def test_windows_answer_once_for_each_word_with_context_from_its_own_text():
-    lengths = [3, 0, CORE_TO_CONTEXT * CONTEXT, CORE_TO_CONTEXT * CONTEXT + 1, 20_000, 1]
+    lengths = [3, 0, CENTRE_TO_CONTEXT * CONTEXT, CENTRE_TO_CONTEXT * CONTEXT + 1, 20_000, 1]
 
     def with_neighbours(words, sizes):
         rows = pad_rows(tf.strings.to_number(words), sizes)
@@ -42,8 +42,8 @@ def test_windows_of_uneven_words_cover_each_once_and_fit(texts, whole):
     plan = plan_windows(tf.constant(sizes), tf.constant([len(text) for text in texts]), 2, whole)
     windows = np.stack(plan, axis=1)
     assert [word for _, start, end, _, _ in windows for word in range(start, end)] == list(range(len(sizes)))
-    for start, core_start, core_end, end, size in windows:
-        assert start <= core_start < core_end <= end
+    for start, centre_start, centre_end, end, size in windows:
+        assert start <= centre_start < centre_end <= end
         assert owners[start] == owners[end - 1]
-        assert sizes[start:end].sum() == size <= max(whole, (2 * CORE_TO_CONTEXT + 2) * 2)
-        assert sum(texts[owners[start]]) > whole or core_end - core_start == len(texts[owners[start]])
+        assert sizes[start:end].sum() == size <= max(whole, (2 * CENTRE_TO_CONTEXT + 2) * 2)
+        assert sum(texts[owners[start]]) > whole or centre_end - centre_start == len(texts[owners[start]])

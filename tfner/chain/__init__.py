@@ -14,5 +14,14 @@ from tfner.chain.probabilities import marginals, span_probability
 from tfner.chain.tags import TagSet
 from tfner.chain.viterbi import constrained_decode, decode_spans
 
-__all__ = ["TagSet", "constrained_decode", "decode_spans", "marginals", "span_probability"]
-__all__ += ["CRF", "crf_decode", "crf_log_likelihood", "crf_loss"]
+__all__ = [
+    "CRF",
+    "TagSet",
+    "constrained_decode",
+    "crf_decode",
+    "crf_log_likelihood",
+    "crf_loss",
+    "decode_spans",
+    "marginals",
+    "span_probability",
+]

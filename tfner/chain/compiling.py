@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import tensorflow as tf
 
@@ -13,8 +13,7 @@ from tfner.core.private_apis import is_tpu_build
 from tfner.core.tracing import traced
 
 _MIN_SHAPE = (1, 16)  # Batch, time.
-
-Size: TypeAlias = int | tf.Tensor  # A size is a tensor only when it is unknown at tracing time.
+_POWERS_OF_TWO = [[1 << exponent] for exponent in range(31)]
 _USES_XLA = contextvars.ContextVar("uses_xla", default=True)
 
 
@@ -33,94 +32,66 @@ def runs_plain_ops() -> bool:
     return not _USES_XLA.get()
 
 
-def compiled(arguments: tuple[str, ...], results: tuple[str, ...]) -> Callable[[Callable], Callable]:
-    """Returns a decorator that runs `function(tags, *tensors) -> tuple` under XLA, with no gradient.
+def compiled(arguments: tuple[str, ...], results: tuple[str, ...] | str) -> Callable[[Callable], Callable]:
+    """Returns a decorator that runs `function(tags, *tensors)` under XLA, with no gradient.
 
     The function is traced once for each tag set. XLA compiles once for each shape, so batch and time are padded with
-    zeros to powers of two, and the results are sliced back. The first tensor is [batch, time, ...]; others may be None.
+    zeros to powers of two, and the results are sliced back. The first tensor is [batch, time, ...].
     `arguments` and `results` name each tensor's leading axes: "bt" for [batch, time, ...], "b" for [batch, ...], or "".
     """
 
     def decorate(function: Callable) -> Callable:
         @functools.lru_cache(maxsize=256)
-        def trace(tags: TagSet | None, layout: tuple[tf.TensorSpec | None, ...]) -> tuple[Callable, Callable]:
-            """Returns the function of the tensors that are not None, and the same as one graph."""
+        def trace(tags: TagSet | None, *specs: tf.TensorSpec) -> Callable:
+            kernel = tf.function(functools.partial(function, tags), jit_compile=not is_tpu_build(), autograph=False)
 
-            def kernel(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                remaining = iter(given)
-                return function(tags, *(None if spec is None else next(remaining) for spec in layout))
+            def padded(*tensors: tf.Tensor) -> Any:
+                size = tf.shape(tensors[0])[:2]
+                padding = tf.unstack(_next_power_of_two(tf.maximum(size, _MIN_SHAPE)) - size, 2)
+                cuts = tuple(map(slice, tf.unstack(size, 2)))
+                inputs = (_pad(tensor, padding[: len(axes)]) for tensor, axes in zip(tensors, arguments, strict=True))
+                outputs = kernel.get_concrete_function(*specs)(*inputs)
+                return tf.nest.map_structure(lambda output, axes: output[cuts[: len(axes)]], outputs, results)
 
-            specs = [spec for spec in layout if spec is not None]
-            axes = [len(names) for names, spec in zip(arguments, layout, strict=True) if spec is not None]
-            with tf.init_scope():
-                graph = tf.function(kernel, jit_compile=not is_tpu_build(), autograph=False).get_concrete_function(
-                    *specs
-                )
-
-            def padded(*given: tf.Tensor) -> tuple[tf.Tensor, ...]:
-                first = given[0]
-                size = [tf.shape(first)[axis] if known is None else known for axis, known in enumerate(first.shape[:2])]
-                padding = [_padding_to_power_of_two(*pair) for pair in zip(size, _MIN_SHAPE, strict=True)]
-                outputs = graph(*(_pad(tensor, padding[:count]) for tensor, count in zip(given, axes, strict=True)))
-                return tuple(_unpad(output, size[: len(names)]) for output, names in zip(outputs, results, strict=True))
-
-            return padded, traced(padded, *specs)
+            return traced(padded, *specs)
 
         @functools.wraps(function)
-        def call(tags: TagSet | None, *tensors: Any) -> tuple[tf.Tensor, ...]:
+        def call(tags: TagSet | None, *tensors: tf.Tensor) -> Any:
             if runs_plain_ops():
                 return function(tags, *tensors)
-            layout = tuple(
-                None
-                if tensor is None
-                else tf.TensorSpec([None] * len(names) + tensor.shape[len(names) :], tensor.dtype)
-                for tensor, names in zip(tensors, arguments, strict=True)
+            specs = (
+                tf.TensorSpec([None] * len(axes) + tensor.shape[len(axes) :], tensor.dtype)
+                for tensor, axes in zip(tensors, arguments, strict=True)
             )
-            padded, in_one_graph = trace(tags, layout)
-            given = (tf.stop_gradient(t) if t.dtype.is_floating else t for t in tensors if t is not None)
-            # Outside a graph, padding and cutting back would take longer than the function does.
-            is_eager = tf.executing_eagerly()
-            needs_graph = is_eager and any(map(_padding_to_power_of_two, tensors[0].shape, _MIN_SHAPE))
-            return (in_one_graph if needs_graph else padded)(*given)
+            return trace(tags, *specs)(*(tf.stop_gradient(t) if t.dtype.is_floating else t for t in tensors))
 
         return call
 
     return decorate
 
 
-def _padding_to_power_of_two(size: Size, minimum: int) -> Size:
-    if isinstance(size, int):
-        return (1 << (max(size, minimum) - 1).bit_length()) - size
-    powers = tf.constant([minimum << exponent for exponent in range(26)])
-    return tf.reduce_min(tf.where(powers >= size, powers, powers[-1])) - size
+def _next_power_of_two(sizes: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_min(tf.where(sizes <= _POWERS_OF_TWO, _POWERS_OF_TWO, tf.int32.max), axis=0)
 
 
-def _pad(tensor: tf.Tensor, padding: list[Size]) -> tf.Tensor:
-    if all(isinstance(size, int) and size == 0 for size in padding):
+def _pad(tensor: tf.Tensor, padding: list[tf.Tensor]) -> tf.Tensor:
+    """Pads the end of each leading axis."""
+    if not padding:
         return tensor
     return tf.pad(tensor, [[0, size] for size in padding] + [[0, 0]] * (tensor.shape.rank - len(padding)))
 
 
-def _unpad(tensor: tf.Tensor, sizes: list[Size]) -> tf.Tensor:
-    if all(isinstance(size, int) and size == known for size, known in zip(sizes, tensor.shape, strict=False)):
-        return tensor
-    return tensor[tuple(map(slice, sizes))]
-
-
 def as_batch(logits: Any, lengths: Any, tags: TagSet | None) -> tuple[tf.Tensor, tf.Tensor]:
     """Checks a caller's logits and lengths, and returns them as float32[batch, time, tags] and int32[batch]."""
-    logits, lengths = as_tensor(logits, tf.float32), as_tensor(lengths, tf.int32)
-    shape, rows = tuple(logits.shape), tuple(lengths.shape)
+    logits = tf.cast(logits, tf.float32)
+    lengths = tf.cast(lengths, tf.int32)
+    shape = tuple(logits.shape)
+    rows = tuple(lengths.shape)
     if len(shape) != 3 or len(rows) != 1 or len({shape[0], rows[0]} - {None}) > 1:
         raise ValueError(f"Expected logits [batch, time, tags] and lengths [batch]; got {shape} and {rows}.")
     if tags is not None and shape[2] != len(tags):
         raise ValueError(f"The logits have {shape[2]} tags, but the tag set has {len(tags)}.")
     return logits, lengths
-
-
-def as_tensor(value: Any, dtype: tf.DType) -> tf.Tensor:
-    tensor = value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
-    return tensor if tensor.dtype == dtype else tf.cast(tensor, dtype)
 
 
 def scan(

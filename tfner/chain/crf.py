@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.chain import forward_backward_scaled as scaled
-from tfner.chain.compiling import as_batch, as_tensor, at, compiled, scan
+from tfner.chain.compiling import as_batch, at, compiled, scan
 from tfner.chain.forward_backward import constrain, constrain_transitions, crf_pass, run_pass
 from tfner.chain.tags import IMPOSSIBLE, TagSet
 
@@ -34,7 +34,7 @@ def crf_log_likelihood(
     logits, lengths = as_batch(inputs, sequence_lengths, tags)
     if transition_params is None:
         transition_params = tf.Variable(keras.initializers.GlorotUniform()((logits.shape[2],) * 2), name="transitions")
-    path = as_tensor(tag_indices, tf.int32)
+    path = tf.cast(tag_indices, tf.int32)
 
     @tf.custom_gradient
     def log_likelihood(logits: tf.Tensor, transitions: tf.Tensor) -> tuple[tf.Tensor, Callable]:
@@ -57,13 +57,14 @@ def crf_decode(
     """
     logits, lengths = as_batch(potentials, sequence_length, tags)
     transitions = as_transitions(transition_params, logits)
-    (path,) = _viterbi(tags, logits, lengths, transitions)
+    path = _viterbi(tags, logits, lengths, transitions)
     return path, tf.reduce_sum(_path_scores(logits, lengths, transitions, path), axis=1)
 
 
 def as_transitions(value: Any, logits: tf.Tensor) -> tf.Tensor:
     """Checks a caller's transition scores, and returns them as float32[tags, tags]."""
-    transitions, size = as_tensor(value, tf.float32), logits.shape[2]
+    transitions = tf.cast(value, tf.float32)
+    size = logits.shape[2]
     if not transitions.shape.is_compatible_with([size, size]):
         raise ValueError(f"The logits have {size} tags, but the transitions have the shape {transitions.shape}.")
     return transitions
@@ -77,9 +78,10 @@ def _path_scores(logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, 
     return tf.where(positions < lengths[:, None], scores, 0.0)
 
 
-@compiled(("bt", "b", ""), ("bt",))
-def _viterbi(tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> tuple[tf.Tensor]:
-    logits, transitions = constrain(tags, logits, lengths, transitions)
+@compiled(("bt", "b", ""), "bt")
+def _viterbi(tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> tf.Tensor:
+    logits = constrain(tags, logits, lengths)
+    transitions = constrain_transitions(tags, transitions)
     # scores: [batch, from, 1] against transitions: [from, to].
     best = logits + run_pass(logits, lengths, lambda scores: tf.reduce_max(scores[:, :, None] + transitions, axis=1))
     transposed = tf.transpose(transitions)
@@ -89,7 +91,7 @@ def _viterbi(tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transit
         tag = tf.where(position < lengths, tf.argmax(at(best, position) + to_next, axis=1, output_type=tf.int32), 0)
         return tag, tag
 
-    return (scan(step, tf.zeros_like(lengths), tf.zeros_like(logits[:, :, 0], tf.int32), lengths, reverse=True)[1],)
+    return scan(step, tf.zeros_like(lengths), tf.zeros_like(logits[:, :, 0], tf.int32), lengths, reverse=True)[1]
 
 
 @compiled(("bt", "b", "", "bt"), ("b", "bt", ""))
@@ -97,7 +99,8 @@ def _forward(
     tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, path: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Returns the log-likelihood, the forward pass for the gradient, and whether that pass is in log space."""
-    logits, transitions = constrain(tags, logits, lengths, transitions)
+    logits = constrain(tags, logits, lengths)
+    transitions = constrain_transitions(tags, transitions)
     forward = scaled.forward(logits, lengths, transitions)
 
     def in_log_space() -> tuple[tf.Tensor, tf.Tensor]:

@@ -5,12 +5,13 @@ A loop over the words costs about a hundred ops a word, however few the rows. Th
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_text.python.ops.viterbi_constrained_sequence_op import gen_constrained_sequence_op
 
 from tfner.chain.compiling import runs_plain_ops
 from tfner.chain.tags import IMPOSSIBLE, TagSet
+from tfner.core.private_apis import viterbi
 
-_MAX_STEP_CELLS, _MAX_CELLS = 1 << 13, 1 << 22  # Rows times tags squared, for one word and for all.
+_MAX_STEP_CELLS = 1 << 13  # Rows times tags squared, for one word.
+_MAX_CELLS = 1 << 22  # The same for all words.
 _MIN_SAFE_TOTAL = 1e-200  # A total above this has lost nothing that matters to underflow, which starts at 1e-308.
 
 
@@ -29,28 +30,28 @@ def suits(logits: tf.Tensor) -> tf.Tensor:
 def best_path(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     """Returns int32[batch, time], as `constrained_decode` does."""
     # In a tie the op takes the last tag. Reversing the tags makes that O, as it is in the loop.
-    first, last = tags.allowed_first[::-1], tags.allowed_last[::-1, None]
+    first = tags.allowed_first[::-1]
+    last = tags.allowed_last[::-1, None]
     allowed = np.block([[tags.allowed_transitions[::-1, ::-1], last], [first, np.True_]])
     logits = tf.maximum(logits[:, :, ::-1], IMPOSSIBLE)
     logits -= tf.reduce_max(logits, axis=2, keepdims=True)  # So the sums stay near zero, and exact.
-    # The op's public wrapper would add 130 ops, which only check the result.
-    values, splits = gen_constrained_sequence_op.constrained_sequence(
-        logits, lengths, allowed, [], use_viterbi=True, use_log_space=True, use_start_and_end_states=True
-    )
-    paths = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-    paths = paths.to_tensor(-1, shape=tf.shape(logits)[:2])  # The op also gives -1 for logits that are NaN.
+    paths = viterbi(logits, lengths, allowed).to_tensor(-1, shape=tf.shape(logits)[:2])  # NaN logits give -1 too.
     return tf.where(paths < 0, 0, len(tags) - 1 - paths)
 
 
 def posterior(tags: TagSet, logits: tf.Tensor, lengths: tf.Tensor) -> tuple[tuple[tf.Tensor, ...], tf.Tensor]:
-    """Returns what `probabilities._posterior` does for constrained logits, and bool[] for whether that is exact.
+    """Returns a `probabilities.Posterior` for constrained logits, and bool[] for whether that is exact.
 
     The forward sums are linear in those of the word before. So together they solve one banded triangular system, with
     an unknown for each word and tag, and the backward sums solve its transpose.
     """
-    size, shape, allowed = len(tags), tf.shape(logits), tags.allowed_transitions.astype(np.float64)
-    emissions, positions = tf.nn.softmax(tf.cast(logits, tf.float64)), tf.range(shape[1])[:, None]
-    is_first, is_last = tf.equal(positions, 0), tf.equal(positions + 1, lengths[:, None, None])
+    size = len(tags)
+    shape = tf.shape(logits)
+    allowed = tags.allowed_transitions.astype(np.float64)
+    emissions = tf.nn.softmax(tf.cast(logits, tf.float64))
+    positions = tf.range(shape[1])[:, None]
+    is_first = tf.equal(positions, 0)
+    is_last = tf.equal(positions + 1, lengths[:, None, None])
     # Band d joins each tag to the unknown d places earlier, which is this tag of the word before.
     sources = np.arange(size) + size - np.arange(2 * size)[:, None]  # [bands, tags]
     links = np.where((sources >= 0) & (sources < size), allowed[sources % size, np.arange(size)], 0.0)

@@ -15,17 +15,14 @@ from tfner.chain.tags import IMPOSSIBLE, TagSet, penalty
 Propagate = Callable[[tf.Tensor], tf.Tensor]  # Carries a word's tag scores [batch, tags] over to the next word.
 
 
-def constrain(
-    tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor | None
-) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """Returns the logits and transitions with `IMPOSSIBLE` wherever `tags` forbids, and with 0 in the padding."""
+def constrain(tags: TagSet | None, logits: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+    """Returns the logits with `IMPOSSIBLE` wherever `tags` forbids, and with 0 in the padding."""
     positions = tf.range(tf.shape(logits)[1])[None, :, None]  # [1, time, 1]
     last = lengths[:, None, None] - 1  # [batch, 1, 1]
     if tags is not None:
         illegal = (tf.equal(positions, 0) & ~tags.allowed_first) | (tf.equal(positions, last) & ~tags.allowed_last)
         logits = tf.where(illegal, IMPOSSIBLE, logits)
-    logits = tf.where(positions <= last, tf.maximum(logits, IMPOSSIBLE), 0.0)
-    return logits, None if transitions is None else constrain_transitions(tags, transitions)
+    return tf.where(positions <= last, tf.maximum(logits, IMPOSSIBLE), 0.0)
 
 
 def constrain_transitions(tags: TagSet | None, transitions: tf.Tensor) -> tf.Tensor:
@@ -55,16 +52,21 @@ def crf_pass(logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor, *, r
 
 def mask_pass(logits: tf.Tensor, lengths: tf.Tensor, tags: TagSet, *, reverse: bool = False) -> tf.Tensor:
     """Runs a pass with only the mask, in O(types) a word: a legal transition is between entities or within one."""
-    between = [penalty(tags.allowed_last), penalty(tags.allowed_first)]
-    inside = [penalty(tags.with_prefix("BI")), penalty(~tags.allowed_first)]
-    (leave, enter), (stay_from, stay_to) = (pair[::-1] if reverse else pair for pair in (between, inside))
+    leave = penalty(tags.allowed_last)
+    enter = penalty(tags.allowed_first)
+    stay_from = penalty(tags.with_prefix("BI"))
+    stay_to = penalty(~tags.allowed_first)
+    if reverse:
+        leave, enter = enter, leave
+        stay_from, stay_to = stay_to, stay_from
     type_ids = np.maximum(tags.type_ids, 0)
 
     def propagate(scores: tf.Tensor) -> tf.Tensor:
         between_entities = tf.reduce_logsumexp(scores + leave, axis=1, keepdims=True) + enter
         by_prefix = tf.reshape((scores + stay_from)[:, 1:], [-1, len(tags.prefixes), len(tags.types)])
         within_entity = tf.gather(tf.reduce_logsumexp(by_prefix, axis=1), type_ids, axis=1) + stay_to
-        larger, smaller = tf.maximum(between_entities, within_entity), tf.minimum(between_entities, within_entity)
+        larger = tf.maximum(between_entities, within_entity)
+        smaller = tf.minimum(between_entities, within_entity)
         return larger + tf.math.log(1 + tf.exp(smaller - larger))  # log1p is far slower.
 
     return run_pass(logits, lengths, propagate, reverse=reverse)

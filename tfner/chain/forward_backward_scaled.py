@@ -22,7 +22,7 @@ class Forward(NamedTuple):
 
 
 def forward(logits: tf.Tensor, lengths: tf.Tensor, transitions: tf.Tensor) -> Forward:
-    """Runs the forward algorithm on logits and transitions from `forward_backward.constrain`."""
+    """Runs the forward algorithm on logits and transitions that `forward_backward` has constrained."""
     factors, column_max = _transition_factors(transitions)
     logits += tf.where(tf.range(tf.shape(logits)[1])[:, None] > 0, column_max, 0.0)
     shifts = tf.reduce_max(logits, axis=2, keepdims=True)

@@ -1,1 +1,4 @@
-"""Shared plumbing: errors and messages, files, settings, the process, and the model folder. It needs no TensorFlow."""
+"""Shared plumbing: errors, files, settings, the process, the model folder, and helpers for TensorFlow graphs.
+
+Only `private_apis`, `tracing` and `vectors` import TensorFlow.
+"""

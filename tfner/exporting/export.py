@@ -12,7 +12,6 @@ from tfner.core.files import PathLike
 from tfner.core.messages import UserError, counted, log, warn_ignored
 from tfner.core.model_folder import read_model
 from tfner.core.outputs import check_is_folder_or_new, output_folder
-from tfner.core.private_apis import is_tpu_build
 from tfner.core.scratch import scratch_folder
 from tfner.corpus.records import Record, entity_keys, text_records
 from tfner.exporting import deployment, sample_texts
@@ -62,6 +61,8 @@ def export(
         precision = "auto"
     tagger = open_tagger(files, precision, added_rules)
     tagger.warns_of_unread = False  # The made-up texts have several scripts.
+    from tfner.core.private_apis import is_tpu_build  # It imports TensorFlow.
+
     if xla and is_tpu_build():
         raise UserError("--xla: tensorflow-tpu cannot compile for a CPU. Export with the ordinary build of TensorFlow.")
     if len(tagger.rules.terms):

@@ -3,12 +3,15 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
+
+from tfner.core.files import json_checksum
+from tfner.pretrained.type_names import SavedNamesHead
 
 ACTIVATIONS = ("gelu", "gelu_new", "relu")
 _MIN_POSITIONS = 12  # Room for the smallest window, with its start and end tokens.
@@ -16,7 +19,7 @@ _MIN_POSITIONS = 12  # Room for the smallest window, with its start and end toke
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """A transformer's sizes. `pieces` and `positions` are the numbers of rows in the two embedding tables."""
+    """A transformer's sizes. `pieces` and `positions` count the rows of the subword and the position embeddings."""
 
     pieces: int
     positions: int
@@ -40,25 +43,44 @@ class Architecture:
 
     def _shapes(self, projection: tuple[int, ...] | None) -> dict[str, tuple[int, ...]]:
         """A small ELECTRA has narrower embeddings, and a `projection` that widens them after their norm."""
-        size, inner, width = self.size, self.inner_size, projection[0] if projection else self.size
+        size = self.size
+        inner = self.inner_size
+        width = projection[0] if projection else self.size
         kernels = {"attention": (size, 3 * size), "output": (size, size), "up": (size, inner), "down": (inner, size)}
         shapes: dict[str, tuple[int, ...]] = {"pieces": (self.pieces, width), "positions": (self.positions, width)}
         shapes |= {"norm/scale": (width,), "norm/bias": (width,)}
-        shapes |= {"cases": (self.cases, width)} if self.cases else {}
-        shapes |= {"projection/kernel": (width, size), "projection/bias": (size,)} if projection else {}
-        norms = []
-        for layer in (f"layer_{index}" for index in range(self.layers)):
-            norms += [f"{layer}/attention_norm", f"{layer}/norm"]
+        if self.cases:
+            shapes["cases"] = (self.cases, width)
+        if projection:
+            shapes |= {"projection/kernel": (width, size), "projection/bias": (size,)}
+        for index in range(self.layers):
+            shapes |= {f"layer_{index}/{norm}/{role}": (size,) for norm in _NORMS for role in ("scale", "bias")}
             for part, shape in kernels.items():
-                shapes |= {f"{layer}/{part}/kernel": shape, f"{layer}/{part}/bias": shape[1:]}
-        return shapes | {f"{norm}/{role}": (size,) for norm in norms for role in ("scale", "bias")}
+                shapes |= {f"layer_{index}/{part}/kernel": shape, f"layer_{index}/{part}/bias": shape[1:]}
+        return shapes
+
+
+class Pretrained(NamedTuple):
+    """A transformer to start from."""
+
+    name: str  # Its name on the hub, or its folder's last name and a slash.
+    architecture: Architecture
+    vocabulary: dict[str, Any]  # What a `SubwordFeaturizer` is made from.
+    read_weights: Callable[[], dict[str, np.ndarray]]  # Reads from disk each time, so that no copy stays in memory.
+    checksum: str  # Of the weights' files.
+    names_head: SavedNamesHead | None = None  # If it was pre-trained with the names of types.
+
+    @property
+    def checksums(self) -> dict[str, Any]:
+        return {"encoder": json_checksum([self.checksum, vars(self.architecture), self.vocabulary])}
 
 
 class Family(NamedTuple):
     weight_prefix: str  # What a checkpoint with a task head puts before the names of the encoder's weights.
     positions_follow_padding: bool = False  # Whether position ids start after the padding id, and not at 0.
     has_segments: bool = True  # Whether it has embeddings for the token types.
-    config_names: Mapping[str, str] = {}  # Its names for the settings that BERT's configuration names otherwise.
+    inner_size_setting: str = "intermediate_size"  # This and the next are names in its configuration.
+    activation_setting: str = "hidden_act"
     weight_names: Mapping[str, str] = {}  # Parts of its weights' names, each with what BERT has in that place.
 
 
@@ -68,7 +90,8 @@ FAMILIES = {  # By the `model_type` in config.json.
     "distilbert": Family(
         "distilbert",
         has_segments=False,
-        config_names={"intermediate_size": "hidden_dim", "hidden_act": "activation"},
+        inner_size_setting="hidden_dim",
+        activation_setting="activation",
         weight_names={
             "transformer.layer": "encoder.layer",
             "q_lin": "self.query",
@@ -85,23 +108,23 @@ FAMILIES = {  # By the `model_type` in config.json.
     "roberta": Family("roberta", positions_follow_padding=True),
     "xlm-roberta": Family("roberta", positions_follow_padding=True),
 }
-SINGLE_FILE, INDEX = "model.safetensors", "model.safetensors.index.json"
+SINGLE_FILE = "model.safetensors"
+INDEX = "model.safetensors.index.json"
 _DENSE = {"output": "attention.output.dense", "up": "intermediate.dense", "down": "output.dense"}
 _NORMS = {"attention_norm": "attention.output.LayerNorm", "norm": "output.LayerNorm"}
 
 
 def architecture_of(config: Any) -> Architecture:
     """Returns the sizes in a transformers configuration."""
-    names = FAMILIES[config.model_type].config_names
-    inner_size, activation = (getattr(config, names.get(name, name)) for name in ("intermediate_size", "hidden_act"))
+    family = FAMILIES[config.model_type]
     return Architecture(
         pieces=config.vocab_size,
         positions=config.max_position_embeddings - _first_position(config),
         size=config.hidden_size,
-        inner_size=inner_size,
+        inner_size=getattr(config, family.inner_size_setting),
         layers=config.num_hidden_layers,
         heads=config.num_attention_heads,
-        activation=activation,
+        activation=getattr(config, family.activation_setting),
         epsilon=getattr(config, "layer_norm_eps", 1e-12),  # DistilBERT has no such setting.
     )
 
@@ -143,7 +166,8 @@ def read_weights(folder: Path, config: Any) -> tuple[dict[str, np.ndarray], dict
         weights["projection/kernel"] = take("embeddings_project.weight")
         weights["projection/bias"] = take("embeddings_project.bias")
     for index in range(config.num_hidden_layers):
-        ours, theirs = f"layer_{index}", f"encoder.layer.{index}"
+        ours = f"layer_{index}"
+        theirs = f"encoder.layer.{index}"
         for role, name in (("kernel", "weight"), ("bias", "bias")):
             parts = [take(f"{theirs}.attention.self.{part}.{name}") for part in ("query", "key", "value")]
             weights[f"{ours}/attention/{role}"] = np.concatenate(parts, axis=-1)

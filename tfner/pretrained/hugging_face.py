@@ -17,19 +17,23 @@ from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
 if TYPE_CHECKING:
     import tokenizers
 
-_TOKENIZER_FILES = ["token*.json", "special_tokens_map.json", "added_tokens.json"]
-_VOCABULARY_FILES = ["vocab.*", "merges.txt", "sentencepiece*"]
-_WEIGHT_FILES = [bert_family.SINGLE_FILE, bert_family.INDEX, "model-*.safetensors"]
+_MODEL_FILES = [
+    "token*.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "sentencepiece*",
+    bert_family.SINGLE_FILE,
+    bert_family.INDEX,
+    "model-*.safetensors",
+]
 
 
 class Checkpoint(NamedTuple):
-    """A model whose encoder tfner can run. The first five fields are those of `source.Pretrained`."""
+    """A model whose encoder tfner can run."""
 
-    name: str
-    architecture: bert_family.Architecture
-    vocabulary: dict[str, Any]
-    read_weights: Callable[[], dict[str, np.ndarray]]
-    checksum: str
+    encoder: bert_family.Pretrained
     tokenizer: "tokenizers.Tokenizer"
     config: Any  # As transformers reads it.
     other_weights: dict[str, np.ndarray]  # Those that are not the encoder's, such as a task head's.
@@ -43,33 +47,41 @@ def open_checkpoint(name: str, flag: str, check_config: Callable[[Any], object] 
     if path.is_dir():
         advice = "Copy the whole model again, with its config.json, tokenizer and safetensors."
         with _explaining_errors(flag, path, advice):
-            check_config(config := _read_config(path, name, flag))
+            config = _read_config(path, name, flag)
+            check_config(config)
             return _read(path, f"{path.resolve().name}/", config, flag)
 
     repository, _, revision = name.partition("@")
     path = hub.download(repository, ["config.json"], revision or None, flag)
     with _explaining_errors(flag, name, _download_advice(path)):
-        check_config(config := _read_config(path, name, flag))
-        hub.download(repository, [*_TOKENIZER_FILES, *_VOCABULARY_FILES, *_WEIGHT_FILES], path.name, flag)
+        config = _read_config(path, name, flag)
+        check_config(config)
+        hub.download(repository, _MODEL_FILES, path.name, flag)
         return _read(path, name, config, flag)
 
 
-def open_pinned(base: Base) -> Checkpoint:
-    """Opens an exact revision of an encoder on the hub, and verifies its files. It has no `other_weights`."""
-    path, flag = hub.download(base.name, list(base.checksums), base.revision), "--encoder"
+def open_base(base: Base) -> bert_family.Pretrained:
+    """Opens an exact revision of an encoder on the hub, and verifies its files."""
+    path = hub.download(base.name, list(base.checksums), base.revision)
+    flag = "--encoder"
     with _explaining_errors(flag, base.name, _download_advice(path)):
         for name, expected in base.checksums.items():
             if checksum(path / name, len(expected)) != expected:
                 raise ValueError(f"{name} does not match its checksum")
         digest = base.checksums[bert_family.SINGLE_FILE][:16]
-        return _read(path, base.name, _read_config(path, base.name, flag), flag, digest)
+        return _read(path, base.name, _read_config(path, base.name, flag), flag, digest).encoder
 
 
 def _read_config(path: Path, name: str, flag: str) -> Any:
     """Refuses an architecture that tfner cannot run, and only then lets transformers read the configuration."""
     config = json.loads((path / "config.json").read_bytes())
-    kind, positions = config.get("model_type"), config.get("position_embedding_type", "absolute")
-    detail = " as a decoder" if config.get("is_decoder") else f" with {positions} positions" * (positions != "absolute")
+    kind = config.get("model_type")
+    positions = config.get("position_embedding_type", "absolute")
+    detail = ""
+    if config.get("is_decoder"):
+        detail = " as a decoder"
+    elif positions != "absolute":
+        detail = f" with {positions} positions"
     if kind not in bert_family.FAMILIES or detail:
         raise UserError(
             f"{flag}: {quoted(name)} has the architecture {quoted(kind)}{detail}. tfner runs only "
@@ -97,19 +109,19 @@ def _read(path: Path, name: str, config: Any, flag: str, digest: str | None = No
     with _explaining_errors(flag, f"the tokenizer of {name}", advice):
         tokenizer = open_tokenizer(path)
         vocabulary = describe_tokenizer(tokenizer, flag)
-    architecture, pieces = bert_family.architecture_of(config), tokenizer.get_vocab_size(with_added_tokens=False)
-    if pieces > architecture.pieces:
-        raise ValueError(f"its tokenizer has {pieces:,} pieces, and its weights {architecture.pieces:,}")
+    architecture = bert_family.architecture_of(config)
+    subwords = tokenizer.get_vocab_size(with_added_tokens=False)
+    if subwords > architecture.pieces:
+        raise ValueError(f"its tokenizer has {subwords:,} subwords, and its weights {architecture.pieces:,}")
     others: dict[str, np.ndarray] = {}
     if digest is None:
         weights, others = bert_family.read_weights(path, config)
         architecture.check(weights)
         digest = "".join(map(checksum, files))
-
-    def read_weights() -> dict[str, np.ndarray]:
-        return bert_family.read_weights(path, config)[0]
-
-    return Checkpoint(name, architecture, vocabulary, read_weights, digest, tokenizer, config, others)
+    encoder = bert_family.Pretrained(
+        name, architecture, vocabulary, lambda: bert_family.read_weights(path, config)[0], digest
+    )
+    return Checkpoint(encoder, tokenizer, config, others)
 
 
 def _download_advice(path: Path) -> str:

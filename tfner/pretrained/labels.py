@@ -15,7 +15,7 @@ _FORMS = (  # B-PER or B, and PER-B.
 _SYNONYMS = str.maketrans("LUM", "ESI")  # The prefixes of BILOU and BMES, as IOBES has them.
 _OUTSIDE = re.compile(r"[Oo0]|(?i:outside)")
 _UNNAMED = re.compile(r"LABEL_\d+")  # What transformers saves if it was given no names.
-_FOR_PIECES = re.compile(r"(?i)\[(?:CLS|SEP|PAD)\]|</?s>|<pad>|PAD|-100")  # No word has such a label.
+_FOR_SUBWORDS = re.compile(r"(?i)\[(?:CLS|SEP|PAD)\]|</?s>|<pad>|PAD|-100")  # No word has such a label.
 # For each prefix of IOBES, those that do its job in a scheme that lacks it, such as BIOS or IOE.
 _STAND_INS = {"B": "BI", "I": "I", "E": "EI", "S": "SBE"}
 _ADVICE = "Name the outputs in order, as in --source_labels=O,B-PER,I-PER."
@@ -51,20 +51,24 @@ def read_labels(names: Sequence[str], flag: str) -> Labels:
     if unused := [name for output, name in enumerate(names) if output not in tags]:
         log.info(f"{flag}: these labels mark no word, and are left out: {listed(unused)}.")
 
-    types, prefixes = sorted({tag[2:] for tag in found} - {""}), {tag[0] for tag in found}
-    scheme = "iobes" if prefixes & set("ES") else "bio" if "B" in prefixes else "io"
-    for prefix in _STAND_INS.keys() - prefixes if scheme == "iobes" else ():
-        other = next((each for each in _STAND_INS[prefix] if each in prefixes), prefix)
-        found |= {prefix + tag[1:]: found[tag] for tag in tags.values() if tag[0] == other}
+    types = sorted({tag[2:] for tag in found} - {""})
+    prefixes = {tag[0] for tag in found}
+    if prefixes & set("ES"):
+        scheme = "iobes"
+        for prefix in _STAND_INS.keys() - prefixes:
+            other = next((each for each in _STAND_INS[prefix] if each in prefixes), prefix)
+            found |= {prefix + tag[1:]: found[tag] for tag in tags.values() if tag[0] == other}
+    else:
+        scheme = "bio" if "B" in prefixes else "io"
     return Labels(scheme, types, dict(sorted(found.items(), key=lambda item: "OBIES".index(item[0][0]))))
 
 
 def _as_tags(names: Sequence[str], flag: str) -> dict[int, str]:
-    """Returns each output's tag as IOBES spells it, except for the outputs that mark special pieces."""
+    """Returns each output's tag as IOBES spells it, except for the outputs that mark special subwords."""
     outside = {output: OUTSIDE for output, name in enumerate(names) if _OUTSIDE.fullmatch(name)}
-    others = {n: name for n, name in enumerate(names) if n not in outside and not _FOR_PIECES.fullmatch(name)}
+    others = {n: name for n, name in enumerate(names) if n not in outside and not _FOR_SUBWORDS.fullmatch(name)}
     for form in _FORMS:
-        # X is the label of a word's later pieces, in models that follow the BERT paper.
+        # X is the label of a word's later subwords, in models that follow the BERT paper.
         matches = {output: form.fullmatch(name) for output, name in others.items() if name != "X"}
         parts = {
             output: (match["prefix"].upper().translate(_SYNONYMS), match["type"] or UNTYPED)

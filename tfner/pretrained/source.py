@@ -1,18 +1,16 @@
 """Opens the transformer that `--encoder` names: on the hub, in a Hugging Face folder, or in one of tfner's."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfner.core import model_folder
-from tfner.core.files import checksum, expand_home, json_checksum
+from tfner.core.files import checksum, expand_home
 from tfner.core.messages import UserError, listed, log, quoted
-from tfner.pretrained import hugging_face
-from tfner.pretrained.bert_family import Architecture
-from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, Base, adapter_file, add_adapter, read_adapter
+from tfner.pretrained.bert_family import Architecture, Pretrained
+from tfner.pretrained.hugging_face import open_base, open_checkpoint
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file, add_adapter, read_adapter
 from tfner.pretrained.quantisation import is_quantised, without_scales
 from tfner.pretrained.type_names import PREFIX, SavedNamesHead
 
@@ -21,26 +19,11 @@ ROBERTA = PACKAGED[DEFAULT_ENCODER].name
 _CASES = 4  # As `word_cases` tells apart.
 
 
-class Pretrained(NamedTuple):
-    """A transformer to start from."""
-
-    name: str  # Its name on the hub, or its folder's last name and a slash.
-    architecture: Architecture
-    vocabulary: dict[str, Any]  # What a `SubwordFeaturizer` is made from.
-    read_weights: Callable[[], dict[str, np.ndarray]]  # Reads from disk each time, so that no copy stays in memory.
-    checksum: str  # Of the weights' files.
-    names_head: SavedNamesHead | None = None  # If it was pre-trained with the names of types.
-
-    @property
-    def checksums(self) -> dict[str, Any]:
-        return {"encoder": json_checksum([self.checksum, vars(self.architecture), self.vocabulary])}
-
-
 def is_packaged(name: str) -> bool:
     """Returns whether a name means a packaged encoder. A model's folder of that name wins, except over `default`."""
-    if name not in PACKAGED or name == DEFAULT_ENCODER:
-        return name == DEFAULT_ENCODER
-    return not (model_folder.holds_model(Path(name)) or Path(name, "config.json").is_file())
+    if name == DEFAULT_ENCODER:
+        return True
+    return name in PACKAGED and not (model_folder.holds_model(Path(name)) or Path(name, "config.json").is_file())
 
 
 def open_pretrained(name: str) -> Pretrained:
@@ -52,19 +35,15 @@ def open_pretrained(name: str) -> Pretrained:
     path = expand_home(name)
     if model_folder.holds_model(path) or (path / model_folder.UNFINISHED).is_dir():
         return _from_model_folder(path)
-    return from_checkpoint(hugging_face.open_checkpoint(name, "--encoder"))
+    return open_checkpoint(name, "--encoder").encoder
 
 
 def read_saved_transformer(files: model_folder.ModelFiles) -> tuple[Architecture, dict[str, np.ndarray]]:
     """Returns the sizes and the weights of the transformer in a model folder."""
-    architecture, weights = Architecture(**files.manifest["transformer"]), files.weights_of("encoder")
+    architecture = Architecture(**files.manifest["transformer"])
+    weights = files.weights_of("encoder")
     architecture.check(without_scales(weights))
     return architecture, weights
-
-
-def open_base(base: Base) -> Pretrained:
-    """Opens an exact revision of a model on the hub, and verifies its files."""
-    return from_checkpoint(hugging_face.open_pinned(base))
 
 
 def open_name_encoder(name: str) -> Pretrained:
@@ -92,7 +71,8 @@ def reading_any_case(source: Pretrained) -> Pretrained:
 
 
 def _open_packaged(name: str) -> Pretrained:
-    base, file = reading_any_case(open_base(PACKAGED[name])), adapter_file(name)
+    base = reading_any_case(open_base(PACKAGED[name]))
+    file = adapter_file(name)
     return base._replace(
         name=name,
         read_weights=lambda: add_adapter(base.read_weights(), read_adapter(file)),
@@ -129,11 +109,4 @@ def _from_model_folder(path: Path) -> Pretrained:
         lambda: read_saved_transformer(model_folder.read_model(path, "--encoder"))[1],
         saved.manifest["files"]["weights"],
         SavedNamesHead.among(saved.weights, name_encoder) if name_encoder else None,
-    )
-
-
-def from_checkpoint(checkpoint: hugging_face.Checkpoint) -> Pretrained:
-    """Returns the encoder in a Hugging Face model."""
-    return Pretrained(
-        checkpoint.name, checkpoint.architecture, checkpoint.vocabulary, checkpoint.read_weights, checkpoint.checksum
     )

@@ -48,10 +48,10 @@ def open_tokenizer(path: Path) -> "tokenizers.Tokenizer":
             raise ValueError(f"do_lower_case is {lowercase} in {config.name}, and {file.name} says the opposite")
         return tokenizer
     tokenizer = transformers.AutoTokenizer.from_pretrained(path, trust_remote_code=False).backend_tokenizer
-    pieces = tokenizer.get_vocab(with_added_tokens=False)
-    if len(pieces) <= len(tokenizer.get_added_tokens_decoder()):  # What transformers makes when it finds no file.
+    subwords = tokenizer.get_vocab(with_added_tokens=False)
+    if len(subwords) <= len(tokenizer.get_added_tokens_decoder()):  # What transformers makes when it finds no file.
         raise ValueError("its files are missing")
-    if lowercase is None and _lowercases(tokenizer) and 20 * sum(map(str.istitle, pieces)) > len(pieces):
+    if lowercase is None and _lowercases(tokenizer) and 20 * sum(map(str.istitle, subwords)) > len(subwords):
         raise ValueError(f'its vocabulary has capitals, but no {config.name} says "do_lower_case": false')
     return tokenizer
 
@@ -59,7 +59,8 @@ def open_tokenizer(path: Path) -> "tokenizers.Tokenizer":
 def describe_tokenizer(tokenizer: "tokenizers.Tokenizer", flag: str) -> dict[str, Any]:
     """Returns the tokenizer's kind, settings and special ids. Raises `ValueError` if graph ops cannot reproduce it."""
     file = json.loads(tokenizer.to_str())
-    model, token_ids = file["model"], _special_ids(tokenizer, file["model"])
+    model = file["model"]
+    token_ids = _special_ids(tokenizer, file["model"])
     every_step = [step for part in ("normalizer", "pre_tokenizer") for step in _steps(file[part])]
     normalisers = list(itertools.takewhile(_NORMALISERS.__contains__, (step["type"] for step in every_step)))
     steps = {step["type"]: step for step in every_step[len(normalisers) :] if not _only_tidies_spaces(step, model)}
@@ -68,17 +69,23 @@ def describe_tokenizer(tokenizer: "tokenizers.Tokenizer", flag: str) -> dict[str
             if step[name] not in supported:
                 raise ValueError(f"its {step['type']} has {name}={step[name]!r}, which tfner cannot run")
     if model["type"] == "BPE" and set(steps) == {"ByteLevel"}:
-        kind, settings = "bpe", _byte_pairs(model, token_ids["unknown"])
+        kind = "bpe"
+        settings = _byte_pairs(model, token_ids["unknown"])
     elif model["type"] == "WordPiece" and set(steps) == {"BertNormalizer", "BertPreTokenizer"}:
-        kind, settings = "wordpiece", _word_pieces(model, steps["BertNormalizer"])
+        kind = "wordpiece"
+        settings = _word_pieces(model, steps["BertNormalizer"])
     elif model["type"] == "Unigram" and set(steps) - {"Precompiled", "WhitespaceSplit"} == {"Metaspace"}:
         special = {token["id"] for token in file["added_tokens"] if token["special"]}.union(token_ids.values())
-        kind, settings = "sentencepiece", _sentence_pieces(model, steps, special)
+        kind = "sentencepiece"
+        settings = _sentence_pieces(model, steps, special)
     else:
         raise ValueError(f"it is {' + '.join([*normalisers, *steps, model['type']])}, which tfner cannot run")
     if added := [token for token in file["added_tokens"] if not token["special"]]:
         log.warning(f"{flag}: the tokenizer has {counted(len(added), 'added token')}, which tfner splits as text.")
-    return {"kind": kind, "settings": settings, **token_ids} | ({"normalisers": normalisers} if normalisers else {})
+    vocabulary = {"kind": kind, "settings": settings, **token_ids}
+    if normalisers:
+        vocabulary["normalisers"] = normalisers
+    return vocabulary
 
 
 def _lowercases(tokenizer: "tokenizers.Tokenizer") -> bool:
@@ -115,7 +122,8 @@ def _steps(step: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
 
 def _byte_pairs(model: dict[str, Any], unknown: int) -> dict[str, Any]:
     """Returns the settings of `BytePairs`. The vocabulary writes unprintable bytes as characters from U+0100 on."""
-    ids, substitutes = model["vocab"], iter(range(0x100, 0x200))
+    ids = model["vocab"]
+    substitutes = iter(range(0x100, 0x200))
     characters = [chr(byte if byte in _PRINTABLE_BYTES else next(substitutes)) for byte in range(256)]
     return {
         "byte_ids": [ids.get(character, unknown) for character in characters],

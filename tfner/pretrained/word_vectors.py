@@ -27,12 +27,14 @@ class VectorFiles:
     """The files of --vectors. They are read at once, so that a bad file is reported before TensorFlow starts."""
 
     def __init__(self, names: Sequence[str], limit: int, wanted: Container[str]) -> None:
-        self._paths, self._limit, self._wanted = list(map(expand_home, names)), limit, wanted
+        self._paths = list(map(expand_home, names))
+        self._limit = limit
+        self._wanted = wanted
         self._unused = {path: read_vectors(path, limit, wanted) for path in self._paths}
         sums = [
             checksum(path) if path.is_file() else zlib.crc32(self._unused[path].matrix.data) for path in self._paths
         ]
-        self.checksums: dict[str, Any] = {"vectors": sums}
+        self.checksums = {"vectors": sums}
 
     def take(self) -> list[Vectors]:
         """Hands the vectors over, and forgets those that can be read again, as they may be larger than a model."""
@@ -86,7 +88,8 @@ def _text_rows(file: io.BufferedIOBase, path: Path) -> Iterator[tuple[int, bytes
             continue
         size = size or len(fields) - 1
         # A few published words hold spaces. A number in such a word is a row of another size.
-        word, values = fields[: len(fields) - size], fields[len(fields) - size :]
+        word = fields[: len(fields) - size]
+        values = fields[len(fields) - size :]
         if not size or len(fields) <= size or (len(word) > 1 and _DECIMAL.fullmatch(word[-1])):
             raise UserError(
                 f"{path}:{number}: {quoted(line.decode(errors='replace').strip())} is not a word and "

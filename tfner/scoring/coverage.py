@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfner.corpus.highlight import segments
 from tfner.corpus.records import Entity, Record
 
 
@@ -17,8 +18,9 @@ class Coverage(NamedTuple):
 
     def covered(self, label: str | None = None) -> float:
         """Returns the share of the gold entities that are hidden, of one type or of all. With none it is 0."""
-        hidden, gold = (counts.total() if label is None else counts[label] for counts in (self.hidden, self.gold))
-        return hidden / max(gold, 1)
+        if label is None:
+            return self.hidden.total() / max(self.gold.total(), 1)
+        return self.hidden[label] / max(self.gold[label], 1)
 
 
 def measure_coverage(gold: Sequence[Record], predicted: Sequence[Sequence[Entity]]) -> Coverage:
@@ -27,7 +29,8 @@ def measure_coverage(gold: Sequence[Record], predicted: Sequence[Sequence[Entity
     hidden: Counter[str] = Counter()
     others = others_left = 0
     for record, found in zip(gold, predicted, strict=True):
-        truth, left = record.entities or (), _blanked(record.text, found)
+        truth = record.entities or ()
+        left = _blanked(record.text, found)
         entities.update(entity.label for entity in truth)
         hidden.update(entity.label for entity in truth if not _count_letters(left[entity.start : entity.end]))
         others += _count_letters(_blanked(record.text, truth))
@@ -43,11 +46,7 @@ def share_hidden(tagged: Sequence[Record]) -> float:
 
 def _blanked(text: str, entities: Sequence[Entity]) -> str:
     """Returns the text with spaces in place of the entities, which are sorted and do not overlap."""
-    parts, done = [], 0
-    for entity in entities:
-        parts += [text[done : entity.start], " " * (entity.end - entity.start)]
-        done = entity.end
-    return "".join(parts) + text[done:]
+    return "".join(" " * len(part) if entity else part for part, entity in segments(text, entities))
 
 
 def _count_letters(text: str) -> int:

@@ -30,12 +30,14 @@ def match(gold: Sequence[Entity], predicted: Sequence[Entity]) -> list[Match]:
         return first.label != second.label, max(first.start, second.start) - min(first.end, second.end)
 
     matches = []
-    unpaired_gold, unpaired_predicted = ({entity.start: entity for entity in side} for side in (gold, predicted))
+    unpaired_gold = {entity.start: entity for entity in gold}
+    unpaired_predicted = {entity.start: entity for entity in predicted}
     for truth, guess in sorted(_overlapping(gold, predicted), key=rank):
         if truth.start in unpaired_gold and guess.start in unpaired_predicted:
             del unpaired_gold[truth.start], unpaired_predicted[guess.start]
-            is_exact = (truth.start, truth.end) == (guess.start, guess.end)
-            kind = "wrong_type" if truth.label != guess.label else RIGHT if is_exact else "wrong_boundary"
+            kind = RIGHT if (truth.start, truth.end) == (guess.start, guess.end) else "wrong_boundary"
+            if truth.label != guess.label:
+                kind = "wrong_type"
             matches.append(Match(kind, truth, guess))
     matches += [Match("missed", truth, None) for truth in unpaired_gold.values()]
     return matches + [Match("spurious", None, guess) for guess in unpaired_predicted.values()]
@@ -72,7 +74,11 @@ def _overlapping(gold: Sequence[Entity], predicted: Sequence[Entity]) -> Iterato
     """Yields the overlapping pairs. One pass is enough, as each side is sorted and has no overlap within itself."""
     left = right = 0
     while left < len(gold) and right < len(predicted):
-        truth, guess = gold[left], predicted[right]
+        truth = gold[left]
+        guess = predicted[right]
         if truth.start < guess.end and guess.start < truth.end:
             yield truth, guess
-        left, right = (left + 1, right) if truth.end <= guess.end else (left, right + 1)
+        if truth.end <= guess.end:
+            left += 1
+        else:
+            right += 1

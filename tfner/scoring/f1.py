@@ -94,13 +94,15 @@ def score(gold: Sequence[Record], predicted: Sequence[Record]) -> Scores:
 def drop_unmatched_predictions(gold: Sequence[Record], predicted: list[Record]) -> list[Record]:
     """Drops the predictions for texts that the gold reader skipped or merged, if the rest then line up with `gold`."""
     remaining = iter(predicted)
-    kept = [guess for truth in gold if (guess := next((each for each in remaining if each.text == truth.text), None))]
+    matching = (next((guess for guess in remaining if guess.text == truth.text), None) for truth in gold)
+    kept = list(filter(None, matching))
     return kept if len(kept) == len(gold) else predicted
 
 
 def evaluate_predictions(gold: Sequence[Record], predicted: Sequence[Record]) -> Evaluation:
     """Checks both sides' entities and that their texts agree, and pairs each labelled record with its prediction."""
-    gold, predicted = clean_spans(gold, "The gold data"), clean_spans(predicted, "The predictions")
+    gold = clean_spans(gold, "The gold data")
+    predicted = clean_spans(predicted, "The predictions")
     for truth, guess in zip(gold, predicted, strict=False):
         if truth.text != guess.text:
             raise UserError(

@@ -19,8 +19,10 @@ _MAX_CONFUSION_TYPES = 40
 
 def render_report(evaluation: Evaluation, title: str) -> str:
     """Returns the page."""
-    scores, matches = evaluation.scores, evaluation.matches
-    types, marker = sorted(scores.types, key=lambda name: (-scores.types[name].support, name)), Marker()
+    scores = evaluation.scores
+    matches = evaluation.matches
+    types = sorted(scores.types, key=lambda name: (-scores.types[name].support, name))
+    marker = Marker()
     groups = [[match for index in group for match in matches[index]] for group in duplicate_groups(evaluation.gold)]
     all_matches = [match for text_matches in matches for match in text_matches]
     type_ids = {name: number for number, name in enumerate(types)}
@@ -42,14 +44,14 @@ def render_report(evaluation: Evaluation, title: str) -> str:
 
 def _confusion(matches: Sequence[Match], types: Sequence[str]) -> dict[str, Any]:
     """Counts matches by gold and predicted type (None for no entity), and picks the types with the most errors."""
-    label_pairs = ((gold and gold.label, predicted and predicted.label) for _, gold, predicted in matches)
-    counts: Counter[Any] = Counter(label_pairs)
+    counts: Counter[Any] = Counter((gold and gold.label, found and found.label) for _, gold, found in matches)
+    wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
     mistakes: Counter[str | None] = Counter()
-    for pair, count in counts.items():
-        mistakes.update(dict.fromkeys(pair, count if pair[0] != pair[1] else 0))
-    worst_types = set(sorted(types, key=lambda name: -mistakes[name])[:_MAX_CONFUSION_TYPES])
-    worst = max((count for pair, count in counts.items() if pair[0] != pair[1]), default=1)
-    return {"confusion": counts, "confused": [*filter(worst_types.__contains__, types), None], "worst": worst}
+    for pair, count in wrong.items():
+        mistakes.update(dict.fromkeys(pair, count))
+    worst_types = sorted(types, key=lambda name: -mistakes[name])[:_MAX_CONFUSION_TYPES]
+    confused = [name for name in types if name in worst_types]
+    return {"confusion": counts, "confused": [*confused, None], "worst": max(wrong.values(), default=1)}
 
 
 def _text_row(record: Record, matches: Sequence[Match], type_ids: dict[str, int]) -> list:
@@ -66,4 +68,5 @@ def _text_row(record: Record, matches: Sequence[Match], type_ids: dict[str, int]
 
     place = Path(record.where).name + ("" if record.id is None else f" · {record.id}")
     gold = side([(truth, kind, guess) for kind, truth, guess in matches if truth])
-    return [escape_controls(place), gold, side([(guess, kind, truth) for kind, truth, guess in matches if guess])]
+    predicted = side([(guess, kind, truth) for kind, truth, guess in matches if guess])
+    return [escape_controls(place), gold, predicted]

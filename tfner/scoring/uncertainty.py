@@ -25,7 +25,8 @@ def intervals(groups: Sequence[Sequence[Match]], types: Sequence[str]) -> np.nda
     ]
     rows, columns = np.array(cells, int).reshape(-1, 2).T
     counts = scipy.sparse.csr_array((np.ones(len(cells)), (columns, rows)), (3 * len(types), len(groups)))
-    random, size = np.random.default_rng(0), len(groups)
+    random = np.random.default_rng(0)
+    size = len(groups)
     sums = np.stack([counts @ np.bincount(random.integers(size, size=size), minlength=size) for _ in range(_RESAMPLES)])
     sums = sums.reshape(_RESAMPLES, len(types), 3)
     right, predicted, gold = np.concatenate([sums, sums.sum(axis=1, keepdims=True)], axis=1).T  # [types + 1, resamples]

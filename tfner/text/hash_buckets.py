@@ -12,6 +12,8 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from tfner.text.strings import fingerprints
+
 _MIN_BUCKETS_PER_WORD = 32  # With this many, at most 3% of the training words share their row with another.
 _MIN_BUCKETS = 4096
 _CHARACTER_BUCKETS = 0x20000  # Unicode's first two planes. The rare characters above them share their buckets.
@@ -41,7 +43,7 @@ class HashBuckets:
     def for_words(cls, counts: Mapping[str, int], random: np.random.Generator) -> "HashBuckets":
         """Creates buckets for these training words. Anyone who can repeat the draws of `random` can find the decoys."""
         size = max(_MIN_BUCKETS, 1 << (_MIN_BUCKETS_PER_WORD * len(counts)).bit_length())
-        keys = word_keys(tf.constant(list(counts), tf.string)).numpy()
+        keys = fingerprints(tf.constant(list(counts), tf.string)).numpy()
         bucket_counts = np.bincount(keys % size, list(counts.values()), size).astype(np.int32)
         return cls(_draw_rows(keys, np.zeros(size), random), bucket_counts)
 
@@ -64,15 +66,11 @@ class HashBuckets:
         return np.bincount(self.rows, self.counts)
 
 
-def word_keys(forms: tf.Tensor) -> tf.Tensor:
-    """Returns int64[words]: each word's FarmHash fingerprint, which is the same on every machine."""
-    return tf.strings.to_hash_bucket_fast(forms, 2**62)
-
-
 def _draw_rows(keys: np.ndarray, kinds: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Returns each bucket's row. A decoy gets a row of the same kind, and all kinds without a key share one more."""
     used = np.unique(keys % len(kinds))
-    rows, shuffled = np.full(len(kinds), len(used), np.int32), random.permutation(len(used))
+    rows = np.full(len(kinds), len(used), np.int32)
+    shuffled = random.permutation(len(used))
     for kind in np.unique(kinds[used]):
         rows[kinds == kind] = random.choice(shuffled[kinds[used] == kind], np.sum(kinds == kind))
     rows[used] = shuffled

@@ -1,4 +1,4 @@
-"""Hugging Face's tokenizers in graph ops. A splitter maps string[words] to piece ids, int[words, (pieces)]."""
+"""Hugging Face's tokenizers in graph ops. A splitter maps string[words] to subword ids, int[words, (subwords)]."""
 
 import base64
 import dataclasses
@@ -11,10 +11,9 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfner.core.vectors import following, indices_of, previous, repeated_ids
-from tfner.text.strings import split_at
+from tfner.text.strings import characters, split_at
 from tfner.text.unicode import normalise
 
-_UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _SPACE = r"\t-\r \x85\xa0\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 # GPT-2's pattern without its look-ahead, which RE2 lacks and which matters only in a run of white space.
 _CHUNK = rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+| ?[^{_SPACE}\p{{L}}\p{{N}}]+|[{_SPACE}]+"
@@ -28,7 +27,7 @@ _IDEOGRAPHS = (
 class BytePairs:
     """RoBERTa's byte-level byte-pair encoding. Each word is split as if a space came before it.
 
-    `byte_ids` has the ids of the 256 bytes. `merges` has the ids of (left, right, merged) pieces, in order of priority.
+    `byte_ids` has the ids of the 256 bytes. `merges` has the ids of (left, right, merged) subwords, by priority.
     """
 
     def __init__(self, byte_ids: Sequence[int], merges: Sequence[Sequence[int]]) -> None:
@@ -36,22 +35,22 @@ class BytePairs:
         pairs, ranks = np.unique(np.append(left << 32 | right, -1), return_index=True)  # A table cannot be empty.
         self._no_merge = len(merged)
         self.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(pairs, ranks), self._no_merge)
-        self._byte_ids, self._merged = tf.constant(byte_ids, tf.int64), tf.constant(np.append(merged, 0))
+        self._byte_ids = tf.constant(byte_ids, tf.int64)
+        self._merged = tf.constant(np.append(merged, 0))
 
     def __call__(self, words: tf.Tensor) -> tf.RaggedTensor:
         spaced = " " + words
         chunks = split_at(spaced, _CHUNK)
-        sizes = tf.strings.length(chunks.values)
         data = tf.io.decode_raw(tf.strings.reduce_join(spaced), tf.uint8)
         ids = tf.gather(self._byte_ids, tf.cast(data, tf.int32))
-        chunk_ids = repeated_ids(sizes)
+        chunk_ids = repeated_ids(tf.strings.length(chunks.values))
         shapes = (tf.TensorShape([None]), tf.TensorShape([None]), tf.TensorShape([]))
         ids, chunk_ids, _ = tf.while_loop(lambda _, __, merged: merged, self._merge, (ids, chunk_ids, True), shapes)
         splits = tf.searchsorted(chunk_ids, tf.cast(chunks.row_splits, tf.int32))
         return tf.RaggedTensor.from_row_splits(ids, splits, validate=False)
 
     def _merge(self, ids: tf.Tensor, chunk_ids: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Applies each chunk's highest-priority merge wherever it occurs. `chunk_ids` holds the chunk of each piece."""
+        """Applies each chunk's highest-priority merge wherever it occurs. `chunk_ids` has each subword's chunk."""
         positions = tf.range(tf.size(ids))
         ranks = self.table.lookup(ids * 2**32 + following(ids, 0))
         has_next = tf.equal(chunk_ids, following(chunk_ids, -1))
@@ -98,8 +97,8 @@ class WordPieces:
         if self.lowercase:
             words = _lower_by_letter(words)
         parts = tf.strings.split(replace(words, f"[{_PUNCTUATION}]", r" \0 "))
-        is_too_long = tf.strings.length(parts.values, "UTF8_CHAR") > self.max_input_chars_per_word
-        parts = parts.with_values(tf.where(is_too_long, " ", parts.values))  # A space becomes the unknown piece.
+        is_too_long = characters(parts.values) > self.max_input_chars_per_word
+        parts = parts.with_values(tf.where(is_too_long, " ", parts.values))  # A space becomes the unknown subword.
         return self._tokenizer.tokenize(parts).merge_dims(1, 2)
 
 
@@ -118,7 +117,7 @@ def _lower_by_letter(words: tf.Tensor) -> tf.Tensor:
 
 SPLITTERS: dict[str, Any] = {"bpe": BytePairs, "wordpiece": WordPieces, "sentencepiece": SentencePieces}
 NORMALISERS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {  # By their names in Hugging Face's tokenizers.
-    **{form: functools.partial(normalise, form=form) for form in _UNICODE_FORMS},
+    **{form: functools.partial(normalise, form=form) for form in ("NFC", "NFD", "NFKC", "NFKD")},
     "Lowercase": _lower_by_letter,
     "StripAccents": lambda words: tf.strings.regex_replace(words, r"\p{M}", ""),
 }

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_text.python.ops.regex_split_ops import gen_regex_split_ops
 
-from tfner.core.vectors import indices_of
+from tfner.core.private_apis import regex_split
+from tfner.core.vectors import indices_of, sum_by
 
 
 class Joined(NamedTuple):
@@ -20,14 +20,16 @@ class Joined(NamedTuple):
 
     @classmethod
     def of(cls, texts: tf.Tensor) -> "Joined":
-        data, sizes = tf.strings.reduce_join(texts), characters(texts)
+        data = tf.strings.reduce_join(texts)
+        sizes = characters(texts)
         ends = tf.cumsum(sizes)
         values = tf.cast(tf.io.decode_raw(data + " ", tf.uint8), tf.int32)
         return cls(data, indices_of(tf.not_equal(values // 64, 2)), ends - sizes, ends)
 
     def cut(self, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         """Returns the strings between offsets into all of the data."""
-        first, last = tf.gather(self.bytes_before, starts), tf.gather(self.bytes_before, ends)
+        first = tf.gather(self.bytes_before, starts)
+        last = tf.gather(self.bytes_before, ends)
         return substrings(self.data, first, last - first)
 
 
@@ -37,18 +39,19 @@ class Substitutions:
     def __init__(self, old: Iterable[str | bytes], new: Iterable[str | bytes]) -> None:
         pairs = np.array(list(zip(old, new, strict=True)), object)
         with tf.init_scope():
-            hashes = _hashes(pairs[:, 0]).numpy()
+            hashes = fingerprints(pairs[:, 0]).numpy()
         order = np.argsort(hashes)
         self._hashes = hashes[order]
         self._old, self._new = pairs[order].T
 
     def apply(self, strings: tf.Tensor) -> tf.Tensor:
         """Returns string[strings], with each one that is in the table replaced."""
-        rows = tf.searchsorted(self._hashes[:-1], _hashes(strings))
+        rows = tf.searchsorted(self._hashes[:-1], fingerprints(strings))
         return tf.where(tf.equal(tf.gather(self._old, rows), strings), tf.gather(self._new, rows), strings)
 
 
-def _hashes(strings: tf.Tensor) -> tf.Tensor:
+def fingerprints(strings: tf.Tensor) -> tf.Tensor:
+    """Returns the strings' int64 FarmHash values. Model folders depend on them, so they must never change."""
     return tf.strings.to_hash_bucket_fast(strings, 2**62)
 
 
@@ -63,32 +66,40 @@ def substrings(data: tf.Tensor, starts: tf.Tensor, sizes: tf.Tensor) -> tf.Tenso
 
 def join_rows(parts: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
     """Returns string[count]: the `parts` of each row, joined. `rows` is sorted, and has each part's row."""
-    sizes = tf.math.unsorted_segment_sum(tf.strings.length(parts), rows, count)
-    return substrings(tf.strings.reduce_join(parts), tf.cumsum(sizes, exclusive=True), sizes)
+    return _cut_anew(parts, sum_by(tf.strings.length(parts), rows, count))
+
+
+def _cut_anew(strings: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """Joins the strings, and cuts the result into parts of these sizes in bytes."""
+    return substrings(tf.strings.reduce_join(strings), tf.cumsum(sizes, exclusive=True), sizes)
 
 
 def contains(strings: tf.Tensor, pattern: str) -> tf.Tensor:
     return tf.strings.regex_full_match(strings, rf"\C*(?:{pattern})\C*")
 
 
+def replace_all(strings: tf.Tensor, rewrites: Iterable[tuple[str, str]]) -> tf.Tensor:
+    """Applies each pair of a regular expression and its replacement in turn."""
+    for pattern, replacement in rewrites:
+        strings = tf.strings.regex_replace(strings, pattern, replacement)
+    return strings
+
+
 def split_at(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
     """Returns string[texts, (parts)]: the matches and the gaps between them. `pattern` must treat NUL like U+0001."""
     # The splitter stops at a NUL, so it sees a stand-in, and the parts are then cut from the real bytes.
-    # Its public wrapper would add 300 ops, which only check the result.
-    stand_ins = tf.strings.regex_replace(texts, r"\x00", "\x01")
-    parts, _, _, splits = gen_regex_split_ops.regex_split_with_offsets(stand_ins, f"({pattern})", "(?s).+")
-    sizes = tf.strings.length(tf.reshape(parts, [-1]))
-    values = substrings(tf.strings.reduce_join(texts), tf.cumsum(sizes, exclusive=True), sizes)
-    return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+    parts = regex_split(tf.strings.regex_replace(texts, r"\x00", "\x01"), f"({pattern})", "(?s).+")
+    values = _cut_anew(texts, tf.strings.length(parts.values))
+    return tf.RaggedTensor.from_row_splits(values, parts.row_splits, validate=False)
 
 
 def digit_values(strings: tf.Tensor) -> tf.RaggedTensor:
     """Returns int32[strings, (characters)] for ASCII digits and letters, where "a" and "A" are 10 and "z" is 35."""
-    sizes, data = tf.strings.length(strings), tf.strings.lower(tf.strings.reduce_join(strings))
+    sizes = tf.strings.length(strings)
+    data = tf.strings.lower(tf.strings.reduce_join(strings))
     codes = tf.cast(tf.io.decode_raw(data, tf.uint8), tf.int32)
-    return tf.RaggedTensor.from_row_lengths(
-        codes - tf.where(codes < ord("a"), ord("0"), ord("a") - 10), sizes, validate=False
-    )
+    zero_codes = tf.where(codes < ord("a"), ord("0"), ord("a") - 10)
+    return tf.RaggedTensor.from_row_lengths(codes - zero_codes, sizes, validate=False)
 
 
 def is_utf8(texts: tf.Tensor) -> tf.Tensor:

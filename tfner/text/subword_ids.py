@@ -1,5 +1,6 @@
-"""Splits words into the sub-word pieces that a transformer reads."""
+"""Splits words into the subwords that a transformer reads."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,24 +8,24 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.core.vectors import repeated_ids, row_ids
+from tfner.core.vectors import edges_of, ranges, repeated_ids, row_ids, sum_by
 from tfner.text.batches import ROW_SPECS, pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
 from tfner.text.strings import contains
-from tfner.text.windows import CONTEXT, CORE_TO_CONTEXT, Windows, plan_windows
+from tfner.text.windows import CENTRE_TO_CONTEXT, CONTEXT, Windows, plan_windows
 
-_BYTES_A_PIECE = 8  # Roughly, after a word's first piece.
+_BYTES_A_SUBWORD = 8  # Roughly, after a word's first subword.
 
 
 class SubwordFeatures(NamedTuple):
-    """A batch whose pieces lie end to end. For attention, its windows are packed into rows as wide as the longest."""
+    """A batch whose subwords lie end to end. For attention, its windows are packed into rows as wide as the longest."""
 
-    ids: tf.Tensor  # int32[pieces], with each window's start and end marks
-    cases: tf.Tensor  # int32[pieces]: the case of the piece's word, as `word_cases` numbers them
-    positions: tf.Tensor  # int32[pieces]: within the window
-    places: tf.Tensor  # int32[pieces, 2]: the row and the column
+    ids: tf.Tensor  # int32[subwords], with each window's start and end marks
+    cases: tf.Tensor  # int32[subwords]: the case of the subword's word, as `word_cases` numbers them
+    positions: tf.Tensor  # int32[subwords]: within the window
+    places: tf.Tensor  # int32[subwords, 2]: the row and the column
     window_ids: tf.Tensor  # int32[rows, width]: the window at each place, from 1, and 0 in the padding
-    firsts: tf.Tensor  # int32[batch, time]: the index of each word's first piece
+    firsts: tf.Tensor  # int32[batch, time]: the index of each word's first subword
     lengths: tf.Tensor  # int32[batch]
 
     def paddable(self) -> "SubwordFeatures":
@@ -35,32 +36,34 @@ class SubwordFeatures(NamedTuple):
 
 
 class SubwordFeaturizer:
-    """Splits words into pieces. A word that looks like a special token is plain text.
+    """Splits words into subwords. A word that looks like a special token is plain text.
 
-    `saved` has the `kind` of splitter, its `settings`, the ids of the `start`, `end` and `unknown` pieces, and any
+    `saved` has the `kind` of splitter, its `settings`, the ids of the `start`, `end` and `unknown` subwords, and any
     `normalisers` that come first. If it has `lowers_capitals`, a row that is all in capitals is read in lower case.
-    `positions` is the most pieces that the encoder reads at once. Without `marks_case`, every word's case is 0.
-    An encoder that `is_deep` gets cores of twice the size, and so reads less context. A shallow one loses F1 on those.
+    `positions` is the most subwords that the encoder reads at once. Without `marks_case`, every word's case is 0.
+    A window's centre has 256 subwords if the encoder `is_deep`, so that windows overlap less. A shallow encoder is more
+    accurate with 128.
     """
 
     def __init__(
         self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False, is_deep: bool = False
     ) -> None:
-        self.saved, self._marks_case = saved, marks_case
+        self.saved = saved
+        self._marks_case = marks_case
         self.max_call_size = 2048 if tf.config.get_visible_devices("GPU") else 512  # It should fit in a CPU's cache.
         self._split = SPLITTERS[saved["kind"]](**saved["settings"])
         self._normalisers = [NORMALISERS[name] for name in saved.get("normalisers", ())]
         self.tables = [self._split.table]
-        self._max_pieces = positions - 2
-        # A window must hold a core, two contexts, and a last word that is as long as a core.
-        self._context = min(CONTEXT, self._max_pieces // (2 * CORE_TO_CONTEXT + 2))
-        self._core = CORE_TO_CONTEXT * self._context
-        if is_deep and 3 * self._core + 2 * self._context <= self._max_pieces:
-            self._core *= 2
+        self._max_subwords = positions - 2
+        # A window must hold a centre, two contexts, and a last word that is as long as a centre.
+        self._context = min(CONTEXT, self._max_subwords // (2 * CENTRE_TO_CONTEXT + 2))
+        self._centre = CENTRE_TO_CONTEXT * self._context
+        if is_deep and 3 * self._centre + 2 * self._context <= self._max_subwords:
+            self._centre *= 2
         self._traced_split = traced(self._split_words, ROW_SPECS[0])
 
     def split(self, words: tf.Tensor) -> tf.RaggedTensor:
-        """Returns int32[words, (pieces)]. A word with no piece gets the unknown piece, and a huge word is cut."""
+        """Returns int32[words, (subwords)]. A word with no subword gets the unknown subword, and a huge word is cut."""
         return tf.RaggedTensor.from_row_splits(*self._traced_split(words), validate=False)
 
     def _split_words(self, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -68,88 +71,93 @@ class SubwordFeaturizer:
         distinct = truncate(distinct)
         for normalise in self._normalisers:
             distinct = normalise(distinct)
-        pieces = tf.cast(self._split(distinct), tf.int32)
-        counts = tf.cast(pieces.row_lengths(), tf.int32)
-        values = tf.concat([pieces.values, [self.saved["unknown"]]], axis=0)
-        starts = tf.gather(tf.where(counts > 0, tf.cumsum(counts, exclusive=True), tf.size(pieces.values)), rows)
-        kept = tf.gather(tf.clip_by_value(counts, 1, CORE_TO_CONTEXT * self._context), rows)
-        indices = tf.ragged.range(starts, starts + kept, row_splits_dtype=tf.int32)
+        subwords = tf.cast(self._split(distinct), tf.int32)
+        counts = tf.cast(subwords.row_lengths(), tf.int32)
+        values = tf.concat([subwords.values, [self.saved["unknown"]]], axis=0)
+        starts = tf.gather(tf.where(counts > 0, tf.cumsum(counts, exclusive=True), tf.size(subwords.values)), rows)
+        kept = tf.gather(tf.clip_by_value(counts, 1, CENTRE_TO_CONTEXT * self._context), rows)
+        indices = ranges(starts, starts + kept)
         return tf.gather(values, indices.values), indices.row_splits
 
     def count(self, rows: Sequence[Sequence[str]]) -> np.ndarray:
-        """Counts the pieces in each row, with its start and end marks. No row may be empty."""
+        """Counts the subwords in each row, with its start and end marks. No row may be empty."""
         sizes = self.split(tf.constant([word for row in rows for word in row])).row_lengths().numpy()
         return np.add.reduceat(sizes, np.cumsum([0, *map(len, rows[:-1])])) + 2
 
     def unrepresentable(self, words: Sequence[str]) -> list[str]:
-        """Returns the words that get the unknown piece, or that split into more bytes than they have characters."""
-        by_bytes, unknown = self.saved["kind"] == "bpe", self.saved["unknown"]
-        pairs = zip(words, self.split(tf.constant(words)).to_list() if words else [], strict=True)
-        return [
-            word for word, ids in pairs if unknown in ids or (by_bytes and not word.isascii() and len(ids) > len(word))
-        ]
+        """Returns the words that get the unknown subword, or that split into more bytes than they have characters."""
+
+        def is_lost(word: str, ids: list[int]) -> bool:
+            is_in_bytes = self.saved["kind"] == "bpe" and not word.isascii() and len(ids) > len(word)
+            return is_in_bytes or self.saved["unknown"] in ids
+
+        ids = self.split(tf.constant(words, tf.string)).to_list()
+        return list(itertools.compress(words, map(is_lost, words, ids)))
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
         """Plans the windows. If every text has too few bytes to be cut, an estimate spares splitting it twice."""
-        max_unsplit_size, sizes = self._core + 2 * self._context, tf.strings.length(words) + 1
-        totals = tf.gather(tf.pad(tf.cumsum(sizes), [[1, 0]]), tf.pad(tf.cumsum(lengths), [[1, 0]]))
+        max_unsplit_size = self._centre + 2 * self._context
+        sizes = tf.strings.length(words) + 1
+        totals = tf.gather(edges_of(sizes), edges_of(lengths))
         is_short = tf.reduce_all(totals[1:] - totals[:-1] <= max_unsplit_size)
-        sizes = tf.cond(is_short, lambda: 1 + sizes // _BYTES_A_PIECE, lambda: self.split(words).row_lengths())
-        return plan_windows(sizes, lengths, self._context, max_unsplit_size, self._core)
+        sizes = tf.cond(is_short, lambda: 1 + sizes // _BYTES_A_SUBWORD, lambda: self.split(words).row_lengths())
+        return plan_windows(sizes, lengths, self._context, max_unsplit_size, self._centre)
 
     def encode(self, words: tf.Tensor, lengths: tf.Tensor) -> SubwordFeatures:
         """Returns the batch's features. A row that is too long for the encoder is read in several windows."""
         if self.saved.get("lowers_capitals"):
             words = _lower_capitals(words, lengths)
-        pieces = self.split(words)
-        windows = plan_windows(pieces.row_lengths(), lengths, self._context, max_unsplit_size=self._max_pieces)
-        begins, ends = tf.gather(pieces.row_splits, windows.starts), tf.gather(pieces.row_splits, windows.ends)
+        subwords = self.split(words)
+        windows = plan_windows(subwords.row_lengths(), lengths, self._context, max_unsplit_size=self._max_subwords)
+        begins = tf.gather(subwords.row_splits, windows.starts)
+        ends = tf.gather(subwords.row_splits, windows.ends)
         sizes = ends - begins + 2
-        shifts = tf.cumsum(sizes, exclusive=True) + 1 - begins  # From a piece's index to its index in a window.
-        firsts = pieces.row_starts() + tf.gather(shifts, windows.cores()[:, 0])
-        positions = tf.ragged.range(sizes, row_splits_dtype=tf.int32)
-        owners, positions = row_ids(positions), positions.values
-        # The start and end marks are read from two more places, after the last piece.
-        count, sources = tf.size(pieces.values), tf.gather(begins - 1, owners) + positions
+        shifts = tf.cumsum(sizes, exclusive=True) + 1 - begins  # From a subword's index to its index in a window.
+        firsts = subwords.row_starts() + tf.gather(shifts, windows.centres()[:, 0])
+        by_window = ranges(sizes)
+        owners = row_ids(by_window)
+        positions = by_window.values
+        # The start and end marks are read from two more places, after the last subword.
+        count = tf.size(subwords.values)
+        sources = tf.gather(begins - 1, owners) + positions
         sources = tf.where(tf.equal(sources, tf.gather(ends, owners)), count + 1, sources)
         sources = tf.where(tf.equal(positions, 0), count, sources)
-        ids = tf.gather(tf.concat([pieces.values, [self.saved["start"], self.saved["end"]]], axis=0), sources)
+        ids = tf.gather(tf.concat([subwords.values, [self.saved["start"], self.saved["end"]]], axis=0), sources)
         cases = tf.zeros_like(ids)
         if self._marks_case:
-            cases = tf.gather(tf.pad(tf.gather(word_cases(words), row_ids(pieces)), [[0, 2]]), sources)
+            cases = tf.gather(tf.pad(tf.gather(word_cases(words), row_ids(subwords)), [[0, 2]]), sources)
         packed = _pack(sizes, owners, positions)
         return SubwordFeatures(ids, cases, positions, *packed, pad_rows(firsts, lengths), lengths)
 
 
 def word_cases(words: tf.Tensor) -> tf.Tensor:
     """Returns int32[words]: 0 for no capital, 1 for a first capital, 2 for a later one, and 3 for both."""
-    starts, follows = (tf.strings.regex_full_match(words, rf"(?s){before}\p{{Lu}}.*") for before in ("", ".+"))
+    starts = tf.strings.regex_full_match(words, r"(?s)\p{Lu}.*")
+    follows = tf.strings.regex_full_match(words, r"(?s).+\p{Lu}.*")
     return tf.cast(starts, tf.int32) + 2 * tf.cast(follows, tf.int32)
 
 
 def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    """Lower-cases the rows with no small letter. Capitals say nothing there, and split into rare pieces.
+    """Lower-cases the rows with no small letter. Capitals say nothing there, and split into rare subwords.
 
     A row needs two words of capitals, since a lone one is more likely an abbreviation or a code.
     """
     rows = repeated_ids(lengths)
 
     def count(pattern: str) -> tf.Tensor:
-        matches = tf.cast(contains(words, pattern), tf.int32)
-        return tf.gather(tf.math.unsorted_segment_sum(matches, rows, tf.size(lengths)), rows)
+        return tf.gather(sum_by(contains(words, pattern), rows, tf.size(lengths)), rows)
 
-    return tf.where(
-        tf.equal(count(r"\p{Ll}"), 0) & (count(r"\p{Lu}\p{Lu}") > 1), NORMALISERS["Lowercase"](words), words
-    )
+    is_in_capitals = tf.equal(count(r"\p{Ll}"), 0) & (count(r"\p{Lu}\p{Lu}") > 1)
+    return tf.where(is_in_capitals, NORMALISERS["Lowercase"](words), words)
 
 
 def _pack(sizes: tf.Tensor, windows: tf.Tensor, positions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Packs windows into rows, each after the one before if there is room. Returns the places and the window ids.
 
-    `windows` and `positions` are int32[pieces]: each piece's window, and its position in that.
+    `windows` and `positions` are int32[subwords]: each subword's window, and its position in that.
     """
     width = tf.reduce_max(sizes)
     ends = tf.scan(lambda end, size: end + size + tf.where(-end % width < size, -end % width, 0), sizes, 0)
-    slots = tf.gather(ends - sizes, windows) + positions
-    places = tf.stack([slots // width, slots % width], axis=1)
+    offsets = tf.gather(ends - sizes, windows) + positions
+    places = tf.stack([offsets // width, offsets % width], axis=1)
     return places, tf.scatter_nd(places, windows + 1, [places[-1, 0] + 1, width])

@@ -13,7 +13,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfner.core.vectors import row_ids
-from tfner.text.strings import Substitutions, join_rows, split_at
+from tfner.text.strings import Substitutions, join_rows, replace_all, split_at
 
 # Only these code points beyond ASCII have a mapping: two planes, the compatibility ideographs, and invisible tags.
 _MAPPED_RANGES = (range(0x80, 0xD800), range(0xE000, 0x20000), range(0x2F800, 0x2FA20), range(0xE0000, 0xE1000))
@@ -23,7 +23,7 @@ _DASHES = r"[\p{Pd}\x{2043}\x{2212}]"
 def normalise(strings: tf.Tensor, form: str) -> tf.Tensor:
     """Returns string[strings] in the normal form NFC, NFD, NFKC or NFKD."""
     if "K" in form:
-        strings = _map_characters(strings, _nfkc)
+        strings = _map_characters(strings, tensorflow_text.normalize_utf8)  # Its default form is NFKC.
     return tensorflow_text.normalize_utf8(strings, form.replace("K", ""))
 
 
@@ -37,14 +37,7 @@ def matching_forms(strings: tf.Tensor) -> tf.Tensor:
 
     Turkish pairs the dotted and the dotless i with other capitals than other languages do, so all four become i.
     """
-    forms = case_fold(strings)
-    for old, new in ((r"i\x{307}|ı", "i"), (_DASHES, "-"), ("’", "'")):
-        forms = tf.strings.regex_replace(forms, old, new)
-    return forms
-
-
-def _nfkc(strings: tf.Tensor) -> tf.Tensor:
-    return tensorflow_text.normalize_utf8(strings, "NFKC")
+    return replace_all(case_fold(strings), [(r"i\x{307}|ı", "i"), (_DASHES, "-"), ("’", "'")])
 
 
 def _map_characters(strings: tf.Tensor, op: Callable[[tf.Tensor], tf.Tensor]) -> tf.Tensor:

@@ -8,11 +8,13 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfner.text.batches import pad_rows, truncate
-from tfner.text.hash_buckets import HashBuckets, word_keys
+from tfner.text.hash_buckets import HashBuckets
+from tfner.text.strings import fingerprints
 from tfner.text.windows import CONTEXT, Windows, plan_windows
 
 UNKNOWN_WORD = 0
-PADDING_CHARACTER, UNKNOWN_CHARACTER = 0, 1
+PADDING_CHARACTER = 0
+UNKNOWN_CHARACTER = 1
 _SPELLING_LENGTH = 24
 
 
@@ -43,7 +45,9 @@ class WordFeaturizer:
     def __init__(
         self, words: Sequence[str], characters: str | HashBuckets, word_buckets: HashBuckets | None = None
     ) -> None:
-        self.words, self.characters, self.word_buckets = words, characters, word_buckets
+        self.words = words
+        self.characters = characters
+        self.word_buckets = word_buckets
         self._word_ids = _table(words, UNKNOWN_WORD, absent="")
         self.tables = [self._word_ids]
         if isinstance(characters, HashBuckets):
@@ -51,7 +55,8 @@ class WordFeaturizer:
             self._character_ids = lambda code_points: 1 + characters.look_up(code_points)
         else:
             self.tables.append(_table(list(map(ord, characters)), UNKNOWN_CHARACTER, absent=-1))
-            self.character_count, self._character_ids = 2 + len(characters), self.tables[-1].lookup
+            self.character_count = 2 + len(characters)
+            self._character_ids = self.tables[-1].lookup
 
     def windows(self, words: tf.Tensor, lengths: tf.Tensor) -> Windows:
         """Plans the windows. Each counts as large as the longest, because a batch is padded to that."""
@@ -67,8 +72,9 @@ class WordFeaturizer:
         word_ids = self._word_ids.lookup(forms)
         hashed_rows = counts = tf.zeros_like(word_ids)
         if self.word_buckets:
-            keys = word_keys(forms)
-            hashed_rows, counts = self.word_buckets.look_up(keys), self.word_buckets.counts_of(keys)
+            keys = fingerprints(forms)
+            hashed_rows = self.word_buckets.look_up(keys)
+            counts = self.word_buckets.counts_of(keys)
         return WordFeatures(pad_rows(rows, lengths), word_ids, hashed_rows, counts, spellings.to_tensor(), lengths)
 
 

@@ -18,8 +18,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.models.names_head import embed_names
+from tfner.pretrained.hugging_face import open_base
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, write_adapter
-from tfner.pretrained.source import open_base, reading_any_case
+from tfner.pretrained.source import reading_any_case
 from tfner.training.names import tasks as name_tasks
 from tfner.training.names.losses import names_losses
 from tools.common.command_line import new_parser, run_tool

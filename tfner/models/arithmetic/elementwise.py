@@ -26,9 +26,8 @@ def layer_norm(inputs: tf.Tensor, scale: tf.Tensor, bias: tf.Tensor, epsilon: fl
 
         return normalised * scale, gradient
 
-    return tf.nn.bias_add(
-        tf.custom_gradient(normalise)(inputs, scale) if training else normalise(inputs, scale)[0], bias
-    )
+    scaled = tf.custom_gradient(normalise)(inputs, scale) if training else normalise(inputs, scale)[0]
+    return tf.nn.bias_add(scaled, bias)
 
 
 def _gelu(inputs: tf.Tensor) -> tuple[tf.Tensor, Callable]:

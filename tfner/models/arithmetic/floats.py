@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from tfner.models.arithmetic import elementwise, onednn
 from tfner.models.precision import instruction_sets, is_native
+from tfner.pretrained.bert_family import Architecture
+from tfner.pretrained.quantisation import is_layer_kernel
 
 Weights = Mapping[str, keras.Variable]  # By their names in a model folder.
 
@@ -15,25 +17,30 @@ Weights = Mapping[str, keras.Variable]  # By their names in a model folder.
 class Arithmetic:
     """Computes in TensorFlow's ordinary ops, which run on any device and follow the weights as they change."""
 
-    def __init__(self, weights: Weights, epsilon: float, dtype: tf.DType = tf.float32, *, training: bool = False):
-        self.weights, self._epsilon, self._dtype, self._training = weights, epsilon, dtype, training
+    def __init__(
+        self, weights: Weights, architecture: Architecture, dtype: tf.DType = tf.float32, *, training: bool = False
+    ):
+        self.weights = weights
+        self._architecture = architecture
+        self._dtype = dtype
+        self._training = training
 
     def prepare_export(self) -> None:
         """Is called before an export is traced."""
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
-        """Returns float32[pieces, size]."""
+        """Returns float32[subwords, size]."""
         return tf.gather(self.weights["pieces"].value, ids)
 
     def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
-        """Applies a dense layer to [pieces, inputs]. The inputs and the result may be of any floating type."""
+        """Applies a dense layer to [subwords, inputs]. The inputs and the result may be of any floating type."""
         kernel, bias = (tf.cast(weight, self._dtype) for weight in self._read(name, "kernel", "bias"))
         return self._affine(tf.cast(inputs, self._dtype), kernel, bias, activation)
 
     def norm(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
-        """Applies a layer norm to float32[pieces, size]."""
+        """Applies a layer norm to float32[subwords, size]."""
         scale, bias = self._read(name, "scale", "bias")
-        return elementwise.layer_norm(inputs, scale, bias, self._epsilon, training=self._training)
+        return elementwise.layer_norm(inputs, scale, bias, self._architecture.epsilon, training=self._training)
 
     def _affine(self, inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
         product = inputs @ kernel
@@ -49,11 +56,10 @@ class Arithmetic:
 class FrozenArithmetic(Arithmetic):
     """Tags with weights that no longer change, so that they are cast once, and packed once where oneDNN can."""
 
-    def __init__(self, weights: Weights, epsilon: float, activation: str, dtype: tf.DType = tf.float32) -> None:
-        kernels = [name for name in weights if name.startswith("layer_") and "kernel" in name and dtype != tf.float32]
+    def __init__(self, weights: Weights, architecture: Architecture, dtype: tf.DType = tf.float32) -> None:
+        kernels = [] if dtype == tf.float32 else filter(is_layer_kernel, weights)
         copies = {name: keras.Variable(tf.cast(weights[name].value, dtype), dtype=dtype.name) for name in kernels}
-        super().__init__({**weights, **copies}, epsilon, dtype)
-        self._activation = activation
+        super().__init__({**weights, **copies}, architecture, dtype)
         self._is_native = is_native(dtype.name)
         self._packed = self._choose_packed(for_export=False)
 
@@ -69,7 +75,7 @@ class FrozenArithmetic(Arithmetic):
         if for_export or not instructions or os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
             return None
         layer = onednn.dense_on_avx2 if instructions == ["AVX2"] else onednn.dense
-        return layer if onednn.works(layer, self._dtype, self._activation) else None
+        return layer if onednn.works(layer, self._dtype, self._architecture.activation) else None
 
     def embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.convert_to_tensor(self.weights["pieces"]), ids)  # A variable would first copy itself.

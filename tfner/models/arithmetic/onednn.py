@@ -4,31 +4,30 @@ A matrix product repacks its weights for the CPU's registers. These kernels do t
 graph's node. So each weight needs a node of its own, and must never change after the first call.
 
 They are private to TensorFlow. `works` checks one before it is used, and each caller has ordinary ops to fall back on.
-The float32 kernels gain about a tenth, and the int8 ones are two to three times as fast as float32.
+Against those, bert-base tags a batch 1.05 times as fast in float32 (1.1 with only AVX2) and 1.9 times in bfloat16. In
+int8 it is 2.4 times by the convolution, and 3.0 times by the kernel for VNNI.
 """
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
 
-from tfner.core.messages import log
+from tfner.core import private_apis
+from tfner.core.private_apis import add_node
 from tfner.core.tracing import traced
 from tfner.models.arithmetic import elementwise
 from tfner.pretrained.quantisation import LIMIT
 
-ROW_BLOCK = 8  # In tagging, the pieces are padded to a multiple of this.
+ROW_BLOCK = 8  # In tagging, the subwords are padded to a multiple of this.
 _ACTIVATIONS = {None: [], "gelu": ["GeluExact"], "gelu_new": ["GeluApproximate"], "relu": ["Relu"]}
 _EACH_PIXEL = {"strides": [1, 1, 1, 1], "padding": "VALID"}
-_TOLERANCES = {tf.float32: 1e-4, tf.bfloat16: 0.05, tf.int8: 1e-4}
 
 
 def dense(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activation: str | None) -> tf.Tensor:
     """Returns `activation(inputs @ kernel + bias)`, for float32 or bfloat16."""
     settings = {"T": inputs.dtype, "num_args": 1, "fused_ops": ["BiasAdd", *_ACTIVATIONS[activation]]}
-    outputs = _node("_MklNativeFusedMatMul", [inputs, kernel, bias], is_filter_const=True, **settings)
+    outputs = add_node("_MklNativeFusedMatMul", [inputs, kernel, bias], is_filter_const=True, **settings)
     outputs.set_shape([None, kernel.shape[1]])
     return outputs
 
@@ -43,7 +42,7 @@ def dense_on_avx2(inputs: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, activat
     if width > size:
         operands = [tf.reshape(inputs, [-1, 1, ROW_BLOCK, size]), _as_filters(kernel), bias]
         settings = {"T": tf.float32, "TArgs": [tf.float32], "num_args": 1, "fused_ops": ["BiasAdd"], **_EACH_PIXEL}
-        outputs = tf.reshape(_node("_MklNativeFusedConv2D", operands, is_filter_const=True, **settings), [-1, width])
+        outputs = tf.reshape(add_node("_MklNativeFusedConv2D", operands, is_filter_const=True, **settings), [-1, width])
     else:
         outputs = dense(inputs, kernel, bias, None)
     return elementwise.activate_alone(activation, outputs)
@@ -60,7 +59,7 @@ def int8_dense_on_vnni(
     given = [*operands, tf.constant(0.0), tf.constant(255.0), limits, limits]  # The ranges of the inputs and kernel.
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.float32]}
     steps = ["BiasAdd", *_ACTIVATIONS[activation], "Dequantize"]
-    outputs = _node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)
+    outputs = add_node("_QuantizedMatMul", given, T1=tf.quint8, T2=tf.qint8, fused_ops=steps, **types)
     outputs.set_shape([None, kernel.shape[1]])
     return outputs
 
@@ -74,75 +73,44 @@ def int8_dense(
     given = [image, filters, *map(tf.constant, (0.0, 255.0, -127.0, 127.0))]  # The ranges of the inputs and kernel.
     types = {"Thost_inputs": [tensor.dtype for tensor in given], "Thost_outputs": [tf.qint32, tf.float32, tf.float32]}
     types |= {"Tinput": tf.quint8, "Tfilter": tf.qint8, "Tsummand": tf.qint32, "out_type": tf.qint32}
-    outputs = _node("_FusedQuantizedConv2D", given, **types, **_EACH_PIXEL)
+    outputs = add_node("_FusedQuantizedConv2D", given, **types, **_EACH_PIXEL)
     product = tf.reshape(tf.bitcast(outputs, tf.int32), [-1, kernel.shape[1]])
     return elementwise.dequantise(tf.cast(product, tf.float32), bias, activation, limits)
 
 
-@functools.cache
 def works(layer: Callable, dtype: tf.DType, activation: str | None) -> bool:
     """Checks one of the functions above against a plain product, with kernels of this type. A failure is logged.
 
     The CPU must have the function's instructions: without those for bfloat16, oneDNN aborts the process.
     """
-    try:
-        error = _largest_error(layer, dtype, activation)
-        fault = None if error < _TOLERANCES[dtype] else f"its results are off by {error:.2g}"
-    except Exception as error:  # A private interface can fail in any way.
-        fault = type(error).__name__
-    if fault:
-        log.warning(f"oneDNN's kernel for {dtype.name} fails in this TensorFlow ({fault}), so tagging is slower.")
-    return not fault
+    title = f"oneDNN's kernel for {dtype.name}"
+    cases = ((48, activation), (16, None))  # A layer that widens, and one that narrows.
+    return all(private_apis.works(title, _is_exact, layer, dtype, *case) for case in cases)
 
 
-def _largest_error(layer: Callable, dtype: tf.DType, activation: str | None) -> float:
-    """Runs a layer that widens and one that narrows. The second call has more rows, and reuses the packed weights."""
+def _is_exact(layer: Callable, dtype: tf.DType, width: int, activation: str | None) -> bool:
+    """Runs a layer with 32 inputs twice. The second call has more rows, and reuses the packed weights."""
     random = np.random.default_rng(0)
-    kernels = [random.integers(-4, 5, shape) for shape in ((32, 48), (32, 16))]
-    is_int8 = dtype == tf.int8
+    kernel = random.integers(-4, 5, (32, width)).astype(np.float32)
+    bias = np.arange(width, dtype=np.float32) / 4
 
-    def apply(inputs: tf.Tensor) -> list[tf.Tensor]:
-        outputs = []
-        for kernel, function in zip(kernels, (activation, None), strict=True):
-            bias = tf.cast(np.arange(kernel.shape[1]) / 4, tf.float32 if is_int8 else dtype)
-            limits = [tf.constant(LIMIT, tf.float32, bias.shape)] if is_int8 else []
-            given = tf.cast(inputs, tf.uint8 if is_int8 else dtype)
-            outputs.append(tf.cast(layer(given, tf.cast(kernel, dtype), bias, function, *limits), tf.float32))
-        return outputs
+    def apply(inputs: tf.Tensor) -> tf.Tensor:
+        if dtype == tf.int8:
+            limits = tf.constant(LIMIT, tf.float32, [width])
+            return layer(tf.cast(inputs, tf.uint8), tf.cast(kernel, dtype), tf.constant(bias), activation, limits)
+        return tf.cast(
+            layer(tf.cast(inputs, dtype), tf.cast(kernel, dtype), tf.cast(bias, dtype), activation), tf.float32
+        )
 
     graph = traced(apply, tf.TensorSpec([None, 32]))
-    errors = []
-    for rows in (ROW_BLOCK, 3 * ROW_BLOCK):
-        inputs = random.integers(0, 3, (rows, 32)).astype(np.float32)
-        for found, kernel, function in zip(graph(inputs), kernels, (activation, None), strict=True):
-            plain = (inputs @ kernel + np.arange(kernel.shape[1]) / 4).astype(np.float32)
-            expected = np.asarray(elementwise.activate(function, plain, training=False))
-            errors.append(np.max(np.abs(found.numpy() - expected) / (1 + np.abs(expected))))
-    return float(np.max(errors))
+    tolerance = 0.05 if dtype == tf.bfloat16 else 1e-4
+    batches = (random.integers(0, 3, (rows, 32)).astype(np.float32) for rows in (ROW_BLOCK, 3 * ROW_BLOCK))
+    return all(
+        np.allclose(graph(inputs), elementwise.activate_alone(activation, inputs @ kernel + bias), tolerance, tolerance)
+        for inputs in batches
+    )
 
 
 def _as_filters(kernel: tf.Tensor) -> tf.Tensor:
     """Returns the filters of 1 x 1 pixels whose convolution multiplies each pixel by this kernel."""
     return tf.reshape(kernel, [1, 1, *kernel.shape])
-
-
-@functools.cache
-def _kernel_label(op: str) -> bytes:
-    from tensorflow.python.framework import kernels
-
-    return kernels.get_registered_kernels_for_op(op).kernel[0].label.encode()
-
-
-def _node(op: str, inputs: Sequence[tf.Tensor], **settings: Any) -> tf.Tensor:
-    """Adds a node to the graph that is being traced, and returns its output."""
-    from tensorflow.python.framework import op_def_library, op_def_registry
-
-    attributes = {
-        each.name: op_def_library.value_to_attr_value(settings[each.name], each.type, each.name)
-        if each.name in settings
-        else each.default_value
-        for each in op_def_registry.get(op).attr
-    }
-    if label := _kernel_label(op):
-        attributes["_kernel"] = tf.compat.v1.AttrValue(s=label)
-    return tf.compat.v1.get_default_graph().create_op(op, inputs, name=op[1:], attrs=attributes).outputs[0]

@@ -33,7 +33,8 @@ class Encoder(keras.layers.Layer):
     precision = "float32"  # What it tags in.
     pads_batches = True  # Whether padding costs time, so that training should batch sentences of similar length.
     trains_words_by_sgd = False  # Whether plain SGD trains `word_table` when Adam trains the other weights.
-    min_epochs, min_steps = 15, 300  # Without --epochs, training runs for at least this long.
+    min_epochs = 15  # Without --epochs, training runs for at least this many epochs and steps.
+    min_steps = 300
 
     @classmethod
     def create(cls, source: Any, settings: Settings, word_counts: Counter[str]) -> "Encoder":
@@ -71,7 +72,7 @@ class Encoder(keras.layers.Layer):
         return []
 
     def pretrained_words(self) -> Sequence[str]:
-        """Returns the words or pieces that it has vectors for before training. They show which scripts it reads."""
+        """Returns the words or subwords that it has vectors for before training. They show which scripts it reads."""
         return ()
 
     def check_coverage(self, words: Iterable[str], flag: str) -> None:

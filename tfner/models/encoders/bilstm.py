@@ -19,7 +19,8 @@ from tfner.pretrained.word_vectors import VectorFiles
 from tfner.text.hash_buckets import HashBuckets
 from tfner.text.word_ids import PADDING_CHARACTER, UNKNOWN_WORD, WordFeatures, WordFeaturizer
 
-_WORD_BUCKETS, _CHARACTER_BUCKETS = "slots/words", "slots/characters"
+_WORD_BUCKETS = "slots/words"  # The names of these arrays in a model folder.
+_CHARACTER_BUCKETS = "slots/characters"
 
 
 class BiLstmEncoder(Encoder):
@@ -35,9 +36,14 @@ class BiLstmEncoder(Encoder):
 
     def __init__(self, settings: Settings, featurizer: WordFeaturizer, tuned: int, seed: int) -> None:
         super().__init__()
-        self.options = options = BiLstmOptions.pick(settings)
-        self.rates, self.featurizer, self.size = DropoutOptions.pick(settings), featurizer, options.lstm_size
-        filters, frozen = options.char_filters, len(featurizer.words) - tuned
+        options = BiLstmOptions.pick(settings)
+        self.options = options
+        self._tuned = tuned
+        self.rates = DropoutOptions.pick(settings)
+        self.featurizer = featurizer
+        self.size = options.lstm_size
+        filters = options.char_filters
+        frozen = len(featurizer.words) - tuned
         self.tuned_words = self.add_weight((1 + tuned, options.word_size), "zeros", name="tuned_words")
         self.frozen_words = self.add_weight((frozen, options.word_size), "zeros", name="frozen_words", trainable=False)
         buckets = featurizer.word_buckets
@@ -70,7 +76,8 @@ class BiLstmEncoder(Encoder):
 
     @classmethod
     def restore(cls, files: ModelFiles, precision: str) -> "BiLstmEncoder":
-        lists, arrays = files.vocabulary, files.weights
+        lists = files.vocabulary
+        arrays = files.weights
         words = lists["tuned"] + lists["frozen"]
         if _WORD_BUCKETS in arrays:
             featurizer = WordFeaturizer(
@@ -82,9 +89,10 @@ class BiLstmEncoder(Encoder):
 
     def to_files(self) -> EncoderFiles:
         settings = dataclasses.asdict(self.options) | dataclasses.asdict(self.rates)
-        words, characters, buckets = self.featurizer.words, self.featurizer.characters, self.featurizer.word_buckets
-        tuned = self.tuned_words.shape[0] - 1
-        lists = {"tuned": list(words[:tuned]), "frozen": list(words[tuned:])}
+        words = self.featurizer.words
+        characters = self.featurizer.characters
+        buckets = self.featurizer.word_buckets
+        lists = {"tuned": list(words[: self._tuned]), "frozen": list(self.pretrained_words())}
         if buckets and isinstance(characters, HashBuckets):
             return EncoderFiles(settings, {}, lists, {_WORD_BUCKETS: buckets.rows, _CHARACTER_BUCKETS: characters.rows})
         return EncoderFiles(settings, {}, {**lists, "characters": characters}, {})
@@ -94,12 +102,12 @@ class BiLstmEncoder(Encoder):
             lstm.fused = not static_shapes
 
     def pretrained_words(self) -> Sequence[str]:
-        return self.featurizer.words[self.tuned_words.shape[0] - 1 :]
+        return self.featurizer.words[self._tuned :]
 
     def named_weights(self) -> dict[str, keras.Variable]:
         tables = ("tuned_words", "frozen_words", "hashed_words", "characters")
         names = (*tables, "char_kernel", "char_bias", "skip_kernel", "skip_bias")
-        weights = {name: weight for name in names if (weight := getattr(self, name)) is not None}
+        weights = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
         for index, lstm in enumerate(self.lstms):
             weights |= {f"lstm_{index}/{name}": weight for name, weight in lstm.named_weights().items()}
         return weights
@@ -125,15 +133,14 @@ class BiLstmEncoder(Encoder):
         vectors = self._look_up(tf.where(is_dropped, UNKNOWN_WORD, ids))
         if self.hashed_words is None:
             return vectors
-        coins, decoys = (
-            tf.random.stateless_uniform(tf.shape(ids), tf.random.fold_in(seed, number), 0, size, tf.int32)
-            for number, size in enumerate((2, self.hashed_words.shape[0]))
-        )
+        coins = tf.random.stateless_uniform(tf.shape(ids), tf.random.fold_in(seed, 0), 0, 2, tf.int32)
+        row_count = self.hashed_words.shape[0]
+        decoys = tf.random.stateless_uniform(tf.shape(ids), tf.random.fold_in(seed, 1), 0, row_count, tf.int32)
         is_new = tf.gather(features.counts, features.places) <= coins  # Each coin is 0 or 1.
         rows = tf.where(is_new, decoys, tf.gather(features.hashed_rows, features.places))
         hashed = tf.gather(self.hashed_words.value, rows)
-        learns, is_read = (tf.cast(~flags, tf.float32)[:, :, None] for flags in (is_new | is_dropped, is_dropped))
-        return vectors + learns * hashed + (is_read - learns) * tf.stop_gradient(hashed)
+        hashed = tf.where(is_new[:, :, None], tf.stop_gradient(hashed), hashed)
+        return vectors + tf.where(is_dropped[:, :, None], 0.0, hashed)
 
     def _encode_for_tagging(self, features: WordFeatures) -> tf.Tensor:
         """Computes the first layer's input once for each distinct word, which dropout would not allow."""
@@ -148,8 +155,8 @@ class BiLstmEncoder(Encoder):
         return hidden
 
     def _look_up(self, ids: tf.Tensor) -> tf.Tensor:
-        first_frozen = self.tuned_words.shape[0]
-        tuned = tf.gather(self.tuned_words.value, tf.minimum(ids, first_frozen - 1))
+        first_frozen = 1 + self._tuned
+        tuned = tf.gather(self.tuned_words.value, tf.minimum(ids, self._tuned))
         if not self.frozen_words.shape[0]:
             return tuned
         frozen = tf.gather(self.frozen_words.value, tf.maximum(ids - first_frozen, 0))
@@ -157,12 +164,14 @@ class BiLstmEncoder(Encoder):
 
     def _character_cnn(self, spellings: tf.Tensor) -> tf.Tensor:
         """Returns float32[words, filters]. The result does not depend on how much padding `spellings` has."""
-        width, words, length = self.options.char_width, tf.shape(spellings)[0], tf.shape(spellings)[1]
+        width = self.options.char_width
+        words, length = tf.unstack(tf.shape(spellings), 2)
         padded = tf.pad(spellings, [[0, 0], [width // 2, width // 2]])
         patches = tf.reshape(tf.stack([padded[:, at : at + length] for at in range(width)], axis=2), [-1, width])
         word_ids = tf.reshape(tf.where(spellings != PADDING_CHARACTER, tf.range(words)[:, None], -1), [-1])
         if not spellings.shape.is_fully_defined():  # Most of it is padding, which only static shapes must keep.
-            patches, word_ids = select(patches, word_ids >= 0), select(word_ids, word_ids >= 0)
+            patches = select(patches, word_ids >= 0)
+            word_ids = select(word_ids, word_ids >= 0)
         # A convolution, as one matrix product: that needs no kernel set-up for each new shape.
         vectors = tf.gather(tf.pad(self.characters.value[1:], [[1, 0], [0, 0]]), patches)  # The padding's is zero.
         kernel = tf.reshape(self.char_kernel, [-1, self.options.char_filters])

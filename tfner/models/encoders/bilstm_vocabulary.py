@@ -17,7 +17,8 @@ from tfner.text.hash_buckets import HashBuckets
 from tfner.text.word_ids import WordFeaturizer, lookup_forms
 
 _INITIAL_RANGE = 0.1  # A listed word starts at U(±0.1) in the columns of a file that lacks it.
-_HASHED_RANGE, _COMMON_COUNT = 0.3, 5  # Without files, a hashed row starts at U(±0.3) if its word is this common.
+_HASHED_RANGE = 0.3  # Without files, a common word's hashed row starts at U(±0.3).
+_COMMON_COUNT = 5
 
 
 class Vocabulary(NamedTuple):
@@ -30,7 +31,8 @@ class Vocabulary(NamedTuple):
 
 def build_vocabulary(files: Sequence[Vectors], settings: Settings, word_counts: Counter[str]) -> Vocabulary:
     """Lists every pre-trained word, so that words unseen in training keep their vectors, and follows --keep_words."""
-    options, random = VocabularyOptions.pick(settings), np.random.default_rng(settings["seed"])
+    options = VocabularyOptions.pick(settings)
+    random = np.random.default_rng(settings["seed"])
     counts, characters = _count(word_counts)
     frequent = {form: count for form, count in counts.items() if count >= (options.min_count or 1)}
     file_forms = [lookup_forms(file.words) for file in files]
@@ -45,7 +47,8 @@ def build_vocabulary(files: Sequence[Vectors], settings: Settings, word_counts: 
     vectors = random.random((1 + len(words), size), np.float32)
     vectors -= 0.5
     vectors *= 2 * _INITIAL_RANGE
-    ids, column = {word: index for index, word in enumerate(words, 1)}, 0
+    ids = {word: index for index, word in enumerate(words, 1)}
+    column = 0
     for file, forms in zip(files, file_forms, strict=True):
         # Files list common words first, so of two that differ only in case the first wins.
         rows = {ids[form]: row for row, form in reversed(list(enumerate(forms)))}

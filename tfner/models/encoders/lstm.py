@@ -44,16 +44,22 @@ class BidirectionalLstm(keras.layers.Layer):
         if not self.fused or tf.config.get_visible_devices("GPU"):
             forward.use_cudnn = backward.use_cudnn = "auto" if self.fused else False
             return tf.concat([forward(inputs), reverse(backward(reverse(inputs)))], axis=2)
-        rows, time = tf.shape(inputs)[0], tf.shape(inputs)[1]
-        indices, flat = tf.reshape(tf.range(rows * time), [rows, time]), tf.reshape(inputs, [-1, inputs.shape[2]])
-        orders = ((forward, indices), (backward, reverse(indices)))
-        outputs = [_lstm_with_gradient(lstm.cell, flat, tf.transpose(order)) for lstm, order in orders]
+        rows, time, _ = tf.unstack(tf.shape(inputs), 3)
+        indices = tf.reshape(tf.range(rows * time), [rows, time])
+        flat = tf.reshape(inputs, [-1, inputs.shape[2]])
+        outputs = [
+            _lstm_with_gradient(forward.cell, flat, tf.transpose(indices)),
+            _lstm_with_gradient(backward.cell, flat, tf.transpose(reverse(indices))),
+        ]
         return tf.reshape(tf.concat(outputs, axis=1), [rows, time, 2 * forward.units])
 
     def look_up(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """Returns `call(gather(table, ids), lengths)`, by the way that is fastest for this many rows."""
-        few, many = (functools.partial(way, table, ids, lengths) for way in (self._in_one_op, self._without_padding))
-        return tf.cond(tf.size(lengths) <= _FEW_ROWS, few, many)
+        return tf.cond(
+            tf.size(lengths) <= _FEW_ROWS,
+            lambda: self._in_one_op(table, ids, lengths),
+            lambda: self._without_padding(table, ids, lengths),
+        )
 
     def _in_one_op(self, table: tf.Tensor, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         reverse = functools.partial(tf.reverse_sequence, seq_lengths=lengths, seq_axis=0, batch_axis=1)
@@ -67,11 +73,14 @@ class BidirectionalLstm(keras.layers.Layer):
 
         It also skips the padding: rows are sorted longest first, so those still running at a step are always a prefix.
         """
-        order, positions = tf.argsort(lengths, direction="DESCENDING"), tf.range(tf.shape(ids)[1])
+        order = tf.argsort(lengths, direction="DESCENDING")
+        positions = tf.range(tf.shape(ids)[1])
         is_running = positions[:, None] < tf.gather(lengths, order)  # [time, rank]
         counts = tf.reduce_sum(tf.cast(is_running, tf.int32), axis=1)
-        starts, ranks = tf.cumsum(counts, exclusive=True), tf.math.invert_permutation(order)[:, None]
-        is_word, outputs = positions < lengths[:, None], []
+        starts = tf.cumsum(counts, exclusive=True)
+        ranks = tf.math.invert_permutation(order)[:, None]
+        is_word = positions < lengths[:, None]
+        outputs = []
         for lstm, steps in zip(self.directions, (positions, lengths[:, None] - 1 - positions), strict=True):
             steps = tf.where(is_word, steps, 0)  # [batch, time]: maps positions to steps, and steps to positions.
             by_step = tf.transpose(tf.gather(tf.gather(ids, steps, batch_dims=1), order))
@@ -93,17 +102,21 @@ def _lstm_step(pre_activations: tf.Tensor, cell_state: tf.Tensor) -> tuple[tf.Te
 def _block_lstm(cell: keras.layers.LSTMCell, inputs: tf.Tensor) -> tf.Tensor:
     """Maps float32[time, batch, inputs] to [time, batch, units]."""
     time, rows = tf.unstack(tf.shape(inputs, tf.int64)[:2], 2)
-    state, no_peephole = tf.zeros([rows, cell.units]), tf.zeros([cell.units])
-    weights = {"w": tf.concat([cell.kernel.value, cell.recurrent_kernel.value], axis=0), "b": cell.bias.value}
-    weights |= dict.fromkeys(("wci", "wcf", "wco"), no_peephole)
-    return tf.raw_ops.BlockLSTMV2(seq_len_max=time, x=inputs, cs_prev=state, h_prev=state, **weights).h
+    state = tf.zeros([rows, cell.units])
+    no_peephole = tf.zeros([cell.units])
+    kernel = tf.concat([cell.kernel.value, cell.recurrent_kernel.value], axis=0)
+    peepholes = dict.fromkeys(("wci", "wcf", "wco"), no_peephole)
+    return tf.raw_ops.BlockLSTMV2(
+        seq_len_max=time, x=inputs, cs_prev=state, h_prev=state, w=kernel, b=cell.bias.value, **peepholes
+    ).h
 
 
 def _packed_lstm(
     cell: keras.layers.LSTMCell, table: tf.Tensor, ids: tf.Tensor, starts: tf.Tensor, counts: tf.Tensor
 ) -> tf.Tensor:
     """Returns float32[words, units] for `ids` in step order: step t reads `counts[t]` from `starts[t]`."""
-    projected, recurrent = table @ cell.kernel.value + cell.bias.value, tf.convert_to_tensor(cell.recurrent_kernel)
+    projected = table @ cell.kernel.value + cell.bias.value
+    recurrent = tf.convert_to_tensor(cell.recurrent_kernel)
 
     def step(time: tf.Tensor, output: tf.Tensor, cell_state: tf.Tensor, results: tf.TensorArray) -> tuple:
         count = tf.gather(counts, [time])
@@ -111,7 +124,8 @@ def _packed_lstm(
         output, cell_state, *_ = _lstm_step(gates, cell_state[: count[0]])
         return time + 1, output, cell_state, results.write(time, output)
 
-    state, rows = tf.zeros([counts[0], cell.units]), tf.TensorShape([None, cell.units])
+    state = tf.zeros([counts[0], cell.units])
+    rows = tf.TensorShape([None, cell.units])
     results = tf.TensorArray(tf.float32, tf.size(counts), infer_shape=False, element_shape=rows)
     shapes = (tf.TensorShape([]), rows, rows, tf.TensorShape(None))
     return tf.while_loop(lambda time, *_: time < tf.size(counts), step, (0, state, state, results), shapes)[3].concat()
@@ -123,10 +137,13 @@ def _lstm_with_gradient(cell: keras.layers.LSTMCell, inputs: tf.Tensor, order: t
     The forward and the backward loop each do one small matrix product a step. All others are batched outside the loops.
     In the gradient, `d_x` is the derivative of the loss with respect to `x`.
     """
-    steps, rows, units = tf.shape(order)[0], tf.shape(order)[1], cell.units
+    steps, rows = tf.unstack(tf.shape(order), 2)
+    units = cell.units
     order = tf.reshape(order, [-1])
-    inverse_order, zeros = tf.math.invert_permutation(order), tf.zeros([rows, units])
-    sigmoid_grad, tanh_grad = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+    inverse_order = tf.math.invert_permutation(order)
+    zeros = tf.zeros([rows, units])
+    sigmoid_grad = tf.raw_ops.SigmoidGrad
+    tanh_grad = tf.raw_ops.TanhGrad
     new_array = functools.partial(tf.TensorArray, tf.float32, steps, clear_after_read=False)
 
     @tf.custom_gradient

@@ -1,4 +1,4 @@
-"""The encoder of BERT, RoBERTa and their kin, which differ only in their weights and their pieces."""
+"""The encoder of BERT, RoBERTa and their kin, which differ only in their weights and their subwords."""
 
 import dataclasses
 import functools
@@ -29,26 +29,30 @@ from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
 
 _MAX_SUBWORDS_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
 _DEEP_LAYERS = 12  # An encoder with this many reads longer windows.
-_LOST_WARNING, _LOST_ERROR = 0.1, 0.5  # Shares of a text's letters that the vocabulary cannot represent.
+_LOST_WARNING = 0.1  # This and the next are shares of a text's letters that the vocabulary cannot represent.
+_LOST_ERROR = 0.5
 
 
 class TransformerEncoder(Encoder):
-    """Gives each word the hidden states at its first piece, from the layers that the head reads.
+    """Gives each word the hidden states at its first subword, from the layers that the head reads.
 
-    Only attention sees padding. The dense layers, which are nearly all of the work, run on real pieces alone, and
+    Only attention sees padding. The dense layers, which are nearly all of the work, run on real subwords alone, and
     only they change precision: norms and attention are always float32.
     """
 
     featurizer: SubwordFeaturizer
     pads_batches = False
-    min_epochs, min_steps = 3, 100
+    min_epochs = 3
+    min_steps = 100
 
     def __init__(
         self, settings: Settings, architecture: Architecture, vocabulary: Any, weights: Mapping[str, np.ndarray]
     ) -> None:
         super().__init__()
-        self.source_name, self.architecture = settings["encoder"], architecture
-        self.options, self.rates = TransformerOptions.pick(settings), DropoutOptions.pick(settings)
+        self.source_name = settings["encoder"]
+        self.architecture = architecture
+        self.options = TransformerOptions.pick(settings)
+        self.rates = DropoutOptions.pick(settings)
         self.featurizer = SubwordFeaturizer(
             vocabulary,
             architecture.positions,
@@ -60,8 +64,8 @@ class TransformerEncoder(Encoder):
         self._recomputes = False
         self._weights = {name: as_variable(weights[name], name.replace("/", "_")) for name in sorted(weights)}
         self.word_table = self._weights["pieces"]
-        self._tagging = Arithmetic(self._weights, architecture.epsilon)
-        self._training = Arithmetic(self._weights, architecture.epsilon, training=True)
+        self._tagging = Arithmetic(self._weights, architecture)
+        self._training = Arithmetic(self._weights, architecture, training=True)
         self.built = True
 
     @classmethod
@@ -70,7 +74,8 @@ class TransformerEncoder(Encoder):
         encoder = cls(settings, source.architecture, source.vocabulary, source.read_weights())
         encoder.head_initializer = keras.initializers.RandomNormal(0, 0.02, settings["seed"])
         if len(encoder._output_layers) < encoder.options.head_layers and not source.names_head:
-            read, wanted = counted(len(encoder._output_layers), "layer"), encoder.options.head_layers
+            read = counted(len(encoder._output_layers), "layer")
+            wanted = encoder.options.head_layers
             log.info(f"The head reads {read} of this encoder, which is too shallow for {wanted}.")
         return encoder
 
@@ -78,15 +83,13 @@ class TransformerEncoder(Encoder):
     def restore(cls, files: ModelFiles, precision: str) -> "TransformerEncoder":
         architecture, weights = read_saved_transformer(files)
         build = functools.partial(cls, files.manifest["model"], architecture, files.vocabulary)
-        encoder, epsilon = build(weights), architecture.epsilon
+        encoder = build(weights)
         if precision == "int8" and not is_quantised(weights):
-            encoder = build(weights | quantise(encoder._weights, epsilon, encoder.featurizer, encoder._encode))
+            encoder = build(weights | quantise(encoder._weights, architecture, encoder.featurizer, encoder._encode))
         if precision == "int8":
-            encoder._tagging = Int8Arithmetic(encoder._weights, epsilon, architecture.activation)
+            encoder._tagging = Int8Arithmetic(encoder._weights, architecture)
         else:
-            encoder._tagging = FrozenArithmetic(
-                encoder._weights, epsilon, architecture.activation, tf.as_dtype(precision)
-            )
+            encoder._tagging = FrozenArithmetic(encoder._weights, architecture, tf.as_dtype(precision))
         encoder.precision = precision
         return encoder
 
@@ -100,14 +103,16 @@ class TransformerEncoder(Encoder):
 
     def prepare_training(self, *, dtype: tf.DType, static_shapes: bool, save_memory: bool) -> None:
         """To save memory, the backward pass computes each layer again in place of keeping its activations."""
-        self._training = Arithmetic(self._weights, self.architecture.epsilon, dtype, training=True)
-        self._tagging, self._recomputes = Arithmetic(self._weights, self.architecture.epsilon), save_memory
+        self._training = Arithmetic(self._weights, self.architecture, dtype, training=True)
+        self._tagging = Arithmetic(self._weights, self.architecture)
+        self._recomputes = save_memory
 
     def prepare_export(self) -> None:
         self._tagging.prepare_export()
 
     def split_batch(self, rows: Sequence[Sequence[str]], devices: int) -> list[int]:
-        cuts, total = [], 0
+        cuts = []
+        total = 0
         for index, size in enumerate(self.featurizer.count(rows)):
             if total and total + size > _MAX_SUBWORDS_PER_PASS * devices:
                 cuts.append(index)
@@ -121,7 +126,8 @@ class TransformerEncoder(Encoder):
     def check_coverage(self, words: Iterable[str], flag: str) -> None:
         letters = {word: count * sum(map(str.isalpha, word)) for word, count in Counter(words).most_common()}
         lost = self.featurizer.unrepresentable([word for word, count in letters.items() if count])
-        if lost and (share := sum(map(letters.__getitem__, lost)) / sum(letters.values())) > _LOST_WARNING:
+        share = sum(letters[word] for word in lost) / max(sum(letters.values()), 1)
+        if share > _LOST_WARNING:
             is_multilingual = self.source_name == "multilingual" or "xlm-roberta" in self.source_name
             other = "bilstm, which learns any script" if is_multilingual else "multilingual, which knows 100 languages"
             message = (
@@ -137,8 +143,8 @@ class TransformerEncoder(Encoder):
 
     def _encode(self, arithmetic: Arithmetic, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
         layers = self.architecture.layers
-        seeds = [None] * (layers + 2) if seed is None else tf.unstack(tf.random.split(seed, layers + 2))
-        window_ids = features.window_ids if seed is not None else _rounded_up(features.window_ids)
+        seeds = _split_seed(seed, layers + 2)
+        window_ids = features.window_ids if seed is not None else _padded(features.window_ids)
         attention = Attention.plan(features.places, window_ids, self.architecture.heads)
         hidden = arithmetic.embed(features.ids) + tf.gather(self._weights["positions"].value, features.positions)
         if self.architecture.cases:
@@ -147,15 +153,18 @@ class TransformerEncoder(Encoder):
         if "projection/kernel" in self._weights:  # A small ELECTRA's embeddings are narrower than its layers.
             hidden = hidden @ self._weights["projection/kernel"].value + self._weights["projection/bias"].value
 
-        firsts, states = features.firsts[:, :, None], []
+        firsts = features.firsts[:, :, None]
+        states = []
         if seed is None:
-            pieces = _rounded_up(tf.range(tf.size(features.ids)))
-            hidden, attention = tf.gather(hidden, pieces), attention.only_for(pieces)
+            subwords = _padded(tf.range(tf.size(features.ids)))
+            hidden = tf.gather(hidden, subwords)
+            attention = attention.only_for(subwords)
         for index in range(layers):
             kept = None
-            if seed is None and index == layers - 1:  # Nothing reads this layer's output for the other pieces.
+            if seed is None and index == layers - 1:  # Nothing reads this layer's output for the other subwords.
                 kept, order = tf.unique(tf.reshape(firsts, [-1]))
-                kept, firsts = _rounded_up(kept), tf.reshape(order, tf.shape(firsts))
+                kept = _padded(kept)
+                firsts = tf.reshape(order, tf.shape(firsts))
             layer = functools.partial(self._layer, arithmetic, f"layer_{index}", attention, kept, seeds[index])
             hidden = (tf.recompute_grad(layer) if self._recomputes and seed is not None else layer)(hidden)
             if index in self._output_layers:
@@ -171,23 +180,28 @@ class TransformerEncoder(Encoder):
         seed: tf.Tensor | None,
         hidden: tf.Tensor,
     ) -> tf.Tensor:
-        """Applies one layer to float32[pieces, size], and returns the rows that are `kept`, or all."""
+        """Applies one layer to float32[subwords, size], and returns the rows that are `kept`, or all."""
         rate = self.rates.dropout
-        seeds = [None] * 3 if seed is None else tf.unstack(tf.random.split(seed, 3))
+        seeds = _split_seed(seed, 3)
 
         def add_and_norm(part: str, residual: tf.Tensor, change: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
             return arithmetic.norm(f"{name}/{part}", residual + dropout(tf.cast(change, tf.float32), rate, seed))
 
         projected = arithmetic.dense(f"{name}/attention", hidden)
         if kept is not None:
-            hidden, attention = tf.gather(hidden, kept), attention.only_for(kept)
+            hidden = tf.gather(hidden, kept)
+            attention = attention.only_for(kept)
         attended = arithmetic.dense(f"{name}/output", attention.apply(projected, rate, seeds[0]))
         hidden = add_and_norm("attention_norm", hidden, attended, seeds[1])
         inner = arithmetic.dense(f"{name}/up", hidden, self.architecture.activation)
         return add_and_norm("norm", hidden, arithmetic.dense(f"{name}/down", inner), seeds[2])
 
 
-def _rounded_up(values: tf.Tensor) -> tf.Tensor:
+def _split_seed(seed: tf.Tensor | None, count: int) -> list:
+    return [None] * count if seed is None else tf.unstack(tf.random.split(seed, count))
+
+
+def _padded(values: tf.Tensor) -> tf.Tensor:
     """Pads the last axis with zeros to one of a few sizes, because oneDNN generates and keeps code for each shape."""
     size = tf.shape(values)[-1]
     padding = -size % tf.where(size <= 128, ROW_BLOCK, 4 * ROW_BLOCK)

@@ -1,6 +1,6 @@
 """Looks for names in the later parts of hyphenated words, for a model that keeps those whole.
 
-Such a model tags `Jean-Luc` by its first piece, and so would leave `Thanks-Mira` unmarked. A passage with an unmarked
+Such a model tags `Jean-Luc` by its first subword, and so would leave `Thanks-Mira` unmarked. A passage with an unmarked
 compound of that kind is tagged again in finer words, and only what that finds within the compound is added.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.core.vectors import repeated_ids, select
+from tfner.core.vectors import repeated_ids, select, sum_by
 from tfner.corpus.words import WORD_PATTERN
 from tfner.text.reading.spans import ENTITY_SPECS, Entities, concatenate, first_overlaps
 from tfner.text.reading.words import WORD_SPECS, Words, text_reader
@@ -32,7 +32,7 @@ def with_names_in_compounds(
 
 
 def _as_spans(words: Words) -> Entities:
-    text_ids = tf.gather(words.texts, repeated_ids(words.lengths))
+    text_ids = words.text_ids()
     return Entities(text_ids, words.starts, words.ends, tf.zeros_like(text_ids), tf.zeros_like(text_ids, tf.float32))
 
 
@@ -42,8 +42,9 @@ def _find_unmarked(words: Words, entities: Entities) -> Entities:
 
 
 def _select_passages(compounds: Entities, words: Words) -> Words:
-    passages, is_inside = repeated_ids(words.lengths), first_overlaps(_as_spans(words), compounds) >= 0
-    is_kept = tf.math.unsorted_segment_sum(tf.cast(is_inside, tf.int32), passages, tf.size(words.lengths)) > 0
+    passages = repeated_ids(words.lengths)
+    is_inside = first_overlaps(_as_spans(words), compounds) >= 0
+    is_kept = sum_by(is_inside, passages, tf.size(words.lengths)) > 0
     *by_word, lengths, texts = words
     kept = (select(field, tf.gather(is_kept, passages)) for field in by_word)
     return Words._make([*kept, select(lengths, is_kept), select(texts, is_kept)])

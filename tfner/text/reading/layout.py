@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.core.vectors import following, indices_of, previous
+from tfner.core.vectors import following, indices_of, numbered, previous, sum_by
 from tfner.text.strings import characters, contains, substrings
 
 _LINE_END = r"[\n\r\x0b\x0c\x{85}\x{2028}\x{2029}]"
@@ -24,7 +24,9 @@ _RECORD = rf"""(?:{_TIMESTAMP}|\d+(?:\.\d+){{3}}|[\[{{<|]|"?[\w.@-]+(?: \w+)?"?(
 _HEAD_BYTES = 48  # Enough of a line's start for these two patterns, and for its first word.
 
 _SHORT_LINE = 40  # Characters, like the other sizes here.
-_MIN_WIDTH, _USUAL_WIDTH, _MAX_WIDTH = 20, 50, 140  # Of wrapped text. Below the usual width it takes more evidence.
+_MIN_WIDTH = 20  # Of wrapped text.
+_USUAL_WIDTH = 50  # Below this, it takes more evidence that a line was wrapped.
+_MAX_WIDTH = 140
 _FULL_SHARE = 0.85  # Lines in a proportional font differ by this much in their number of characters.
 _NEARBY_LINES = 4  # On each side. The longest of them gives the width to which a line may have been wrapped.
 _MAX_JUSTIFIED_GAP = 6
@@ -44,7 +46,7 @@ class Tokens(NamedTuple):
     is_aside: tf.Tensor
 
 
-class Layout(NamedTuple):
+class Breaks(NamedTuple):
     """What comes before each word, as bool[words]."""
 
     wall: tf.Tensor  # The start of the text, or a break other than a single line end.
@@ -56,26 +58,28 @@ class _Lines:
     """Groups the words into lines. `ids` has each word's line, and the other fields are [lines]."""
 
     def __init__(self, tokens: Tokens, starts_line: tf.Tensor) -> None:
-        self.firsts, self.ids = indices_of(starts_line), tf.cumsum(tf.cast(starts_line, tf.int32)) - 1
+        self.firsts = indices_of(starts_line)
+        self.ids = numbered(starts_line) - 1
         self.lasts = following(self.firsts, tf.size(self.ids)) - 1
         self.sizes = tf.gather(tokens.ends, self.lasts) - tf.gather(tokens.starts, self.firsts)
         self.seen_sizes = self.sizes - self.total(tf.where(tokens.is_aside, tokens.ends - tokens.starts + 1, 0))
         self.small_words = self.total(contains(tokens.values, r"^[\p{Ll}\p{Lo}]") & ~tokens.is_aside)
 
     def total(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.math.unsorted_segment_sum(tf.cast(values, tf.int32), self.ids, tf.size(self.firsts))
+        return sum_by(values, self.ids, tf.size(self.firsts))
 
     def largest(self, values: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_max(values, self.ids, tf.size(self.firsts))
 
 
-def read_layout(tokens: Tokens, data: tf.Tensor) -> Layout:
+def read_layout(tokens: Tokens, data: tf.Tensor) -> Breaks:
     """`data` is string[], the visible texts joined. There must be at least one word."""
     gaps, gap_ids = tf.unique(tokens.gaps)
     has_line_end, is_blank, has_tab, is_wide = (
         tf.gather(contains(gaps, pattern), gap_ids) for pattern in (_LINE_END, _BLANK_LINE, r"\t", _COLUMN_GAP)
     )
-    starts_paragraph, is_within_line = is_blank | tokens.is_first, ~has_line_end & ~tokens.is_first
+    starts_paragraph = is_blank | tokens.is_first
+    is_within_line = ~has_line_end & ~tokens.is_first
     lines = _Lines(tokens, ~is_within_line | contains(tokens.values, r"\n"))  # The second is a hyphenated word.
     spaces = tf.where(is_within_line, tf.gather(characters(gaps), gap_ids), 0)
     # A wide gap after a clause's number or after a full stop does not make a table.
@@ -97,19 +101,21 @@ def read_layout(tokens: Tokens, data: tf.Tensor) -> Layout:
     stays_together = leads_on | (is_short & following(is_short, False))
     after_wrap, after_lead = (tf.gather(previous(flags, False), lines.ids) for flags in (is_wrapped, stays_together))
     ends_line = has_line_end & ~after_wrap
-    return Layout(starts_paragraph | is_column, ends_line | is_column, tokens.is_first | (ends_line & ~after_lead))
+    return Breaks(starts_paragraph | is_column, ends_line | is_column, tokens.is_first | (ends_line & ~after_lead))
 
 
 def _is_justified(lines: _Lines, spaces: tf.Tensor) -> tf.Tensor:
     """Returns bool[lines]: whether a line is prose that was filled out by spreading spaces evenly over its gaps."""
-    widest, narrowest = lines.largest(spaces), -lines.largest(tf.where(spaces > 0, -spaces, -_MAX_WIDTH))
+    widest = lines.largest(spaces)
+    narrowest = -lines.largest(tf.where(spaces > 0, -spaces, -_MAX_WIDTH))
     is_even = widest <= tf.minimum(narrowest + 1, _MAX_JUSTIFIED_GAP)
     return is_even & (lines.sizes >= _SHORT_LINE) & (lines.small_words >= _SMALL_WORDS)
 
 
 def _is_wrapped(lines: _Lines, heads: tf.Tensor, is_prose: tf.Tensor, starts_paragraph: tf.Tensor) -> tf.Tensor:
     """Returns bool[lines]: whether a line of prose ends only because the next word had no room."""
-    paragraphs, count = tf.cumsum(tf.cast(starts_paragraph, tf.int32)), tf.size(heads)
+    paragraphs = numbered(starts_paragraph)
+    count = tf.size(heads)
     offsets = tf.range(count)[:, None] + tf.range(-_NEARBY_LINES, _NEARBY_LINES + 1)  # [lines, nearby lines]
     indices = tf.clip_by_value(offsets, 0, count - 1)
     is_near = tf.equal(indices, offsets) & tf.equal(tf.gather(paragraphs, indices), paragraphs[:, None])

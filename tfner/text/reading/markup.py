@@ -27,9 +27,8 @@ def read_asides(texts: tf.Tensor, starts: tf.Tensor, gaps: tf.Tensor) -> tuple[t
 
     `starts` has the words' offsets through all of the `texts`.
     """
-    parts = split_at(texts, ASIDE).values
-    is_aside = tf.strings.regex_full_match(parts, ASIDE)
-    owners = tf.searchsorted(tf.cumsum(characters(parts)), starts, side="right")
+    parts, is_aside, ends = _split(texts, ASIDE)
+    owners = tf.searchsorted(ends, starts, side="right")
     opens_block, opens_cell, opens_link = (
         tf.gather(is_aside & contains(parts, rf"^<{name}\s"), owners) & changes(owners)
         for name in (BLOCK_TAG, CELL_TAG, "[aA]")
@@ -41,9 +40,14 @@ def read_asides(texts: tf.Tensor, starts: tf.Tensor, gaps: tf.Tensor) -> tuple[t
 
 def field_edges(texts: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
     """Returns bool[words]: whether a word is the first in a prose field, or the first after one."""
-    parts = split_at(texts, PROSE_FIELD).values
-    fields, ends = tf.strings.regex_full_match(parts, PROSE_FIELD), tf.cumsum(characters(parts))
+    parts, is_field, ends = _split(texts, PROSE_FIELD)
     after_opening = characters(tf.strings.regex_replace(parts, r'^(?:" ?: ?"|.,"?)', ""))
     closing = tf.where(contains(parts, r'^(?:" ?: ?"|.,")'), 1, 2)
-    edges = select(tf.stack([ends - after_opening, ends - closing], axis=1), fields)
+    edges = select(tf.stack([ends - after_opening, ends - closing], axis=1), is_field)
     return changes(tf.searchsorted(tf.reshape(edges, [-1]), starts, side="right"))
+
+
+def _split(texts: tf.Tensor, pattern: str) -> tuple[tf.Tensor, ...]:
+    """Returns the matches and the gaps of all texts, whether each is a match, and where it ends."""
+    parts = split_at(texts, pattern).values
+    return parts, tf.strings.regex_full_match(parts, pattern), tf.cumsum(characters(parts))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.core.vectors import indices_of, repeated_ids
+from tfner.core.vectors import edges_of, indices_of, numbered, take
 from tfner.text.reading.spans import Entities, positions
 from tfner.text.reading.words import Words
-from tfner.text.strings import substrings
+from tfner.text.strings import fingerprints, substrings
 from tfner.text.unicode import matching_forms
 
 FormsOf = Callable[[tf.Tensor], tf.Tensor]  # Maps string[words] to the forms by which they are compared.
@@ -28,20 +28,21 @@ class Phrases(NamedTuple):
 
     @classmethod
     def of(cls, words: Words, forms_of: FormsOf = matching_forms) -> "Phrases":
-        texts, order = tf.gather(words.texts, repeated_ids(words.lengths)), indices_of(~words.is_break)
+        texts = words.text_ids()
+        order = indices_of(~words.is_break)
         order = tf.gather(order, tf.argsort(tf.gather(positions(texts, words.starts), order)))
-        texts, starts, ends, values = (
-            tf.gather(field, order) for field in (texts, words.starts, words.ends, words.values)
+        texts, starts, ends, values, walls = take(
+            [texts, words.starts, words.ends, words.values, words.follows_wall], order
         )
-        blocks = tf.cumsum(tf.cast(tf.gather(words.follows_wall, order), tf.int32))
-        return cls(texts, starts, ends, values, blocks, **_spelling(values, forms_of))
+        return cls(texts, starts, ends, values, numbered(walls), **_spelling(values, forms_of))
 
     def respelled(self, forms_of: FormsOf) -> "Phrases":
         return self._replace(**_spelling(self.values, forms_of))
 
     def spelled(self, firsts: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
         """Returns the phrases of `sizes` words, as their forms with a space after each."""
-        starts, ends = tf.gather(self.byte_edges, firsts), tf.gather(self.byte_edges, firsts + sizes)
+        starts = tf.gather(self.byte_edges, firsts)
+        ends = tf.gather(self.byte_edges, firsts + sizes)
         return substrings(self.data, starts, ends - starts)
 
     def within(self, entities: Entities) -> tuple[tf.Tensor, tf.Tensor]:
@@ -76,17 +77,19 @@ class Phrases(NamedTuple):
             parallel_iterations=1,
         )
         firsts, lasts, rows = tf.unstack(found, axis=1)
-        places = tf.gather(self.texts, firsts), tf.gather(self.starts, firsts), tf.gather(self.ends, lasts)
-        return Entities(*places, tf.gather(types, rows), tf.ones_like(rows, tf.float32))
+        texts, starts = take([self.texts, self.starts], firsts)
+        return Entities(
+            texts, starts, tf.gather(self.ends, lasts), tf.gather(types, rows), tf.ones_like(rows, tf.float32)
+        )
 
 
 def _spelling(values: tf.Tensor, forms_of: FormsOf) -> dict[str, tf.Tensor]:
     distinct, rows = tf.unique(values)
     forms = tf.gather(forms_of(distinct), rows)
-    edges = tf.pad(tf.cumsum(tf.strings.length(forms) + 1), [[1, 0]])
+    edges = edges_of(tf.strings.length(forms) + 1)
     return {"forms": forms, "data": tf.strings.reduce_join(forms + " "), "byte_edges": edges}
 
 
 def phrase_keys(spelled: tf.Tensor, salts: tf.Tensor | str) -> tf.Tensor:
-    """Returns the int64 hashes of phrases. Model folders store them, so they must never change."""
-    return tf.strings.to_hash_bucket_fast(salts + spelled, 2**62)
+    """Returns the int64 hashes of phrases, which model folders store."""
+    return fingerprints(salts + spelled)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfner.core.vectors import following, indices_of, previous, select
+from tfner.core.vectors import following, indices_of, previous, select, take
 
 _OFFSETS = 1 << 21  # More than a text has characters.
 
@@ -20,7 +20,7 @@ class Entities(NamedTuple):
     scores: tf.Tensor
 
     def take(self, indices: tf.Tensor) -> "Entities":
-        return Entities(*(tf.gather(field, indices) for field in self))
+        return Entities(*take(self, indices))
 
     def where(self, mask: tf.Tensor) -> "Entities":
         return self.take(indices_of(mask))
@@ -49,7 +49,8 @@ def concatenate(parts: Sequence[Entities]) -> Entities:
 def without_overlaps(entities: Entities) -> Entities:
     """Sorts the entities. Of two that overlap it keeps the earlier, or else the longer, or else the first given."""
     entities = entities.sorted()
-    (starts, ends), count = entities.edges(), tf.size(entities.starts)
+    starts, ends = entities.edges()
+    count = tf.size(starts)
 
     def walk() -> tf.Tensor:
         """Goes from each kept entity to the first that starts after it, and doubles the stride in each round."""
@@ -67,19 +68,22 @@ def without_overlaps(entities: Entities) -> Entities:
 
 def first_overlaps(entities: Entities, others: Entities) -> tf.Tensor:
     """Returns int32[entities]: the first of `others` that each overlaps, or -1. Those must be sorted and disjoint."""
-    (starts, ends), (other_starts, other_ends) = entities.edges(), others.edges()
+    starts, ends = entities.edges()
+    other_starts, other_ends = others.edges()
     indices = tf.searchsorted(other_ends, starts, side="right")
     return tf.where(tf.gather(tf.concat([other_starts, [tf.int64.max]], axis=0), indices) < ends, indices, -1)
 
 
 def union(entities: Entities) -> Entities:
     """Merges entities that overlap, and sorts them. Each has the type of its longest part, or else of the first."""
-    (starts, ends), count = entities.edges(), tf.size(entities.starts)
+    starts, ends = entities.edges()
     # With starts and ends each sorted, a gap lies wherever the n-th end comes before the (n + 1)-th start.
-    by_start, by_end = tf.argsort(starts), tf.argsort(ends)
+    by_start = tf.argsort(starts)
+    by_end = tf.argsort(ends)
     firsts = indices_of(tf.gather(starts, by_start) >= previous(tf.gather(ends, by_end), tf.constant(0, tf.int64)))
-    lasts = following(firsts, count) - 1
-    first_parts, last_parts = tf.gather(by_start, firsts), tf.gather(by_end, lasts)
+    lasts = following(firsts, tf.size(starts)) - 1
+    first_parts = tf.gather(by_start, firsts)
+    last_parts = tf.gather(by_end, lasts)
     groups = tf.searchsorted(tf.gather(starts, first_parts), starts, side="right") - 1
     by_group = tf.argsort(positions(groups, entities.starts - entities.ends), stable=True)
     merged = entities.take(tf.gather(by_group, firsts))

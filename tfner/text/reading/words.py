@@ -9,7 +9,18 @@ import re2
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.core.vectors import changes, following, indices_of, previous, row_ids
+from tfner.core.vectors import (
+    as_vectors,
+    changes,
+    following,
+    indices_of,
+    numbered,
+    previous,
+    ranges,
+    repeated_ids,
+    row_ids,
+    take,
+)
 from tfner.corpus.visible import MAY_DIFFER
 from tfner.corpus.words import HYPHENATION, SPACE
 from tfner.text.batches import ROW_SPECS
@@ -26,7 +37,8 @@ _NOT_PLAIN = re2.compile(f"{MAY_DIFFER}|{_ANY_LAYOUT}".encode())
 class Words(NamedTuple):
     """The words of some texts, passage by passage. A text's asides follow its other passages.
 
-    A break within a passage is a word too. It starts where the next word does, and ends where the one before does.
+    A line or column break within a passage is a placeholder word. It starts where the next word does, and ends where
+    the one before does: its start and end are swapped on purpose, so that no entity includes the gap.
     """
 
     values: tf.Tensor  # string[words], as a reader sees them.
@@ -36,6 +48,10 @@ class Words(NamedTuple):
     follows_wall: tf.Tensor  # bool[words]: whether the word starts a text, a paragraph or a column.
     lengths: tf.Tensor  # int32[passages]
     texts: tf.Tensor  # int32[passages]: the index of the passage's text.
+
+    def text_ids(self) -> tf.Tensor:
+        """Returns int32[words]: the index of each word's text."""
+        return tf.gather(self.texts, repeated_ids(self.lengths))
 
 
 WORD_SPECS = Words(
@@ -50,7 +66,8 @@ def text_reader(pattern: str) -> Callable[[tf.Tensor, tf.Tensor], Words]:
     Where they may not, a break takes the place of each end, and so an entity of a multi-line type can cross it.
     """
     signature = (ROW_SPECS[0], tf.TensorSpec([], tf.bool))
-    general, plain = (traced(functools.partial(_read_texts, pattern, flag), *signature) for flag in (False, True))
+    general = traced(lambda texts, cuts: _read_texts(pattern, texts, cuts, is_plain=False), *signature)
+    plain = traced(lambda texts, cuts: _read_texts(pattern, texts, cuts, is_plain=True), *signature)
 
     def read(texts: tf.Tensor | np.ndarray, cuts_passages: tf.Tensor) -> Words:
         """Spares plain sentences the second that it takes to trace the steps for markup and layout."""
@@ -71,14 +88,16 @@ def _read_tokens(tokens: tf.Tensor, lengths: tf.Tensor) -> Words:
 read_tokens = traced(_read_tokens, *ROW_SPECS)
 
 
-def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: tf.Tensor) -> Words:
+def _read_texts(pattern: str, texts: tf.Tensor, cuts_passages: tf.Tensor, *, is_plain: bool) -> Words:
     visible = unchanged(texts) if is_plain else visible_texts(texts)
     parts = split_at(visible.texts, pattern)  # Words, and the white space between them.
-    is_space, sizes = tf.strings.regex_full_match(parts.values, f"[{SPACE}]+"), characters(parts.values)
+    is_space = tf.strings.regex_full_match(parts.values, f"[{SPACE}]+")
+    sizes = characters(parts.values)
     kept = indices_of(~is_space)
-    values, ends = tf.gather(parts.values, kept), tf.gather(tf.cumsum(sizes), kept)
-    text_ids, starts = tf.gather(row_ids(parts), kept), ends - tf.gather(sizes, kept)
-    offsets, is_first = visible.to_original(text_ids, starts, ends), changes(text_ids)
+    values, text_ids, ends, sizes = take([parts.values, row_ids(parts), tf.cumsum(sizes), sizes], kept)
+    starts = ends - sizes
+    offsets = visible.to_original(text_ids, starts, ends)
+    is_first = changes(text_ids)
 
     def plain() -> Words:
         return _words(values, *offsets, tf.zeros_like(is_first), is_first, is_first, text_ids)
@@ -93,13 +112,14 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
         # Numbering the passages and the breaks lets them survive the move of the asides.
         order = tf.argsort(2 * text_ids + tf.minimum(asides, 1), stable=True)
         cuts = (layout.passage_start | field_edges(visible.texts, starts)) & cuts_passages
-        passages = tf.where(asides > 0, -asides, _numbered(is_first | cuts))
+        passages = tf.where(asides > 0, -asides, numbered(is_first | cuts))
         starts_passage = changes(tf.gather(passages, order))
-        follows_break = changes(tf.gather(_numbered(layout.hard_break), order)) & ~starts_passage
-        places = tf.ragged.range(1 + tf.cast(follows_break, tf.int32), row_splits_dtype=tf.int32)
+        follows_break = changes(tf.gather(numbered(layout.hard_break), order)) & ~starts_passage
+        places = ranges(1 + tf.cast(follows_break, tf.int32))
         rows = row_ids(places)  # A word after a break occurs twice, and the first stands for the break.
-        is_break, sources = tf.gather(follows_break, rows) & tf.equal(places.values, 0), tf.gather(order, rows)
-        new_starts, new_ends = (tf.gather(offset, sources) for offset in offsets)
+        is_break = tf.gather(follows_break, rows) & tf.equal(places.values, 0)
+        sources = tf.gather(order, rows)
+        new_starts, new_ends = take(offsets, sources)
         return _words(
             tf.where(is_break, BREAK_WORD, tf.strings.regex_replace(tf.gather(values, sources), HYPHENATION, "")),
             new_starts,
@@ -112,8 +132,8 @@ def _read_texts(pattern: str, is_plain: bool, texts: tf.Tensor, cuts_passages: t
 
     if is_plain:
         return plain()
-    words = tf.cond(tf.reduce_any(contains(visible.texts, _ANY_LAYOUT)) & (tf.size(kept) > 0), laid_out, plain)
-    return Words(*(tf.ensure_shape(field, [None]) for field in words))
+    has_layout = tf.reduce_any(contains(visible.texts, _ANY_LAYOUT)) & (tf.size(kept) > 0)
+    return as_vectors(tf.cond(has_layout, laid_out, plain))
 
 
 def _words(*columns: tf.Tensor) -> Words:
@@ -122,7 +142,3 @@ def _words(*columns: tf.Tensor) -> Words:
     firsts = indices_of(starts_passage)
     lengths = following(firsts, tf.size(text_ids)) - firsts
     return Words._make([*fields, lengths, tf.gather(text_ids, firsts)])
-
-
-def _numbered(starts: tf.Tensor) -> tf.Tensor:
-    return tf.cumsum(tf.cast(starts, tf.int32))
