@@ -34,7 +34,7 @@ def build(tags=TAGS, **compile_arguments):
 )
 def test_it_learns_in_fit_and_survives_saving(tmp_path, tags, policy, jit_compile):
     """No word shows where it stands in its entity, so only the chain can get these tags right."""
-    words, gold = sentences(100)
+    words, gold = sentences(128)  # Four full batches, so that XLA compiles for one shape.
     keras.config.set_dtype_policy(policy)
     try:
         model = build(tags, jit_compile=jit_compile)

@@ -129,15 +129,16 @@ def test_a_wrong_name_a_broken_download_and_no_network_each_get_one_message(hub,
     environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "cache")}
     environment |= {"HF_HUB_DISABLE_TELEMETRY": "1", "NO_PROXY": "127.0.0.1"}
 
-    def adapt(name, cache="cache"):
-        command = [*TFNER, "adapt", "--support=support.jsonl", "--model_dir=model", f"--encoder={name}"]
+    def run(*command, cache="cache"):
         home = {"HF_HOME": str(tmp_path / cache)}
         result = subprocess.run(command, cwd=tmp_path, env=environment | home, capture_output=True, text=True)
         assert result.stdout == ""
         return result.returncode, result.stderr
 
-    def refusal(*arguments):
-        status, error = adapt(*arguments)
+    def refusal(name, cache="cache"):
+        status, error = run(
+            *TFNER, "adapt", "--support=support.jsonl", "--model_dir=model", f"--encoder={name}", cache=cache
+        )
         assert (status, len(error.splitlines()), snapshot(tmp_path / "model")) == (1, 1, {}), error
         return error
 
@@ -146,18 +147,14 @@ def test_a_wrong_name_a_broken_download_and_no_network_each_get_one_message(hub,
     assert "could not be downloaded" in refusal("some/tiny")
     shutil.copytree(tmp_path / "cache", tmp_path / "half", symlinks=True)
     hub.breaks = False
-    program = "from tfner.pretrained.source import open_pretrained; open_pretrained('some/tiny')"
-    subprocess.run([TFNER[0], "-c", program], env=environment, check=True)
+    program = "from tfner.pretrained.source import open_pretrained; open_pretrained('some/tiny').read_weights()"
+    assert run(TFNER[0], "-c", program) == (0, "")
 
     hub.shutdown()
     hub.server_close()
     assert "Check the network" in refusal("some/tiny", "empty")
     assert "Check the network" in refusal("some/tiny", "half")
-    status, notices = adapt("some/tiny")  # They are those of any run, and none is from the hub's client.
-    assert (status, [line.split()[0] for line in notices.splitlines()]) == (
-        0,
-        ["Running", "Model:", "The", "Saved", "It"],
-    )
+    assert run(TFNER[0], "-c", program) == (0, "")  # The cache serves, and the hub's client says nothing.
 
 
 def retokenised(folder, **steps):

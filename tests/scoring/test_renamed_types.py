@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import tfner
 from tests.helpers import TINY, as_flags, travel, write
 
 
@@ -29,7 +28,7 @@ def test_evaluate_names_the_pairs(command, gold, predicted, pairs):
     assert f"another name, which counts as wrong: {pairs}." in error if pairs else error == ""
 
 
-def test_training_says_so_of_its_test_set_and_so_does_python(command, capsys):
+def test_training_says_so_of_its_test_set_and_so_does_python(command, tagger, capsys):
     test = [
         dataclasses.replace(r, entities=tuple(dataclasses.replace(e, label=e.label.lower()) for e in r.entities))
         for r in travel(30, seed=1)
@@ -38,5 +37,5 @@ def test_training_says_so_of_its_test_set_and_so_does_python(command, capsys):
     status, _, error = command("train", *files, "--model_dir=model", "--keep_shared", *as_flags(TINY))
     assert status == 0
     assert "loc as LOC, per as PER" in error
-    assert tfner.load("model").evaluate(test).f1 == 0
+    assert tagger.evaluate(test).f1 == 0
     assert "loc as LOC, per as PER" in capsys.readouterr().err
