@@ -14,8 +14,8 @@ import tensorflow as tf
 import tensorflow_text
 
 from tfner.core.messages import log
+from tfner.core.process import GRAPPLER_PASSES
 
-_GRAPPLER_PASSES = ("function", "common_subgraph_elimination", "dependency", "remap")
 _VITERBI_MODE = {"use_log_space": True, "use_start_and_end_states": True}
 
 
@@ -78,7 +78,7 @@ def _with_few_passes(context: Any, executor_type: str | None, serialised: bytes)
     rewriting = config.graph_options.rewrite_options
     rewriting.meta_optimizer_iterations = rewriting.ONE
     rewriting.disable_tfg_optimizer = True
-    rewriting.optimizers[:] = _GRAPPLER_PASSES
+    rewriting.optimizers[:] = GRAPPLER_PASSES
     return context.FunctionCallOptions(executor_type, config)
 
 

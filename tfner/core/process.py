@@ -12,6 +12,8 @@ from pathlib import Path
 
 from tfner.core.messages import UserError, log
 
+# The passes of TensorFlow's graph optimiser that make a tagger faster. The others only delay its first call.
+GRAPPLER_PASSES = ("function", "common_subgraph_elimination", "dependency", "remap")
 # Parameters of glibc's mallopt.
 _M_TOP_PAD = -2
 _M_MMAP_THRESHOLD = -3

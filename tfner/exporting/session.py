@@ -2,7 +2,7 @@
 
 `tfner serve` imports it. It is also a script that imports no tfner, so that it can check an export anywhere:
 
-    python session.py EXPORT_DIR/VERSION [--thorough]
+    python session.py EXPORT_DIR/VERSION [GRAPPLER_PASS ...]
 
 The script reads one JSON request a line, with `signature_name` and `inputs`, and answers each with `outputs` or an
 `error`. A lone surrogate in a string stands for a byte that is not UTF-8. A request with only `outside_bias`
@@ -17,28 +17,26 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401  (Registers the text ops, which the server links.)
-from tensorflow.core.protobuf import rewriter_config_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
-_BRIEF = rewriter_config_pb2.RewriterConfig(
-    meta_optimizer_iterations="ONE",
-    optimizers=["pruning", "function", "common_subgraph_elimination", "dependency", "remap"],
-    disable_tfg_optimizer=True,
-)
 
 
 class Session:
     """One version of an export, loaded on the CPU and warmed up. Threads may share it.
 
-    One that `is_thorough` runs every pass of the graph optimiser twice, as TF Serving does. That doubles the wait.
+    The graph is pruned, and optimised by one round of the `passes`. Without any, every pass runs twice, as in
+    TF Serving. That doubles the wait.
     """
 
-    def __init__(self, path: Path, *, is_thorough: bool = False) -> None:
+    def __init__(self, path: Path, *passes: str) -> None:
         pools = [{"global_name": "tfner"}, {"global_name": "tfner-long"}]
         config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, session_inter_op_thread_pool=pools)
-        if not is_thorough:
-            config.graph_options.rewrite_options.MergeFrom(_BRIEF)
+        if passes:
+            rewriting = config.graph_options.rewrite_options
+            rewriting.meta_optimizer_iterations = rewriting.ONE
+            rewriting.disable_tfg_optimizer = True
+            rewriting.optimizers[:] = ["pruning", *passes]
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             self.signatures = dict(tf.compat.v1.saved_model.load(self._session, ["serve"], str(path)).signature_def)
@@ -67,8 +65,8 @@ class Session:
             self._session.run(tf.raw_ops.AssignVariableOp(resource=variable, value=tf.constant(bias, tf.float32)))
 
 
-def main(path: str, *flags: str) -> None:
-    session = Session(Path(path), is_thorough="--thorough" in flags)
+def main(path: str, *passes: str) -> None:
+    session = Session(Path(path), *passes)
     for line in sys.stdin:
         request = json.loads(line)
         try:

@@ -12,6 +12,7 @@ from typing import Any
 
 from tfner.client.protocol import MAX_BATCH_SIZE, Outputs, Request, ServedTagger
 from tfner.core.messages import UserError, printable, quoted
+from tfner.core.process import GRAPPLER_PASSES
 from tfner.corpus.records import Entity, Record
 
 _SCORE_TOLERANCE = 1e-4
@@ -27,11 +28,11 @@ class SessionTagger(ServedTagger):
 
     warns_of_unread = False  # It is compared with a model on made-up texts.
 
-    def __init__(self, path: Path, python: str = sys.executable, *flags: str) -> None:
+    def __init__(self, path: Path, python: str = sys.executable, passes: Sequence[str] = GRAPPLER_PASSES) -> None:
         super().__init__(MAX_BATCH_SIZE)
         self._log = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self._process: Any = subprocess.Popen(
-            [python, Path(__file__).with_name("session.py"), path, *flags],
+            [python, Path(__file__).with_name("session.py"), path, *passes],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

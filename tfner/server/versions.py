@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from tensorflow_serving.config.model_server_config_pb2 import ModelConfig, ModelServerConfig
 
 from tfner.core.messages import UserError, log, printable
-from tfner.core.process import start_tensorflow
+from tfner.core.process import GRAPPLER_PASSES, start_tensorflow
 from tfner.exporting.deployment import DESCRIPTION, MODELS, version_numbers
 from tfner.models.encoders.kinds import encoder_kind
 
@@ -144,7 +144,7 @@ def load_version(path: Path) -> Version:
 
     if (needed := description.get("instructions")) and needed not in instruction_sets(description["precision"]):
         raise UserError(f"It was exported for a CPU with {needed}. Export it again on this machine.")
-    return Version(int(path.name), tuple(description["types"]), fingerprint, Session(path))
+    return Version(int(path.name), tuple(description["types"]), fingerprint, Session(path, *GRAPPLER_PASSES))
 
 
 def _read_config(file: Path, *, is_needed: bool = False) -> ModelConfig:

@@ -56,7 +56,7 @@ def main(arguments: list[str]) -> None:
     texts = [record.text for record in tfner.read(flags.file)]
     texts += [*texts_to_check(texts[0].split()), " ".join(" ".join(texts).split()[:5000])]
     for model_dir, version in zip(flags.pairs[::2], flags.pairs[1::2], strict=True):
-        with contextlib.closing(SessionTagger(Path(version), str(python), "--thorough")) as session:
+        with contextlib.closing(SessionTagger(Path(version), str(python), passes=())) as session:
             print(f"{version}: {_compare(tfner.load(model_dir), session, list(map(tfner.Record, texts)))}")
 
 
