@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from tfner import beam
 from tfner.cli import flags
 from tfner.cli.flags import Flag, option_flags
-from tfner.core.messages import UserError, counted, error_message, escape_controls, log, log_to_stderr, naming_flags
+from tfner.cli.main import exit_status
+from tfner.core.messages import UserError, counted, log
 from tfner.formats.options import FieldOptions
 from tfner.models.options import PrecisionOptions
 from tfner.tagging.base import ScoreOptions
@@ -26,18 +27,11 @@ FLAGS = [
 _COMMAND = "python -m tfner.beam"
 
 
-@naming_flags()
 def main(arguments: Sequence[str]) -> int:
     if {"--help", "-h"}.intersection(arguments):
         print(f"{__doc__}\n{flags.describe(FLAGS)}")
         return 0
-    log_to_stderr()
-    try:
-        return _run(arguments)
-    except (UserError, OSError) as error:
-        message = error_message(error).replace(f"`tfner {_COMMAND}", f"`{_COMMAND}")
-        print(escape_controls(f"tfner: {message}"), file=sys.stderr)
-        return 1
+    return exit_status(_run, arguments)
 
 
 def _run(arguments: Sequence[str]) -> int:

@@ -78,16 +78,16 @@ def parse(flags: Sequence[Flag], command: str, arguments: Sequence[str], owner: 
         _, *others = values([command, *arguments])
     except absl.flags.UnrecognizedFlagError as error:
         close = difflib.get_close_matches(error.flagname, list(values), n=1)
-        advice = f"Did you mean --{close[0]}?" if close else f"See `tfner {command} --helpfull`."
+        advice = f"Did you mean --{close[0]}?" if close else f"See `{command} --helpfull`."
         raise UserError(f"{owner or command} has no flag --{error.flagname}. {advice}") from None
     except absl.flags.CantOpenFlagFileError as error:
         raise UserError(f"--flagfile: {str(error).split(': ', 2)[-1]}. Check the name.") from None
     except UnicodeError:
         raise UserError("--flagfile is not text. Save it as UTF-8, with one --flag=value per line.") from None
     except absl.flags.Error as error:
-        raise UserError(f"{str(error).rstrip('.')}. See `tfner {command} --help`.") from None
+        raise UserError(f"{str(error).rstrip('.')}. See `{command} --help`.") from None
     if others:
-        raise UserError(f"{quoted(others[0])} is not a flag. Write --flag=value; see `tfner {command} --help`.")
+        raise UserError(f"{quoted(others[0])} is not a flag. Write --flag=value; see `{command} --help`.")
     takes_urls = MODEL_OUTPUT[0] in flags  # A command that makes a model works on local copies.
     given = {}
     for flag in flags:

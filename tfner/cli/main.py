@@ -6,7 +6,7 @@ import importlib.metadata
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 
 from tfner.cli import flags, streams
@@ -30,12 +30,17 @@ def main() -> None:
     sys.exit(run(sys.argv[1:]))
 
 
-@naming_flags()
 def run(arguments: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
+    return exit_status(_dispatch, arguments)
+
+
+@naming_flags()
+def exit_status(program: Callable[[Sequence[str]], int | None], arguments: Sequence[str]) -> int:
+    """Calls a program, which may return its own status, and prints a user's mistake as one message."""
     log_to_stderr()
     try:
-        _dispatch(arguments)
+        status = program(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has all it wants, as with `| head`.
         return 128 + signal.SIGPIPE
@@ -45,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("tfner: interrupted.", file=sys.stderr)
         return 128 + signal.SIGINT
-    return 0
+    return status or 0
 
 
 def command_module(name: str) -> ModuleType:
@@ -67,7 +72,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
         _print_help(name, is_full="--helpfull" in rest)
     else:
         module = command_module(name)
-        module.run(**flags.parse(module.FLAGS, name, rest))
+        module.run(**flags.parse(module.FLAGS, f"tfner {name}", rest, owner=name))
 
 
 def _print_help(name: str, *, is_full: bool) -> None:

@@ -22,7 +22,8 @@ FLAGS = [
 
 
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
-    source, writing = given["input"], WriteOptions.pick(given)
+    source = given["input"]
+    writing = WriteOptions.pick(given)
     check_destination(output, writing, overwrite=overwrite, inputs=input_files(source))
     whole = read_whole(source, ReadOptions.pick(given))
     save_records(whole.records, output, writing, whole.shared)

@@ -5,7 +5,6 @@ usage: tfner inspect --data=F [--dev=F] [--scheme=iobes|bio] [--json]
 With --dev it also finds texts that are in both sets, and says whether constrained decoding or a CRF suits the data.
 """
 
-import itertools
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +37,8 @@ def run(data: Path, dev: Path | None = None, json: bool = False, **given: Any) -
         print(f"\nTag dynamics in {found['statistics_scheme'].upper()} (Lester et al., Table 6):")
         print(f"  {', '.join(map(' '.join, shares))}\n  {found['advice']}")
     print(f"\n{counted(len(found['problems']), 'problem')}{':' if found['problems'] else '.'}")
-    for kind, group in itertools.groupby(sorted(found["problems"], key=lambda p: p["kind"]), lambda p: p["kind"]):
-        problems = list(group)
+    for kind in sorted({problem["kind"] for problem in found["problems"]}):
+        problems = [problem for problem in found["problems"] if problem["kind"] == kind]
         for problem in problems[:_MAX_PER_KIND]:
             print(printable(f"{problem['where']}: {kind}: {problem['message']}"))
         if more := problems[_MAX_PER_KIND:]:

@@ -33,21 +33,20 @@ def run(data: Path, output: Path | None = None, rest: Path | None = None, **give
     options = SampleOptions.pick(given)
     for flag, path in (("--output", output), ("--rest", rest)):
         check_output(path, overwrite=given.get("overwrite", False), inputs=input_files(data), flag=flag)
-    if output and rest and output.resolve() == rest.resolve():
-        raise UserError(f"--output and --rest are both {rest}. Name two files.")
-    for flag, path in (("--output", output), ("--rest", rest)):
         if path and suffix_of(path) in _WRONG_SUFFIXES[flag].split():
             raise UserError(f"{flag} is {path}, but that would be read as another format. Name it .jsonl.")
         output_format(path, WriteOptions(), flag)
+    if output and rest and output.resolve() == rest.resolve():
+        raise UserError(f"--output and --rest are both {rest}. Name two files.")
     whole = read_whole(data, ReadOptions.pick(given))
     drawn, others = sample(whole.records, options)
     with contextlib.ExitStack() as files:  # Neither appears unless both are written.
-        if rest and suffix_of(rest) in (".txt", ".words"):
-            write_texts(others, files.enter_context(open_output(rest)))
-        elif rest:
-            write_records(
-                map(without_label_columns, others), files.enter_context(open_output(rest)), rest, WriteOptions()
-            )
+        if rest:
+            file = files.enter_context(open_output(rest))
+            if suffix_of(rest) in (".txt", ".words"):
+                write_texts(others, file)
+            else:
+                write_records(map(without_label_columns, others), file, rest, WriteOptions())
         write_records(drawn, files.enter_context(open_output(output)), output, WriteOptions())
     report_losses(whole._replace(records=drawn, shared=Shared()), output_format(output, WriteOptions()))
     log.info(f"Drew {counted(len(drawn), 'record')}, and left {len(others):,}.")

@@ -66,7 +66,7 @@ def run(
 
 def settings_of(*arguments: str) -> dict[str, Any]:
     """Returns the keywords of a configuration, from its flags and flag files."""
-    return parse(_CONFIGURATION_FLAGS, "compare", arguments, owner="a configuration")
+    return parse(_CONFIGURATION_FLAGS, "tfner compare", arguments, owner="a configuration")
 
 
 def _configurations(files: Sequence[Path], shared: dict[str, Any], varied: Sequence[str]) -> dict[str, dict[str, Any]]:

@@ -30,6 +30,7 @@ FLAGS = [
 def run(model_dir: Path, export_dir: Path, check: Path | None = None, xla: bool = False, **given: Any) -> None:
     options = TextOptions.pick(given)
     texts = read_texts(check, options) if check else ()
-    rules, precision = given.get("rules"), PrecisionOptions.pick(given).precision
+    rules = given.get("rules")
+    precision = PrecisionOptions.pick(given).precision
     version = export(model_dir, export_dir=export_dir, check=texts, rules=rules, precision=precision, xla=xla)
     print(f"Exported {version}.\n{deployment.instructions(export_dir)}")
