@@ -115,6 +115,11 @@ def error_message(error: Exception) -> str:
     return str(error)
 
 
+def first_line(message: object) -> str:
+    """Returns the first line of a library's error message, without a full stop, to stand inside one of tfner's."""
+    return str(message).strip().partition("\n")[0].rstrip(".")
+
+
 def printable(text: str) -> str:
     """Escapes every character that is not printable, so that the text stays on one line of a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from tfner.core.files import checksum
-from tfner.core.messages import UserError, quoted
+from tfner.core.messages import UserError, first_line, quoted
 from tfner.core.outputs import atomic_write, check_is_folder_or_new, naming_errors
 from tfner.core.scratch import scratch_folder
 
@@ -170,7 +170,7 @@ def reporting_damage(path: Path, flag: str) -> Iterator[None]:
         elif isinstance(error, json.JSONDecodeError):
             detail = f"{MANIFEST} is not valid JSON"
         else:
-            detail = str(error).splitlines()[0].rstrip(".")
+            detail = first_line(error)
         raise UserError(f"{flag}: {path} is damaged ({detail}). Copy the whole folder again, or train again.") from None
 
 

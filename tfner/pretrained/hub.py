@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from tfner.core.messages import UserError, only_errors, quoted
+from tfner.core.messages import UserError, first_line, only_errors, quoted
 
 _ADVICE = {  # By the flag that names the model: what to give it, and what else to say if the network fails.
     "--encoder": (
@@ -42,7 +42,7 @@ def download(name: str, patterns: list[str], revision: str | None = None, flag: 
                 f"{flag}: {quoted(name)} is not a folder, and the hub offers no such model"
                 f"{f' at revision {quoted(revision)}' if revision else ''}. {advice} A private model needs HF_TOKEN."
             ) from None
-        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error.__cause__ or error)
         raise UserError(
             f"{flag}: {quoted(name)} is not fully cached, and could not be downloaded ({cause}). Check the "
             f"network and run the command again, or name a folder that holds the model.{if_offline}"

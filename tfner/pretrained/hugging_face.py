@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tfner.core.files import checksum, expand_home
-from tfner.core.messages import UserError, listed, only_errors, quoted
+from tfner.core.messages import UserError, first_line, listed, only_errors, quoted
 from tfner.pretrained import bert_family, hub
 from tfner.pretrained.packaged import Base
 from tfner.pretrained.tokenizer import describe_tokenizer, open_tokenizer
@@ -136,5 +136,4 @@ def _explaining_errors(flag: str, name: object, advice: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:  # The tokenizers library raises plain `Exception` for a broken file.
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise UserError(f"{flag}: cannot load {name} ({cause}). {advice}") from None
+        raise UserError(f"{flag}: cannot load {name} ({first_line(error)}). {advice}") from None

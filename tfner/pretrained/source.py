@@ -15,7 +15,6 @@ from tfner.pretrained.quantisation import is_quantised, without_scales
 from tfner.pretrained.type_names import PREFIX, SavedNamesHead
 
 DEFAULT_ENCODER = "default"
-ROBERTA = PACKAGED[DEFAULT_ENCODER].name
 _CASES = 4  # As `word_cases` tells apart.
 
 

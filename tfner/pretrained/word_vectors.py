@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfner.core.files import checksum, expand_home
+from tfner.core.files import checksum, expand_home, is_gzip_name, suffix_of
 from tfner.core.messages import UserError, quoted
 
 _DECIMAL = re.compile(rb"-?[0-9]+\.[0-9]+(e-?[0-9]+)?")
@@ -48,12 +48,11 @@ def read_vectors(path: Path, limit: int, wanted: Container[str]) -> Vectors:
 
     A name that ends in `.gz` is unpacked, and one that ends in `.bin` or `.bin.gz` is read as binary.
     """
-    name = path.name.lower()
-    rows = _binary_rows if name.removesuffix(".gz").endswith(".bin") else _text_rows
+    rows = _binary_rows if suffix_of(path) == ".bin" else _text_rows
     words: list[str] = []
     numbers = bytearray()
     try:
-        with (gzip.open if name.endswith(".gz") else open)(path, "rb") as file:
+        with (gzip.open if is_gzip_name(path) else open)(path, "rb") as file:
             for index, (line, raw_word, values) in enumerate(rows(file, path)):
                 word = raw_word.decode(errors="replace")  # Published files hold words cut in mid-character.
                 if index < limit or word.lower() in wanted:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfner.core.files import is_url
-from tfner.core.messages import UserError, listed
+from tfner.core.messages import UserError, first_line, listed
 from tfner.core.model_folder import DATA_FILE, MANIFEST, UNFINISHED, holds_model
 from tfner.core.process import start_tensorflow
 from tfner.core.scratch import scratch_folder
@@ -100,7 +100,7 @@ class BucketCache:
             schemes = listed(filter(None, tf.io.gfile.get_registered_schemes()))
             raise UserError(f"{url}: TensorFlow has no file system for this. It has these: {schemes}.") from None
         except tf.errors.OpError as error:
-            raise UserError(f"{url}: {error.message.splitlines()[0].rstrip('.')}.") from None
+            raise UserError(f"{url}: {first_line(error.message)}.") from None
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import tensorflow as tf
 
-from tfner.core.messages import UserError, counted, listed, log
+from tfner.core.messages import UserError, counted, first_line, listed, log
 from tfner.core.private_apis import is_tpu_build
 from tfner.runs.cluster import is_chief, read_cluster
 from tfner.runs.fingerprint import Fingerprint
@@ -129,7 +129,7 @@ def _multi_worker_strategy() -> tf.distribute.Strategy:
     except RuntimeError:
         raise UserError("--strategy=multi_worker needs a process in which TensorFlow has run nothing.") from None
     except tf.errors.OpError as error:
-        cause = error.message.splitlines()[0].rstrip(".")
+        cause = first_line(error.message)
         raise UserError(f"--strategy: cannot join ({cause}). Check each HOST:PORT in TF_CONFIG.") from None
 
 
