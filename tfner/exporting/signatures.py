@@ -15,6 +15,7 @@ from tfner.tagging.base import MAX_CHARACTERS, STYLES
 from tfner.tagging.finder import Decoding
 from tfner.tagging.pipeline import Reading
 from tfner.tagging.tagger import Tagger
+from tfner.text.batches import pad_rows
 from tfner.text.reading.spans import ENTITY_SPECS, Entities
 from tfner.text.strings import characters, is_utf8
 
@@ -72,16 +73,12 @@ class Signatures:
     def _pad_entities(self, entities: Entities, is_accepted: tf.Tensor) -> Tensors:
         """Pads the entities to [batch, entities], as the server needs in order to merge requests."""
         counts = tf.math.unsorted_segment_sum(tf.ones_like(entities.texts), entities.texts, tf.size(is_accepted))
-
-        def by_text(values: tf.Tensor, padding: object) -> tf.Tensor:
-            return tf.RaggedTensor.from_row_lengths(values, counts, validate=False).to_tensor(padding)
-
         return {
             "count": tf.where(is_accepted, counts, REFUSED),
-            "start": by_text(entities.starts, -1),
-            "end": by_text(entities.ends, -1),
-            "label": by_text(tf.gather(self._pipeline.labels, entities.types), ""),
-            "score": by_text(entities.scores, 0.0),
+            "start": pad_rows(entities.starts, counts, -1),
+            "end": pad_rows(entities.ends, counts, -1),
+            "label": pad_rows(tf.gather(self._pipeline.labels, entities.types), counts),
+            "score": pad_rows(entities.scores, counts),
         }
 
 

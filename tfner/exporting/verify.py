@@ -82,7 +82,7 @@ def check_equal(expected: Sequence[Record], served: Sequence[Record], *, is_quan
             for record in (ours, theirs)
         )
         for wanted, found in zip(*results, strict=False):  # If the counts differ, an entity meets an error or None.
-            if not _is_same(wanted, found, _QUANTISED_TOLERANCE if is_quantised else _SCORE_TOLERANCE):
+            if not _is_same(wanted, found, is_quantised):
                 raise UserError(
                     f"The export differs from the model on {quoted(ours.text)}: it gives {_describe(found)}, "
                     f"where the model gives {_describe(wanted)}."
@@ -94,12 +94,11 @@ def check_mostly_equal(expected: Sequence[Record], served: Sequence[Record], *, 
 
     It is for entities that the model was forced to find, among which a tie between two types may tip either way.
     """
-    tolerance = _QUANTISED_TOLERANCE if is_quantised else _SCORE_TOLERANCE
     total = same = 0
     for ours, theirs in zip(expected, served, strict=True):
         others = {_span(entity): entity for entity in theirs.entities or ()}
         total += max(len(ours.entities or ()), len(others))
-        same += sum(_is_same(entity, others.get(_span(entity)), tolerance) for entity in ours.entities or ())
+        same += sum(_is_same(entity, others.get(_span(entity)), is_quantised) for entity in ours.entities or ())
     if 2 * same <= total:
         raise UserError(f"With O ruled out, the export agrees with the model on only {same:,} of {total:,} entities.")
     return same
@@ -118,9 +117,10 @@ def _span(entity: Entity) -> tuple[int, int, str]:
     return entity.start, entity.end, entity.label
 
 
-def _is_same(first: Any, second: Any, tolerance: float) -> bool:
+def _is_same(first: Any, second: Any, is_quantised: bool) -> bool:
     if not (isinstance(first, Entity) and isinstance(second, Entity)):
         return first == second
+    tolerance = _QUANTISED_TOLERANCE if is_quantised else _SCORE_TOLERANCE
     return _span(first) == _span(second) and abs((first.score or 0) - (second.score or 0)) <= tolerance
 
 

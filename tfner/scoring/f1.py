@@ -16,15 +16,14 @@ from tfner.scoring.errors import Match, find_renamed, match
 class Score:
     """Precision, recall and F1 from 0 to 1. `support` is the number of gold entities.
 
-    `covered` is the share of those whose every letter and digit lies in a predicted entity of any type. It is None in
-    results that were stored without it.
+    `covered` is the share of those whose every letter and digit lies in a predicted entity of any type.
     """
 
     precision: float
     recall: float
     f1: float
     support: int
-    covered: float | None = dataclasses.field(default=None, kw_only=True)
+    covered: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Scores(Score):
     """
 
     types: dict[str, Score]
-    over_covered: float | None = dataclasses.field(default=None, kw_only=True)
+    over_covered: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Evaluation:
         pairs = [(gold.entities or (), found) for gold, found in zip(self.gold, self.predicted, strict=True)]
         labels = sorted({entity.label for pair in pairs for side in pair for entity in side})
         if not labels:
-            return Scores(0.0, 0.0, 0.0, 0, {}, covered=0.0, over_covered=0.0)
+            return Scores(0.0, 0.0, 0.0, 0, covered=0.0, types={}, over_covered=0.0)
         # seqeval parses type names, so it gets plain aliases that sort as the names do.
         aliases = {label: f"T{index:09}" for index, label in enumerate(labels)}
         truth, guesses = zip(*(_as_tags(pair, aliases) for pair in pairs if any(pair)), strict=True)
@@ -62,7 +61,7 @@ class Evaluation:
         coverage = measure_coverage(self.gold, self.predicted)
         types = {label: Score(*row, covered=coverage.covered(label)) for label, *row in by_type}
         overall = float(precision), float(recall), float(f1), int(support)
-        return Scores(*overall, types, covered=coverage.covered(), over_covered=coverage.over_covered)
+        return Scores(*overall, coverage.covered(), types, coverage.over_covered)
 
     @functools.cached_property
     def matches(self) -> list[list[Match]]:

@@ -24,9 +24,9 @@ class Featurizer(Protocol):
         """Returns a named tuple of tensors with `lengths`, and a method `paddable` as `WordFeatures` has."""
 
 
-def pad_rows(values: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-    """Turns rows that lie end to end into [batch, time, ...], padded with zeros."""
-    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False).to_tensor()
+def pad_rows(values: tf.Tensor, lengths: tf.Tensor, padding: object = None) -> tf.Tensor:
+    """Turns rows that lie end to end into [batch, time, ...]. The default padding is zero, or the empty string."""
+    return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False).to_tensor(padding)
 
 
 def truncate(words: tf.Tensor, characters: int = MAX_WORD_CHARACTERS) -> tf.Tensor:

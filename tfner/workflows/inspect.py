@@ -38,7 +38,8 @@ def inspect(data: Data, *, dev: Data | None = None, **settings: Any) -> dict[str
     with collecting() as found_in_dev:
         dev_records = [] if dev is None else read_data(dev, reading, "--dev")
 
-    pattern, account = pattern_for(records), SpanAccount()
+    pattern = pattern_for(records)
+    account = SpanAccount()
     sentences, dev_sentences = (_sentences(part, pattern, account) for part in (records, dev_records))
     types = count_types(records)
     problems = [*found.problems, *found_in_dev.problems]
@@ -95,7 +96,8 @@ def _duplicate_problems(records: Sequence[Record], dev: Sequence[Record]) -> Ite
 
 def _labels(record: Record) -> list[tuple[int, int, str]]:
     """Returns each entity's gap, length and type, ignoring case and white space, in which copies may differ."""
-    labels, done = [], 0
+    labels = []
+    done = 0
     for entity in record.entities or ():
         before, inside = ("".join(part.casefold().split()) for part in (record.text[done : entity.start], entity.text))
         labels.append((len(before), len(inside), entity.label))

@@ -54,10 +54,9 @@ class Segmenter:
 
         firsts = indices_of(starts_word)
         lasts = following(firsts, tf.size(starts_word)) - 1
-        counts = tf.cast(starts_word, tf.int32)
-        values = join_rows(words.values, numbered(counts) - 1, tf.size(firsts))
+        values = join_rows(words.values, numbered(starts_word) - 1, tf.size(firsts))
         starts, is_break, follows_wall = take([words.starts, words.is_break, words.follows_wall], firsts)
-        lengths = sum_by(counts, passages, tf.size(words.lengths))
+        lengths = sum_by(starts_word, passages, tf.size(words.lengths))
         return Words(values, starts, tf.gather(words.ends, lasts), is_break, follows_wall, lengths, words.texts)
 
     def _starts_subword(self, letters: tf.Tensor, starts_run: tf.Tensor) -> tf.Tensor:
