@@ -27,7 +27,7 @@ class _Result(NamedTuple):
     is_truth: bool = False
 
 
-class _Task(NamedTuple):
+class _LabellingTask(NamedTuple):
     texts: dict[str, str]  # The fields that may hold its text.
     results: list[_Result]
     id: Any
@@ -44,7 +44,7 @@ def detect(value: dict[str, Any]) -> bool:
 def read(source: Source, *, predictions: bool = False) -> list[Record]:
     """Reads the tasks' annotations, or with `predictions` a model's predictions in their place."""
 
-    def parse(value: dict[str, Any], where: str) -> _Task:
+    def parse(value: dict[str, Any], where: str) -> _LabellingTask:
         with expecting("Label Studio", where):
             is_full = isinstance(value.get("data"), dict)
             data = value["data"] if is_full else value
@@ -54,13 +54,15 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
                 results = _full_results(value, where) if is_full else _min_results(value, where)
         texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
         name = data.get("id", value.get("id"))
-        return _Task(texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where)
+        return _LabellingTask(
+            texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where
+        )
 
     parsed: list = around_skipped(parse_objects(source.objects(), parse), _annotations)
     return to_records(flattened(parsed), source)
 
 
-def _annotations(tasks: list[_Task]) -> list[list[Annotation] | Skipped]:
+def _annotations(tasks: list[_LabellingTask]) -> list[list[Annotation] | Skipped]:
     """Takes the texts from the field that the spans point into. The configuration that names it is not exported."""
     found: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
@@ -71,7 +73,7 @@ def _annotations(tasks: list[_Task]) -> list[list[Annotation] | Skipped]:
             sizes[key] += len(text)
     key = max(sizes, key=lambda key: (found[key], key == "text", sizes[key]), default="text")
 
-    def parse(task: _Task, where: str) -> list[Annotation]:
+    def parse(task: _LabellingTask, where: str) -> list[Annotation]:
         text = task.texts.get(key)
         if text is None:
             raise UserError(f"{where}: the task has no text under {quoted(key)}. Fix or remove it.")

@@ -26,21 +26,21 @@ class ColumnRow:
     cells: list[str]
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """The rows between two sentence boundaries. The first is on line `line`."""
 
     line: int
     rows: list[ColumnRow]
 
-    def part(self, start: int, end: int | None = None) -> "Block":
-        return Block(self.line + start, self.rows[start:end])
+    def part(self, start: int, end: int | None = None) -> "RowBlock":
+        return RowBlock(self.line + start, self.rows[start:end])
 
 
 def is_boundary(line: str) -> bool:
     return not line.strip() or _DOCUMENT_START.search(line) is not None
 
 
-def split_rows(lines: Sequence[str], first: int = 1) -> tuple[list[Block], bool]:
+def split_rows(lines: Sequence[str], first: int = 1) -> tuple[list[RowBlock], bool]:
     """Splits lines into blocks of rows. Also returns whether spaces separate the cells."""
     counts = Counter(lines)
     # Concatenated files each bring a byte-order mark.
@@ -63,7 +63,7 @@ def split_rows(lines: Sequence[str], first: int = 1) -> tuple[list[Block], bool]
     for is_row, run in itertools.groupby(map(by_line.get, lines), bool):
         run_rows: list = list(run)
         if is_row:
-            blocks.append(Block(first, run_rows))
+            blocks.append(RowBlock(first, run_rows))
         first += len(run_rows)
     return blocks, not (is_tabbed or pairs)
 
@@ -95,7 +95,7 @@ class Columns(NamedTuple):
     others: Sequence[int]  # Further columns of entity tags, unless --tag_column has chosen.
 
 
-def find_columns(blocks: Sequence[Block], rows: Counter[ColumnRow], source: Source) -> Columns:
+def find_columns(blocks: Sequence[RowBlock], rows: Counter[ColumnRow], source: Source) -> Columns:
     """Chooses the columns from `rows`, which hold no comments. Logs them if there was a choice."""
     path = source.path
     options = source.options
