@@ -1,7 +1,7 @@
 """The rule for a record that cannot be read: it is left out and listed, unless most of the file is like that."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tfner.core.files import SURROGATE
@@ -11,8 +11,7 @@ from tfner.formats.unknown import span_key
 
 _Item = TypeVar("_Item")
 _Parsed = TypeVar("_Parsed")
-_Converted = TypeVar("_Converted")
-LAYOUT_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+LAYOUT_ERRORS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _SCALARS = (str, int, float)
 
 
@@ -56,14 +55,6 @@ def parse_objects(
         return parse(value, where)
 
     return parse_each(items, checked)
-
-
-def around_skipped(
-    parsed: Sequence[_Parsed | Skipped], convert: Callable[[list[_Parsed]], Iterable[_Converted]]
-) -> list[_Converted | Skipped]:
-    """Calls `convert` once, on all items that are not `Skipped`, and leaves the others in their places."""
-    converted = iter(convert([item for item in parsed if not isinstance(item, Skipped)]))
-    return [item if isinstance(item, Skipped) else next(converted) for item in parsed]
 
 
 def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipped]:

@@ -1,5 +1,6 @@
 """Label Studio's JSON and JSON-MIN. Its CoNLL export is an ordinary column file."""
 
+import functools
 import json
 import re
 from collections import Counter
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.records import Entity, Record
-from tfner.formats.bad_records import around_skipped, expecting, flattened, parse_each, parse_objects
+from tfner.formats.bad_records import expecting, flattened, parse_each, parse_objects
 from tfner.formats.base import Skipped, Source, Target, well_formed
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
@@ -54,16 +55,16 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
                 results = _full_results(value, where) if is_full else _min_results(value, where)
         texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
         name = data.get("id", value.get("id"))
-        return _LabellingTask(
-            texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where
-        )
+        return _LabellingTask(texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where)
 
-    parsed: list = around_skipped(parse_objects(source.objects(), parse), _annotations)
+    tasks = parse_objects(source.objects(), parse)
+    field = _text_field(task for task in tasks if isinstance(task, _LabellingTask))
+    parsed = parse_each(((task.where, task) for task in tasks), functools.partial(_annotations, field))
     return to_records(flattened(parsed), source)
 
 
-def _annotations(tasks: list[_LabellingTask]) -> list[list[Annotation] | Skipped]:
-    """Takes the texts from the field that the spans point into. The configuration that names it is not exported."""
+def _text_field(tasks: Iterable[_LabellingTask]) -> str:
+    """Returns the field that the spans point into. The configuration that names it is not exported."""
     found: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
     for texts, results, *_ in tasks:
@@ -71,20 +72,21 @@ def _annotations(tasks: list[_LabellingTask]) -> list[list[Annotation] | Skipped
         for key, text in texts.items():
             found[key] += sum(part in text for part in stored)
             sizes[key] += len(text)
-    key = max(sizes, key=lambda key: (found[key], key == "text", sizes[key]), default="text")
+    return max(sizes, key=lambda key: (found[key], key == "text", sizes[key]), default="text")
 
-    def parse(task: _LabellingTask, where: str) -> list[Annotation]:
-        text = task.texts.get(key)
-        if text is None:
-            raise UserError(f"{where}: the task has no text under {quoted(key)}. Fix or remove it.")
-        if _URL.fullmatch(text) and any(span.stored is None for each in task.results for span in each.spans or ()):
-            raise UserError(f"{where}: the text is only the address {quoted(text)}. Import the texts themselves.")
-        return [
-            Annotation(text, spans, where, task.id, task.key, skipped, is_truth)
-            for spans, skipped, is_truth in task.results
-        ]
 
-    return parse_each(((task.where, task) for task in tasks), parse)
+def _annotations(field: str, task: _LabellingTask | Skipped, where: str) -> list[Annotation] | Skipped:
+    if isinstance(task, Skipped):
+        return task
+    text = task.texts.get(field)
+    if text is None:
+        raise UserError(f"{where}: the task has no text under {quoted(field)}. Fix or remove it.")
+    if _URL.fullmatch(text) and any(span.stored is None for each in task.results for span in each.spans or ()):
+        raise UserError(f"{where}: the text is only the address {quoted(text)}. Import the texts themselves.")
+    return [
+        Annotation(text, spans, where, task.id, task.key, skipped, is_truth)
+        for spans, skipped, is_truth in task.results
+    ]
 
 
 def for_predictions(source: Source, gold: Path) -> str:
@@ -146,21 +148,17 @@ def _predictions(task: dict[str, Any], where: str) -> list[_Result]:
 
 def _min_results(row: dict[str, Any], where: str) -> list[_Result]:
     """Parses a row of JSON-MIN. One without spans is a negative example if it has an annotation."""
-    lists = [_as_list(value, where) for value in row.values()]
+    lists = map(_as_list, row.values())
     items = [item for values in lists for item in values if isinstance(item, dict) and {"start", "end"} <= item.keys()]
     marked = [item for item in items if "label" not in item]  # One with that key is metadata from an import.
     spans = _spans([{"type": "labels" if "labels" in item else "", "value": item} for item in marked], where)
     return [_Result(spans)] if spans or row.get("annotation_id") or row.get("annotator") else []
 
 
-def _as_list(value: Any, where: str) -> list:
+def _as_list(value: Any) -> list:
     """Returns the value as a list. An export that went through CSV holds its spans as a string of JSON."""
-    if isinstance(value, str) and value.startswith('[{"'):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            if '"start"' in value:
-                raise UserError(f"{where}: {quoted(value)} is not a whole list. Check its brackets.") from None
+    if isinstance(value, str) and value.startswith('[{"') and '"start"' in value:
+        return json.loads(value)
     return value if isinstance(value, list) else [value]
 
 

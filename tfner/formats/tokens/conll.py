@@ -16,7 +16,7 @@ from tfner.corpus.splits import count_types
 from tfner.corpus.words import word_texts, words_within_entities
 from tfner.formats.base import Source, Target, warn_left_out
 from tfner.formats.tokens import conll_layout
-from tfner.formats.tokens.conll_layout import ColumnRow, Columns, RowBlock, is_boundary
+from tfner.formats.tokens.conll_layout import Block, ColumnRow, Columns, is_boundary
 from tfner.formats.tokens.layers import layered_records
 from tfner.formats.tokens.to_records import Sentence
 
@@ -34,57 +34,51 @@ def read(source: Source) -> Iterator[Record]:
     """Reads a column file, detecting its separator, columns and scheme. Later parts keep the first part's columns."""
     columns = None
     for first, lines in source.parts(source.lines(), is_boundary):
-        records, columns = _read_part(list(lines), first, source, columns)
-        yield from records
+        blocks, spaced = conll_layout.split_rows(list(lines), first)
+        if first == 1 and blocks and _is_header(blocks[0].rows[0]):
+            log.info(f"{source.path}:{blocks[0].line}: read as a header.")
+            blocks[0] = blocks[0].part(1)
+        blocks = [block for block in blocks if block.rows]
+        # Until the tag column is known, a leading "#" row could be a comment or a word, so it gets no vote.
+        rows = Counter(itertools.chain.from_iterable(block.rows for block in blocks))
+        voters = rows - Counter(row for block in blocks for row in itertools.takewhile(_has_hash, block.rows)) or rows
+        if rows:
+            columns = columns or conll_layout.find_columns(blocks, voters, source)
+            known = {row.cells[columns.tag] for row in voters if len(row.cells) == columns.width}
+            if spaced and columns.tag == columns.width - 1:
+                _join_spaced_types(rows, columns, {tag[2:] for tag in known})
+            if len(blocks) == 1 or rows.total() > 200 * len(blocks):
+                blocks = [part for block in blocks for part in _cut_by_id(block, columns)]
+            broken = {row for row in rows if not _fits(row, columns)}
+            sentences = [
+                _sentence(block, columns, broken, source.path)
+                for block in _without_comments(blocks, columns, known, source.path)
+            ]
+            yield from layered_records(sentences, columns.layers, source.path, source.options.labels)
 
 
-def _read_part(
-    lines: Sequence[str], first: int, source: Source, columns: Columns | None
-) -> tuple[list[Record], Columns | None]:
-    """Reads whole sentences that start on line `first`. The columns are None until a part has had rows."""
-    path = source.path
-    blocks, spaced = conll_layout.split_rows(lines, first)
-    if first == 1 and blocks and _is_header(blocks[0].rows[0]):
-        log.info(f"{path}:{blocks[0].line}: read as a header.")
-        blocks[0] = blocks[0].part(1)
-    blocks = [block for block in blocks if block.rows]
-    # Until the tag column is known, a leading "#" row could be a comment or a word, so it gets no vote.
-    rows = Counter(itertools.chain.from_iterable(block.rows for block in blocks))
-    voters = rows - Counter(row for block in blocks for row in block.rows[: _leading_hashes(block)]) or rows
-    if not rows:
-        return [], columns
-    columns = columns or conll_layout.find_columns(blocks, voters, source)
-    known = {row.cells[columns.tag] for row in voters if len(row.cells) == columns.width}
+def _without_comments(blocks: list[Block], columns: Columns, known: set[str], path: Path) -> Iterator[Block]:
+    """Removes the comments above each sentence. `known` has the tags of the rows that are surely words."""
     bare = is_bare(known)
-    if spaced and columns.tag == columns.width - 1:
-        _join_spaced_types(rows, columns, {tag[2:] for tag in known})
-    if len(blocks) == 1 or rows.total() > 200 * len(blocks):
-        blocks = [part for block in blocks for part in _cut_by_id(block, columns)]
-    broken = {row for row in rows if not _fits(row, columns)}
 
-    def is_comment(row: ColumnRow, line: int) -> bool:
+    def is_word(row: ColumnRow, line: int) -> bool:
+        if not _has_hash(row):
+            return True
         is_hashtag = row.text[1:2].strip() != ""
         if len(row.cells) != columns.width:
-            return not (is_hashtag and is_tag(row.text.split()[-1]))
+            return is_hashtag and is_tag(row.text.split()[-1])
         tag = row.cells[columns.tag]
         if is_tag(tag) or tag in known or (bare and is_hashtag and not is_integer(tag)):
-            return False
+            return True
         if is_hashtag:
             log.warning(f"{path}:{line}: read {quoted(row.text)} as a comment, as {quoted(tag)} is not a tag.")
-        return True
+        return False
 
-    sentences = []
-    others: dict[int, list[list[str]]] = {index: [] for index in columns.others}
     for block in blocks:
-        hashes = _leading_hashes(block)
-        if hashes:
-            words = (index for index in range(hashes) if not is_comment(block.rows[index], block.line + index))
-            block = block.part(next(words, hashes))
-        if block.rows:
-            sentences.append(_sentence(block, columns, broken, path))
-            for index, column in others.items():
-                column.append([row.cells[index] for row in block.rows])
-    return layered_records(sentences, columns.tag, others, path, source.options.labels), columns
+        for index, row in enumerate(block.rows):
+            if is_word(row, block.line + index):
+                yield block.part(index)
+                break
 
 
 def _fits(row: ColumnRow, columns: Columns) -> bool:
@@ -108,14 +102,14 @@ def sentence_starts(ids: Sequence[str]) -> list[int]:
     return [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
 
 
-def _cut_by_id(block: RowBlock, columns: Columns) -> list[RowBlock]:
+def _cut_by_id(block: Block, columns: Columns) -> list[Block]:
     """Splits a block into sentences by its first column, for a file without blank lines."""
     cuts = [] if 0 in (columns.word, columns.tag) else sentence_starts([row.cells[0] for row in block.rows])
     return [block.part(start, end) for start, end in itertools.pairwise([0, *cuts, len(block.rows)])]
 
 
-def _leading_hashes(block: RowBlock) -> int:
-    return next((index for index, row in enumerate(block.rows) if not row.text.startswith("#")), len(block.rows))
+def _has_hash(row: ColumnRow) -> bool:
+    return row.text.startswith("#")
 
 
 def _join_spaced_types(rows: Iterable[ColumnRow], columns: Columns, plain_types: Container[str]) -> None:
@@ -127,7 +121,7 @@ def _join_spaced_types(rows: Iterable[ColumnRow], columns: Columns, plain_types:
             row.cells[columns.tag :] = [" ".join([tag, *rest])]
 
 
-def _sentence(block: RowBlock, columns: Columns, broken: set[ColumnRow], path: Path) -> Sentence:
+def _sentence(block: Block, columns: Columns, broken: set[ColumnRow], path: Path) -> Sentence:
     if broken and not broken.isdisjoint(block.rows):
         line, row = next(pair for pair in enumerate(block.rows, block.line) if pair[1] in broken)
         raise UserError(
@@ -135,8 +129,8 @@ def _sentence(block: RowBlock, columns: Columns, broken: set[ColumnRow], path: P
             f"rows have {columns.width}. Give each row a word and a tag. A # comment goes above its sentence."
         )
     words = [row.cells[columns.word] for row in block.rows]
-    tags = [row.cells[columns.tag] for row in block.rows]
-    return Sentence(words, tags, range(block.line, block.line + len(words)))
+    layers = [[row.cells[index] for row in block.rows] for index in columns.layers]
+    return Sentence(words, layers, range(block.line, block.line + len(words)))
 
 
 def write(records: Iterable[Record], target: Target) -> None:

@@ -92,7 +92,7 @@ class Columns(NamedTuple):
     width: int
     word: int
     tag: int
-    others: Sequence[int]  # Further columns of entity tags, unless --tag_column has chosen.
+    layers: Sequence[int]  # The tag column, and then any further ones of entity tags, unless --tag_column has chosen.
 
 
 def find_columns(blocks: Sequence[RowBlock], rows: Counter[ColumnRow], source: Source) -> Columns:
@@ -128,7 +128,7 @@ def find_columns(blocks: Sequence[RowBlock], rows: Counter[ColumnRow], source: S
     further = [index for index in unchosen if _tag_count(columns[index]) and CHUNK_TAGS.isdisjoint(columns[index])]
     if (width > 2 or len(candidates) > 1) and not (options.tag_column and options.word_column):
         log.info(f"{path}: words from column {word + 1}, tags from column {tag + 1} (--word_column, --tag_column).")
-    return Columns(width, word, tag, further)
+    return Columns(width, word, tag, [tag, *further])
 
 
 def check_column_flags(source: Source, width: int) -> None:

@@ -9,7 +9,7 @@ from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE, is_tag
 from tfner.formats.base import Source
 from tfner.formats.tokens.layers import layered_records
-from tfner.formats.tokens.to_records import Sentence, to_records
+from tfner.formats.tokens.to_records import Sentence
 
 _COLUMNS = "# global.columns ="
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
@@ -43,20 +43,24 @@ def read(source: Source) -> list[Record]:
         raise UserError(
             f"{path}: found no entity tags. Add a column of them, or NER=B-PER in MISC, or set --tag_column."
         )
-    sentences = [
-        Sentence([row[word] for row in block.values()], [OUTSIDE] * len(block), list(block)) for block in blocks
-    ]
     if source.texts_only:
-        return to_records(sentences, path)
-    chosen = columns[0]
-    for number, cells in contractions.items():
-        if chosen < len(cells) and _tag(cells[chosen]) != OUTSIDE:
-            message = f"rejected the tag {quoted(_tag(cells[chosen]))} of a contraction. Only its parts' tags are read."
-            problems.report("rejected", f"{path}:{number}", message)
-    log.info(f"{path}: tags from column {chosen + 1} (--tag_column).")
-    tags = {index: [[_tag(row[index]) for row in block.values()] for block in blocks] for index in columns}
-    sentences = [sentence._replace(tags=each) for sentence, each in zip(sentences, tags.pop(chosen), strict=True)]
-    return layered_records(sentences, chosen, tags, path, options.labels)
+        columns = []
+    else:
+        chosen = columns[0]
+        for number, cells in contractions.items():
+            if chosen < len(cells) and (tag := _tag(cells[chosen])) != OUTSIDE:
+                message = f"rejected the tag {quoted(tag)} of a contraction. Only its parts' tags are read."
+                problems.report("rejected", f"{path}:{number}", message)
+        log.info(f"{path}: tags from column {chosen + 1} (--tag_column).")
+    sentences = [
+        Sentence(
+            [row[word] for row in block.values()],
+            [[_tag(row[index]) for row in block.values()] for index in columns],
+            list(block),
+        )
+        for block in blocks
+    ]
+    return layered_records(sentences, columns, path, options.labels)
 
 
 def _split(source: Source) -> tuple[list[_Rows], _Rows]:

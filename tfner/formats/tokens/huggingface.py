@@ -3,17 +3,16 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE, is_bare, is_integer, is_tag
-from tfner.formats.bad_records import around_skipped, parse_each
-from tfner.formats.base import Skipped, Source
+from tfner.formats.bad_records import parse_each
+from tfner.formats.base import Skipped, Source, has_surrogate
 from tfner.formats.containers.json_files import first_list
 from tfner.formats.tokens.layers import CHUNK_TAGS, layered_records
-from tfner.formats.tokens.to_records import Sentence, to_records
+from tfner.formats.tokens.to_records import Sentence
 from tfner.formats.unknown import refuse_spans_in, span_key
 
 _WORD_KEYS = ("tokens", "words", "token", "word", "sentence", "sentences", "text", "utterance")
@@ -26,14 +25,6 @@ _NOT_GOLD = re.compile(r".*(pred|suggest).*|(u?pos|chunk).*", re.IGNORECASE)
 _BROKEN_LIST = re.compile(r"""\s*\[(["']).*?\1,? ?\1""")
 _MAX_SAMPLE = 1000  # Objects to look at, to choose the key of the tags.
 _Object = tuple[str, dict[str, Any]]
-
-
-class _ParsedRow(NamedTuple):
-    sentence: Sentence
-    is_labelled: bool
-    id: Any
-    where: str
-    others: dict[str, list[str]]  # The tags under further keys.
 
 
 def detect(value: dict[str, Any]) -> bool:
@@ -72,20 +63,11 @@ def _read_file(objects: Iterator[_Object], name: str, source: Source) -> list[Re
     if not source.texts_only:
         keys = _choose_keys(first, columns, source)
         tag_keys = keys[:1] + [key for key in _TAG_KEYS if key not in keys]
-    parsed = parse_each(itertools.chain(first, objects), lambda value, where: _row(value, where, tag_keys, keys[1:]))
-
-    def records(rows: list[_ParsedRow]) -> Iterator[Record]:
-        labelled = [row for row in rows if row.is_labelled]
-        others = {columns.index(key): [row.others[key] for row in labelled] for key in keys[1:]}
-        chosen = columns.index(keys[0]) if keys else 0
-        blank = iter(to_records([row.sentence for row in rows if not row.is_labelled], name))
-        tagged = iter(layered_records([row.sentence for row in labelled], chosen, others, name, source.options.labels))
-        for row in rows:
-            record = next(tagged if row.is_labelled else blank)
-            entities = record.entities if row.is_labelled else None
-            yield type(record)(record.text, entities, record.tokens, row.id, record.error, row.where)
-
-    return around_skipped([row for row in parsed if isinstance(row, Skipped) or row.sentence.words], records)
+    parsed = parse_each(
+        itertools.chain(first, objects), lambda value, where: _sentence(value, where, tag_keys, keys[1:])
+    )
+    filled = [each for each in parsed if isinstance(each, Skipped) or each.words]
+    return layered_records(filled, list(map(columns.index, keys)), name, source.options.labels)
 
 
 def _choose_keys(objects: Sequence[_Object], columns: Sequence[str], source: Source) -> list[str]:
@@ -129,7 +111,7 @@ def _fitting_tags(value: dict[str, Any], key: str) -> list[Any]:
     return tags if tags and len(tags) == len(_words(value, tags) or ()) else []
 
 
-def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys: Sequence[str]) -> _ParsedRow:
+def _sentence(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys: Sequence[str]) -> Sentence:
     tags = _tags(value, tag_keys[:1]) or _tags(value, tag_keys)
     if tags is None and tag_keys:
         cell = value.get(tag_keys[0])
@@ -142,17 +124,16 @@ def _row(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_keys:
     words = _words(value, tags)
     if words and not first_list(value, _WORD_KEYS) and _BROKEN_LIST.match(" ".join(words[:2])):
         raise UserError(f"{where}: the words {quoted(' '.join(words))} are not a whole list. Check its brackets.")
-    if words is None or not {str} >= set(map(type, words)) or SURROGATE.search("".join(words)):
+    if words is None or not {str} >= set(map(type, words)) or has_surrogate("".join(words)):
         raise UserError(f'{where}: "tokens" is {quoted(words)}. Give a list of strings, each of valid Unicode.')
     if tags is not None and (len(tags) != len(words) or not all(map(_is_valid, tags))):
         raise UserError(f"{where}: the tags {quoted(tags)} are not one for each of its {len(words)} words.")
-    is_labelled = tags is not None and not any(type(tag) is int and tag < 0 for tag in tags)
-    names = list(map(str, tags or ())) if is_labelled else [OUTSIDE] * len(words)
+    layers = []
+    if tags is not None and not any(type(tag) is int and tag < 0 for tag in tags):
+        others = (_fitting_tags(value, key) or [OUTSIDE] * len(words) for key in other_keys)
+        layers = [list(map(str, layer)) for layer in (tags, *others)]
     lines = [int(where.rpartition(":")[2].split()[0])] * len(words)
-    others = {key: list(map(str, _fitting_tags(value, key))) or [OUTSIDE] * len(words) for key in other_keys}
-    return _ParsedRow(
-        Sentence([word or " " for word in words], names, lines), is_labelled, value.get("id"), where, others
-    )
+    return Sentence([word or " " for word in words], layers, lines, value.get("id"), where)
 
 
 def _tags(value: dict[str, Any], keys: Iterable[str]) -> list[Any] | None:
@@ -180,4 +161,4 @@ def _words(value: dict[str, Any], tags: list[Any] | None) -> list[Any] | None:
 
 
 def _is_valid(tag: Any) -> bool:
-    return type(tag) is int or (isinstance(tag, str) and (tag.isascii() or not SURROGATE.search(tag)))
+    return type(tag) is int or (isinstance(tag, str) and not has_surrogate(tag))

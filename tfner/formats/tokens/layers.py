@@ -6,14 +6,14 @@ from tfner.core.messages import counted, log
 from tfner.corpus import problems, schemes
 from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE, Span, is_bare, is_tag
+from tfner.formats.base import Skipped
 from tfner.formats.tokens.to_records import Sentence, tag_names, to_records
 
 CHUNK_TAGS = frozenset({"B-NP", "I-NP", "B-VP", "I-VP"})
 _MIN_NESTED = 0.9  # The share of a layer's spans that must overlap those of other layers.
-_Column = Sequence[list[str]]  # The tags of each sentence.
 
 
-def _spans(column: _Column, labels: Sequence[str]) -> set[Span]:
+def _spans(column: Sequence[list[str]], labels: Sequence[str]) -> set[Span]:
     """Decodes a column, with its words counted through. Syntactic chunks and cells that are no tags give no spans."""
     names = tag_names(set().union(*column), labels)
     if not CHUNK_TAGS.isdisjoint(names.values()):
@@ -44,16 +44,19 @@ def _is_layer(spans: set[Span], known: Sequence[Span]) -> bool:
 
 
 def layered_records(
-    sentences: Sequence[Sentence], chosen: int, others: Mapping[int, _Column], path: object, labels: Sequence[str]
+    parsed: Sequence[Sentence | Skipped], columns: Sequence[int], path: object, labels: Sequence[str]
 ) -> list[Record]:
-    """Like `to_records`, with the columns that nest with the `chosen` one, whose tags the sentences have.
+    """Like `to_records`, for sentences with the tags of these `columns`, which count from 0.
 
-    Columns count from 0.
+    It reads the first of them, and those that nest with it.
     """
-    if not (others and sentences):
-        return to_records(sentences, path, labels)
-    columns = {**others, chosen: [sentence.tags for sentence in sentences]}
-    spans = {index: _spans(columns[index], labels) for index in sorted(columns)}
+    if len(columns) < 2:
+        return to_records(parsed, path, labels)
+    sentences = [each for each in parsed if isinstance(each, Sentence) and each.layers]
+    chosen = columns[0]
+    spans = {
+        index: _spans([each.layers[columns.index(index)] for each in sentences], labels) for index in sorted(columns)
+    }
     layers = _find_layers(spans)
     if chosen not in layers:
         layers = [chosen]
@@ -67,6 +70,6 @@ def layered_records(
     if len(layers) > 1:
         numbers = ", ".join(str(index + 1) for index in layers)
         log.info(f"{path}: the entities of columns {numbers} nest, so all are read. --tag_column reads one alone.")
-        rows = zip(sentences, *(columns[index] for index in layers), strict=True)
-        sentences = [sentence._replace(tags=first, layers=rest) for sentence, first, *rest in rows]
-    return to_records(sentences, path, labels)
+    for each in sentences:
+        each.layers = [each.layers[columns.index(index)] for index in layers]
+    return to_records(parsed, path, labels)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tfner.core.files import plain_name, read_lines
 from tfner.core.messages import UserError, counted, listed
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import around_skipped, parse_each
+from tfner.formats.bad_records import parse_each
 from tfner.formats.base import Source
 from tfner.formats.tokens.to_records import Sentence, to_records
 
@@ -51,7 +51,7 @@ def read(source: Source) -> Iterator[Record]:
                 f"{where}: {counted(len(tags), 'tag')} for the {counted(len(words), 'word')} of "
                 f"{word_file}:{number}. Give each word one tag, on the same line of the two files."
             )
-        return Sentence(words, tags, [number] * len(tags))
+        return Sentence(words, [tags], [number] * len(tags))
 
     columns = (map(_FIELD.findall, read_lines(file, source.options.encoding)) for file in (word_file, tag_file))
     for first, part in source.parts(itertools.zip_longest(*columns, fillvalue=[])):
@@ -59,9 +59,7 @@ def read(source: Source) -> Iterator[Record]:
         for where, line in lines:
             if not all(line):  # One file has lost a line, so the pairs before this one cannot be trusted either.
                 sentence(line, where)
-        yield from around_skipped(
-            parse_each(lines, sentence), lambda sound: to_records(sound, tag_file, source.options.labels)
-        )
+        yield from to_records(parse_each(lines, sentence), tag_file, source.options.labels)
 
 
 def _pair(path: Path) -> tuple[Path, Path]:

@@ -1,10 +1,12 @@
 """Turns sentences of words and tags, from any tokenised format, into records."""
 
+import dataclasses
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, zip_longest
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, zip_longest
+from operator import not_
+from typing import Any
 
 from tfner.core.messages import UserError, counted, quoted
 from tfner.corpus import problems, schemes
@@ -12,97 +14,89 @@ from tfner.corpus.alignment import tidy_spans
 from tfner.corpus.records import Entity, Offsets, Record
 from tfner.corpus.schemes import OUTSIDE, Span, is_bare, is_integer, is_tag
 from tfner.corpus.words import word_gap
-from tfner.formats.bad_records import around_skipped
 from tfner.formats.base import Skipped
 
 _STACK = re.compile(r"[|+](?=[BIESLUM]-)")  # Between the tags of nested entities in one cell, as in I-ORG|B-LOC.
 
 
-class Sentence(NamedTuple):
-    """Words, their tags as written, and the line that each tag stands on."""
+@dataclasses.dataclass(slots=True)
+class Sentence:
+    """Words, their tags as written, and the line that each word's tags stand on."""
 
     words: list[str]
-    tags: list[str]
+    layers: list[list[str]]  # A tag for each word in each. Nested entities need several; an unlabelled text has none.
     lines: Sequence[int]
-    layers: Sequence[list[str]] = ()  # Further tags for each word, of nested entities.
-
-    def rows(self) -> Iterator[tuple]:
-        """Yields each word's line, the word, and its tag in each layer."""
-        return zip(self.lines, self.words, self.tags, *self.layers, strict=True)
+    id: Any = None
+    where: str = ""  # Its place, if that says more than its first line.
 
 
-def to_records(sentences: Sequence[Sentence], path: object, labels: Sequence[str] = ()) -> list[Record]:
+def to_records(parsed: Sequence[Sentence | Skipped], path: object, labels: Sequence[str]) -> list[Record]:
     """Checks and decodes the tags of the file `path`, and joins the words into texts. `labels` name integer tags.
 
     There is a record for each sentence. One with a bad tag is `Skipped`, unless most that have entities are like that.
+    The sentences are changed in place.
     """
-    sentences = _without_empty_words(sentences, path)
+    sentences = [each for each in parsed if isinstance(each, Sentence)]
+    _drop_empty_words(sentences, path)
     first_lines = _first_lines(sentences)
     if any(map(_STACK.search, first_lines)):
-        sentences = list(map(_unstacked, sentences))
+        for sentence in sentences:
+            sentence.layers = [layer for tags in sentence.layers for layer in _unstacked(tags)]
         first_lines = _first_lines(sentences)
     clean, bare = _clean_tags(first_lines, path, labels)
     gap = word_gap(chain.from_iterable(sentence.words for sentence in sentences))
     invalid = first_lines.keys() - clean
-    checked = [_fault(sentence, invalid, gap, path) or sentence for sentence in sentences]
-    faulty = [each for each in checked if isinstance(each, Skipped) and each.text.strip()]
-    if faulty and 2 * len(faulty) > sum(any(clean.get(tag) != OUTSIDE for tag in each.tags) for each in sentences):
+    needs_renaming = list(clean) != list(clean.values())
+    records: list[Record] = []
+    faulty = []
+    decoded = []  # Each sound sentence that has entities, with those of its first layer.
+    for each in parsed:
+        if isinstance(each, Skipped):
+            records.append(each)
+        elif fault := _fault(each, invalid, gap, path):
+            records.append(fault)
+            if fault.text.strip():
+                faulty.append(fault)
+        else:
+            if needs_renaming:
+                each.layers = [[clean[tag] for tag in tags] for tags in each.layers]
+            spans = [schemes.decode(tags, bare=bare) for tags in each.layers]
+            if any(spans):
+                decoded.append((each, spans[0]))
+            records.append(record_of_words(each, chain(*spans), gap, path))
+    if len(faulty) > len(decoded):
         raise UserError(f"{faulty[0].where}: {faulty[0].error}.")
-
-    def decoded(sound: list[Sentence]) -> list[Record]:
-        if list(clean) != list(clean.values()):
-            sound = [_renamed(sentence, clean) for sentence in sound]
-        spans = [schemes.decode(sentence.tags, bare=bare) for sentence in sound]
-        problems.current().scheme = "bare" if bare and any(spans) else _report_repairs(sound, spans, path)
-        records = []
-        for sentence, found in zip(sound, spans, strict=True):
-            for tags in sentence.layers:
-                found += schemes.decode(tags, bare=bare)
-            records.append(record_of_words(sentence, found, gap, path))
-        return tidy_spans(records, path) if any(sentence.layers for sentence in sound) else records
-
-    return around_skipped(checked, decoded)
+    problems.current().scheme = "bare" if bare and decoded else _report_repairs(decoded, path)
+    return tidy_spans(records, path) if any(len(sentence.layers) > 1 for sentence in sentences) else records
 
 
-def _without_empty_words(sentences: Sequence[Sentence], path: object) -> Sequence[Sentence]:
+def _drop_empty_words(sentences: Sequence[Sentence], path: object) -> None:
     """Leaves out and counts the rows that have an O and no word. A sentence of only those is left to be skipped."""
-    result = []
-    left_out = []
+    left_out: list[int] = []
     for sentence in sentences:
         if "" in sentence.words:
-            kept = []
-            empty = []
-            for line, word, *tags in sentence.rows():
-                if word or set(tags) != {OUTSIDE}:
-                    kept.append((line, word, *tags))
-                else:
-                    empty.append(line)
-            if kept:
-                left_out += empty
-                lines, words, tags, *layers = map(list, zip(*kept, strict=True))
-                sentence = Sentence(words, tags, lines, layers)
-        result.append(sentence)
+            kept = [
+                word or set(tags) != {OUTSIDE} for word, *tags in zip(sentence.words, *sentence.layers, strict=True)
+            ]
+            if any(kept):
+                left_out += compress(sentence.lines, map(not_, kept))
+                sentence.words = list(compress(sentence.words, kept))
+                sentence.layers = [list(compress(tags, kept)) for tags in sentence.layers]
+                sentence.lines = list(compress(sentence.lines, kept))
     if left_out:
         message = f"left out {counted(len(left_out), 'row')} with an O and no word, first this one."
         problems.report("skipped", f"{path}:{left_out[0]}", message)
-    return result
 
 
-def _unstacked(sentence: Sentence) -> Sentence:
-    tags, *layers = map(list, zip_longest(*map(_STACK.split, sentence.tags), fillvalue=OUTSIDE))
-    return sentence._replace(tags=tags, layers=[*layers, *sentence.layers])
-
-
-def _renamed(sentence: Sentence, names: dict[str, str]) -> Sentence:
-    layers = [[names[tag] for tag in tags] for tags in sentence.layers]
-    return Sentence(sentence.words, [names[tag] for tag in sentence.tags], sentence.lines, layers)
+def _unstacked(tags: list[str]) -> Iterable[list[str]]:
+    return map(list, zip_longest(*map(_STACK.split, tags), fillvalue=OUTSIDE))
 
 
 def _first_lines(sentences: Sequence[Sentence]) -> dict[str, int]:
     """Returns each distinct tag, with the first line that has it."""
     first_lines: dict[str, int] = {}
     for sentence in sentences:
-        for tags in (sentence.tags, *sentence.layers):
+        for tags in sentence.layers:
             if not first_lines.keys() >= set(tags):
                 for tag, line in zip(tags, sentence.lines, strict=True):
                     first_lines.setdefault(tag, line)
@@ -137,7 +131,7 @@ def _fault(sentence: Sentence, invalid: set[str], gap: str, path: object) -> Ski
     """Returns what stands for a sentence that lacks a word or has an invalid tag, and None for any other."""
     if not invalid and "" not in sentence.words:
         return None
-    for line, word, *tags in sentence.rows():
+    for line, word, *tags in zip(sentence.lines, sentence.words, *sentence.layers, strict=True):
         bad = [tag for tag in tags if tag in invalid]
         if not word:
             reason = "the row has no word. Give it a word and a tag"
@@ -146,19 +140,19 @@ def _fault(sentence: Sentence, invalid: set[str], gap: str, path: object) -> Ski
             reason = f"{fault}. Write the letter O, or a prefix and a type as in B-PER"
         else:
             continue
-        return Skipped(gap.join(sentence.words), error=reason, where=f"{path}:{line}")
+        return Skipped(gap.join(sentence.words), id=sentence.id, error=reason, where=sentence.where or f"{path}:{line}")
     return None
 
 
-def _report_repairs(sentences: Sequence[Sentence], spans: Sequence[list[Span]], path: object) -> str:
+def _report_repairs(decoded: Sequence[tuple[Sentence, list[Span]]], path: object) -> str:
     """Returns the scheme that most rows follow, and reports each other row as repaired."""
     illegal: dict[str, list[tuple[int, str, str]]] = {}  # For each scheme, the rows that it would write otherwise.
     for name in schemes.SCHEMES[:-1]:  # The last is bare.
         illegal[name] = [
             (line, tag, legal)
-            for sentence, entities in zip(sentences, spans, strict=True)
-            if entities and (written := schemes.encode(entities, len(sentence.tags), name)) != sentence.tags
-            for line, tag, legal in zip(sentence.lines, sentence.tags, written, strict=True)
+            for sentence, spans in decoded
+            if (written := schemes.encode(spans, len(sentence.words), name)) != sentence.layers[0]
+            for line, tag, legal in zip(sentence.lines, sentence.layers[0], written, strict=True)
             if tag != legal
         ]
         if not illegal[name]:
@@ -187,10 +181,16 @@ def record_of_words(sentence: Sentence, spans: Iterable[Span], gap: str, path: o
             start = inside[0][0]
             end = inside[-1][1]
             entities.append(Entity(start, end, text[start:end], label))
-            if sentence.layers:  # An inner entity will be listed with its own line.
+            if len(sentence.layers) > 1:  # An inner entity will be listed with its own line.
                 lines.append((start, sentence.lines[first]))
         else:
             message = f"rejected a {quoted(label)} span that is only white space."
             problems.report("rejected", f"{path}:{sentence.lines[first]}", message)
-    where = f"{path}:{sentence.lines[0]}"
-    return Record(text, tuple(entities), tuple(filter(None, offsets)), where=where, lines=tuple(sorted(lines)))
+    return Record(
+        text,
+        tuple(entities) if sentence.layers else None,
+        tuple(filter(None, offsets)),
+        sentence.id,
+        where=sentence.where or f"{path}:{sentence.lines[0]}",
+        lines=tuple(sorted(lines)),
+    )

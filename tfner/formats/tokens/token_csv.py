@@ -53,18 +53,17 @@ def read(source: Source) -> list[Record]:
     rows = list(table.text_rows())
     sample = [cells for _, cells in rows[:5000]]
     word, tag = _columns(table, sample, source)
-    runs = _split(rows, table, (word, tag))
-
-    def column(index: int) -> list[list[str]]:
-        return [[cells[index].strip() for _, cells in run] for run in runs]
-
-    sentences = [
-        Sentence([cells[word].strip() or cells[word] for _, cells in run], tags, [line for line, _ in run])
-        for run, tags in zip(runs, column(tag), strict=True)
-    ]
     unchosen = () if source.options.tag_column else set(range(len(table.header))) - {word, tag}
-    others = {index: column(index) for index in unchosen if _holds_tags(index, sample)}
-    return layered_records(sentences, tag, others, table.name, source.options.labels)
+    columns = [tag, *(index for index in unchosen if _holds_tags(index, sample))]
+    sentences = [
+        Sentence(
+            [cells[word].strip() or cells[word] for _, cells in run],
+            [[cells[index].strip() for _, cells in run] for index in columns],
+            [line for line, _ in run],
+        )
+        for run in _split(rows, table, (word, tag))
+    ]
+    return layered_records(sentences, columns, table.name, source.options.labels)
 
 
 def _split(rows: _Rows, table: Table, taken: Container[int]) -> list[_Rows]:

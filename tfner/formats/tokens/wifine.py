@@ -118,4 +118,4 @@ def _record(words: list[str], mentions: Sequence[_Mention], where: str) -> Recor
         if all(end <= span.start or span.end <= start for span in spans):
             spans.append(Span(start, end, label))
     file, _, line = where.rpartition(":")
-    return record_of_words(Sentence(words, [], [int(line)] * len(words)), sorted(spans), " ", file)
+    return record_of_words(Sentence(words, [[]], [int(line)] * len(words)), sorted(spans), " ", file)
