@@ -2,8 +2,8 @@
 
 1. A folder with Documents and FineNE is WiFiNE. Otherwise a --format other than auto decides.
 2. Some formats show in the names of their files: `BY_PATH`.
-3. Parquet, Arrow, a workbook or a table in memory: `_of_typed_table`.
-4. A text file with a header that names a column of texts or words, such as most CSV: `_of_csv`.
+3. Parquet, Arrow, a workbook or a table in memory: a row is an entity, a record as in JSON, or a word.
+4. A text file with a header that names a column of texts or words, such as most CSV: a row is an entity, or `_of_csv`.
 5. JSON, or a folder or a zip of it, is known by the keys of its objects: `SIGNATURES`, then `BY_OBJECT`.
 6. Any other file is known by its first lines: `BY_LINES`. That includes CSV without such a header.
 
@@ -93,8 +93,10 @@ def detect_format(path: Path, options: ReaderOptions) -> Format:
 
 def detect_content(source: Source) -> str:
     """Takes steps 3 to 6. Objects that show no format go to the reader of JSONL, which says what they lack."""
+    if (source.is_table or source.has_csv_rows) and entity_csv.detect(source):
+        return "entity_csv"
     if source.is_table:
-        return _of_typed_table(source)
+        return _of_objects(source) or ("token_csv" if token_csv.is_certain(source) else "jsonl")
     if source.has_csv_rows:
         return _of_csv(source)
     if _holds_json(source):
@@ -113,17 +115,8 @@ def first_match(tests: _Tests, subject: Any) -> str:
     return next((name for name, test in tests.items() if test(subject)), "")
 
 
-def _of_typed_table(source: Source) -> str:
-    """A row is an entity, or else a record as in JSON, or else a word."""
-    if entity_csv.detect(source):
-        return "entity_csv"
-    return _of_objects(source) or ("token_csv" if token_csv.is_certain(source) else "jsonl")
-
-
 def _of_csv(source: Source) -> str:
-    """A row is an entity, or else a record as in JSON. If it is neither, the file is known by its first lines."""
-    if entity_csv.detect(source):
-        return "entity_csv"
+    """A row is a record as in JSON, or else the file is known by its first lines."""
     by_lines = first_match(BY_LINES, source)
     with contextlib.suppress(UserError):  # A column file can start like a table, and then break the rules of CSV.
         by_objects = _of_objects(source, _MAX_CSV_ROWS)

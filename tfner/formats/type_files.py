@@ -3,7 +3,7 @@
 A wrong name would give a model that finds the wrong things, so whatever could be read in two ways is refused.
 """
 
-import csv
+import io
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,11 @@ import yaml
 
 from tfner.core.files import read_lines, suffix_of
 from tfner.core.messages import UserError, quoted
+from tfner.formats.containers.csv_tables import TABLE_SUFFIXES, Dialect
 
 ADVICE = 'Give names, as in --types=person,city, or a file with lines such as "PER: the name of a person".'
-_TABLE_SUFFIXES, _TREE_SUFFIXES = (".csv", ".tsv"), (".json", ".yaml", ".yml")
-FILE_SUFFIXES = (*_TABLE_SUFFIXES, *_TREE_SUFFIXES, ".txt", ".md", ".jsonl", ".toml", ".xlsx", ".xls", ".lst")
+_TREE_SUFFIXES = (".json", ".yaml", ".yml")
+FILE_SUFFIXES = (*TABLE_SUFFIXES, *_TREE_SUFFIXES, ".txt", ".md", ".jsonl", ".toml", ".xlsx", ".xls", ".lst")
 
 _LIST_KEYS = {"types", "labels", "entities", "entity_types", "tags"}
 _LABEL_COLUMNS = {"label", "type", "tag", "entity", "entity_type", *_LIST_KEYS}
@@ -55,7 +56,7 @@ def read_type_file(path: Path) -> list[Entry]:
     has_bullets = any(line.startswith("- ") for line in rows.values())
     if suffix_of(path) in _TREE_SUFFIXES or first.startswith(("{", "[")) or has_bullets:
         return _read_tree(path, lines)
-    if entries := _read_table(rows, is_table=suffix_of(path) in _TABLE_SUFFIXES):
+    if entries := _read_table(rows, is_table=suffix_of(path) in TABLE_SUFFIXES):
         return entries
     names = first.split(",")
     if not others and "\t" not in first and (": " not in first or all(": " in name for name in names)):
@@ -76,7 +77,7 @@ def _read_table(rows: dict[str, str], *, is_table: bool) -> list[Entry]:
     delimiter = max("\t,;", key=first.count)
 
     def split(line: str) -> list[str]:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        return [cell.strip() for cell in Dialect(delimiter, is_spaced=True).split(line)]
 
     header = split(first)
     columns = _columns(header)
@@ -112,53 +113,55 @@ def _columns(names: list[str]) -> tuple[str, str] | None:
 
 def _read_tree(path: Path, lines: list[str]) -> list[Entry]:
     """Reads YAML or JSON as nodes, which keep their lines and repeated keys, and leave a name such as NO a string."""
+    stream = io.StringIO("\n".join(lines).expandtabs())  # JSON may be indented with tabs.
+    stream.name = str(path)  # Each node's mark gets it.
     try:
-        root = yaml.compose("\n".join(lines).expandtabs(), yaml.BaseLoader)  # JSON may be indented with tabs.
+        root = yaml.compose(stream, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UserError(f"{path}:{mark.line + 1 if mark else 1}: this is not valid JSON or YAML. {ADVICE}") from None
     if isinstance(root, yaml.MappingNode) and len(root.value) == 1:
         ((key, value),) = root.value
-        if _text(path, key).lower() in _LIST_KEYS:
+        if _text(key).lower() in _LIST_KEYS:
             root = value
     if isinstance(root, yaml.MappingNode):
-        if _columns([_text(path, key) for key, _ in root.value]):  # It is one type's object.
-            return [_item(path, root)]
-        return [_pair(path, key, value) for key, value in root.value]
+        if _columns([_text(key) for key, _ in root.value]):  # It is one type's object.
+            return [_item(root)]
+        return [_pair(key, value) for key, value in root.value]
     if isinstance(root, yaml.SequenceNode):
-        return [_item(path, node) for node in root.value]
+        return [_item(node) for node in root.value]
     raise UserError(f"{path}: this is neither a list of types nor a mapping from labels to descriptions. {ADVICE}")
 
 
-def _item(path: Path, node: yaml.Node) -> Entry:
+def _item(node: yaml.Node) -> Entry:
     """Reads a list's item: a name, `LABEL: description`, or an object with a label and a description."""
     if isinstance(node, yaml.MappingNode):
-        fields = {_text(path, key): value for key, value in node.value}
+        fields = {_text(key): value for key, value in node.value}
         columns = ("name", "") if list(fields) == ["name"] else _columns(list(fields))
         if columns:
-            description = _text(path, fields[columns[1]]) if columns[1] else ""
-            return Entry(_place(path, node), _text(path, fields[columns[0]]), description)
+            description = _text(fields[columns[1]]) if columns[1] else ""
+            return Entry(_place(node), _text(fields[columns[0]]), description)
         if len(fields) == 1 and not fields.keys() & {"text", "value", "id"}:  # Those are keys, and not labels.
-            return _pair(path, *node.value[0])
-    name = _text(path, node)
+            return _pair(*node.value[0])
+    name = _text(node)
     is_quoted = isinstance(node, yaml.ScalarNode) and node.style
     if is_quoted and ": " not in name:
-        return Entry(_place(path, node), name)
-    return parse_entry(_place(path, node), name)
+        return Entry(_place(node), name)
+    return parse_entry(_place(node), name)
 
 
-def _pair(path: Path, key: yaml.Node, value: yaml.Node) -> Entry:
-    entry = Entry(_place(path, key), _text(path, key), _text(path, value))
+def _pair(key: yaml.Node, value: yaml.Node) -> Entry:
+    entry = Entry(_place(key), _text(key), _text(value))
     if entry.label.isdigit() or entry.description.isdigit():
         raise UserError(f"{entry.where}: this maps between labels and numbers, and not to descriptions. {ADVICE}")
     return entry._replace(description="") if entry.description in ("null", "~") else entry
 
 
-def _text(path: Path, node: yaml.Node) -> str:
+def _text(node: yaml.Node) -> str:
     if not isinstance(node, yaml.ScalarNode):
-        raise UserError(f"{_place(path, node)}: expected a type's name or its description here. {ADVICE}")
+        raise UserError(f"{_place(node)}: expected a type's name or its description here. {ADVICE}")
     return node.value
 
 
-def _place(path: Path, node: yaml.Node) -> str:
-    return f"{path}:{node.start_mark.line + 1}"
+def _place(node: yaml.Node) -> str:
+    return f"{node.start_mark.name}:{node.start_mark.line + 1}"

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from tfner.core.files import check_exists, suffix_of
 from tfner.core.messages import UserError, listed, printable
-from tfner.formats.containers.json_files import Objects, list_json_files
+from tfner.formats.containers.json_files import Objects, first_bytes, list_json_files
 
 Layout = Literal["parquet", "file", "stream"]  # The last two are Arrow's.
 SUFFIXES = (".parquet", ".arrow", ".feather")
@@ -30,7 +30,7 @@ def holds_table(path: Path) -> bool:
     """Returns whether this is such a file, a saved dataset, or a folder with the parts of one table."""
     if path.is_dir():
         return is_saved_dataset(path) or (bool(list_parts(path)) and not list_json_files(path))
-    return path.is_file() and _signed_layout(path) is not None
+    return _signed_layout(path) is not None
 
 
 def list_parts(path: Path) -> list[Path]:
@@ -124,8 +124,7 @@ def _features(file: Path, schema: Any) -> dict[str, Any]:
 
 
 def _signed_layout(file: Path) -> Layout | None:
-    with file.open("rb") as opened:
-        start = opened.read(8)
+    start = first_bytes(file, 8)
     return next((layout for layout, signature in _SIGNATURES.items() if start.startswith(signature)), None)
 
 

@@ -1,6 +1,7 @@
 """Converts the values of a table's cells to text, and parses the lists and mappings that cells spell."""
 
 import ast
+import contextlib
 import json
 import math
 import re
@@ -67,17 +68,14 @@ def parsed_cell(column: str, cell: str) -> Any:
     bare = cell.strip()
     if not bare.startswith(("['", '["') if is_text else ("[", "{")):
         return cell if bare or is_text else None
-    try:
-        if _FLAT_LIST.fullmatch(bare) and not bare.startswith('["'):
+    with contextlib.suppress(*PARSE_ERRORS):
+        return json.loads(bare)
+    with contextlib.suppress(*PARSE_ERRORS):
+        if _FLAT_LIST.fullmatch(bare):
             return list(map(_item, _ITEMS.findall(bare)))
-        try:
-            return json.loads(bare)
-        except ValueError:
-            if _FLAT_LIST.fullmatch(bare):
-                return list(map(_item, _ITEMS.findall(bare)))
-            return cell if is_text else as_lists(ast.literal_eval(parse_python(bare, "eval")))
-    except PARSE_ERRORS:
-        return cell
+        if not is_text:
+            return as_lists(ast.literal_eval(parse_python(bare, "eval")))
+    return cell
 
 
 def _item(written: str) -> str | int:

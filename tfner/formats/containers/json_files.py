@@ -31,11 +31,16 @@ _ZIPPED = {  # A member that shows what a zip is.
 }
 
 
-def is_zip(path: Path) -> bool:
+def first_bytes(path: Path, count: int) -> bytes:
+    """Returns the start of a file, or nothing for a folder or a pipe."""
     if not path.is_file():
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        return file.read(count)
+
+
+def is_zip(path: Path) -> bool:
+    return first_bytes(path, 4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def list_json_files(folder: Path) -> list[Path]:

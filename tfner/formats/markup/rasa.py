@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +12,8 @@ from tfner.core.files import files_in, read_lines, suffix_of
 from tfner.core.messages import UserError, quoted
 from tfner.corpus import problems
 from tfner.corpus.records import Record
-from tfner.formats.bad_records import parse_each
-from tfner.formats.base import Skipped, Source
+from tfner.formats.bad_records import LAYOUT_ERRORS, parse_each
+from tfner.formats.base import Source
 from tfner.formats.containers.fences import is_fence
 from tfner.formats.containers.json_files import announce_files, list_json_files
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
@@ -42,11 +41,6 @@ class _Item(NamedTuple):
     where: str = ""
 
 
-class _Parsed(NamedTuple):
-    annotation: Annotation
-    attributes: dict[tuple[int, str], dict[str, Any]]  # Each entity's role, group and value, by its start and type.
-
-
 def detect_folder(path: Path) -> bool:
     return path.is_dir() and not list_json_files(path) and bool(_nlu_files(path, "latin-1"))
 
@@ -68,28 +62,13 @@ def read(source: Source) -> list[Record]:
     """Reads a file, or those with NLU data at any depth of a folder. `extra` holds the intent, roles and the like."""
     if source.path.is_dir():
         announce_files(source.path, _nlu_files(source.path, source.options.encoding))
-    examples = [item for item in _items(source) if item.kind == "intent"]
+    examples = [(item.where, item) for item in _items(source) if item.kind == "intent"]
     if not examples:
         raise UserError(
             f'{source.path}: found no examples of an intent, under "nlu:" or "## intent:" as Rasa has them. '
             "tfner reads no other YAML."
         )
-    parsed = parse_each(((example.where, example.text) for example in examples), parse_example)
-    records = to_records((each if isinstance(each, Skipped) else each.annotation for each in parsed), source)
-    return [
-        record if isinstance(each, Skipped) else record.with_extra(_columns(record, example.name, each))
-        for record, example, each in zip(records, examples, parsed, strict=True)
-    ]
-
-
-def _columns(record: Record, intent: str, parsed: _Parsed) -> dict[str, Any]:
-    """Returns the intent, and the other attributes of each entity that has some, with that entity's start."""
-    attributes = [
-        {"start": entity.start} | found
-        for entity in record.entities or ()
-        if (found := parsed.attributes.get((entity.start, entity.label)))
-    ]
-    return {INTENT: intent} | ({ATTRIBUTES: attributes} if attributes else {})
+    return to_records(parse_each(examples, lambda item, where: parse_example(item.text, item.name, where)), source)
 
 
 def read_rest(source: Source) -> tuple[dict[tuple[str, str], list[str]], Counter[str]]:
@@ -187,23 +166,25 @@ def _list_item(line: str, where: str, kind: str, name: str) -> Iterator[_Item]:
             yield _Item(f"{kind} without a dash")
 
 
-def parse_example(example: str, where: str) -> _Parsed:
+def parse_example(example: str, intent: str, where: str) -> Annotation:
     """Takes the marks out of an example. An entity's role, group and value are no part of its type."""
     text = ""
     spans = []
     done = 0
-    attributes: dict[tuple[int, str], dict[str, Any]] = {}
+    extra: dict[str, Any] = {INTENT: intent}
     is_broken = bool(_BROKEN_MARK.search(_MARK.sub("\0", example)))
     for mark in _MARK.finditer(example):
         text += example[done : mark.start()]
-        start = len(text) + len(mark[1]) - len(mark[1].lstrip())
         try:
             described: Any = json.loads(mark[4]) if mark[4] else {"entity": mark[2], "value": mark[3] or None}
-            for each in described if isinstance(described, list) else [described]:
-                spans.append(RawSpan(len(text), len(text) + len(mark[1]), each["entity"]))
-                others = {key: value for key, value in each.items() if key != "entity" and value is not None}
-                attributes.setdefault((start, unicodedata.normalize("NFC", each["entity"].strip())), others)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            types = described if isinstance(described, list) else [described]
+            spans += [RawSpan(len(text), len(text) + len(mark[1]), each["entity"]) for each in types]
+            # Of several types on one span, only the first becomes an entity.
+            others = {key: value for key, value in types[0].items() if key != "entity" and value is not None}
+            if others:
+                start = len(text) + len(mark[1]) - len(mark[1].lstrip())
+                extra.setdefault(ATTRIBUTES, []).append({"start": start} | others)
+        except LAYOUT_ERRORS:
             is_broken = True
         text += mark[1]
         done = mark.end()
@@ -212,4 +193,4 @@ def parse_example(example: str, where: str) -> _Parsed:
         raise UserError(
             f'{where}: {quoted(example)} has a broken mark. Write [Oslo](city) or [Oslo]{{"entity": "city"}}.'
         )
-    return _Parsed(Annotation(text, spans, where), attributes)
+    return Annotation(text, spans, where, extra=extra)

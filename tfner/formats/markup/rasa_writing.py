@@ -1,6 +1,7 @@
 """Writes Rasa's NLU data as YAML. Rasa has no escapes, so some texts cannot be written."""
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -68,7 +69,7 @@ def _marked_up(record: Record) -> str:
         return ""
     example = example.strip()
     try:
-        back = parse_example(example, record.where).annotation
+        back = parse_example(example, "", record.where)
     except UserError:
         return ""
     found = [(back.text[span.start : span.end], span.label) for span in back.spans or ()]
@@ -96,8 +97,6 @@ def _name(name: str) -> str:
 
 
 def _double_quoted(text: str) -> str:
-    return '"' + "".join(char if char.isprintable() and char not in '"\\' else _escape(char) for char in text) + '"'
+    import yaml  # Only YAML pays for the import.
 
-
-def _escape(char: str) -> str:
-    return f"\\x{ord(char):02x}" if ord(char) < 256 else f"\\U{ord(char):08x}"
+    return yaml.dump(text, default_style='"', allow_unicode=True, width=math.inf).rstrip()

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.parsers import expat
 
 from tfner.core.files import files_in, read_lines, suffix_of
@@ -38,33 +39,21 @@ def is_certain(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Record]:
-    files = source.files(".xml")
-    return to_records((_read_note(file, source.options.encoding, source.name_of(file)) for file in files), source)
+    return to_records((_read_note(file, source) for file in source.files(".xml")), source)
 
 
-def _read_note(path: Path, encoding: str, name: str) -> Annotation:
-    lines = list(read_lines(path, encoding))
+def _read_note(path: Path, source: Source) -> Annotation:
+    lines = list(read_lines(path, source.options.encoding))
     advice = other_xml(lines)
     if advice:
         raise UserError(f"{path}: this is {advice}.")
     content = "\n".join(lines).lstrip()
     parser = expat.ParserCreate()
-    open_elements: list[str] = []
-    seen: list[str] = []
-    parts: list[str] = []
-    spans: list[RawSpan] = []
+    tree = ElementTree.TreeBuilder()
+    line_of = {}
 
-    def start(element: str, attributes: dict[str, str]) -> None:
-        if open_elements[1:] == ["TAGS"]:
-            with expecting("i2b2", f"{path}:{parser.CurrentLineNumber}"):
-                offsets = int(attributes["start"]), int(attributes["end"])
-            label = attributes.get("TYPE", element)
-            spans.append(RawSpan(*offsets, label, attributes.get("text"), line=parser.CurrentLineNumber))
-        if len(open_elements) == 1:
-            seen.append(element)
-        open_elements.append(element)
-        if len(open_elements) > 20:
-            raise UserError(f"{path}:{parser.CurrentLineNumber}: this is nested too deep for an i2b2 note.")
+    def start(name: str, attributes: dict[str, str]) -> None:
+        line_of[tree.start(name, attributes)] = parser.CurrentLineNumber
 
     def refuse_doctype(*_: object) -> None:
         if "<TEXT" not in content and not _MARK_AMID_TEXT.search(content):  # Removing it would not help.
@@ -75,13 +64,21 @@ def _read_note(path: Path, encoding: str, name: str) -> Annotation:
         )
 
     parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: open_elements.pop()
-    parser.CharacterDataHandler = lambda data: parts.append(data) if open_elements[1:] == ["TEXT"] else None
+    parser.EndElementHandler = tree.end
+    parser.CharacterDataHandler = tree.data
     parser.StartDoctypeDeclHandler = refuse_doctype
     try:
         parser.Parse(content, True)
     except expat.ExpatError as error:
         raise UserError(f"{path}:{error.lineno}: not valid XML ({expat.ErrorString(error.code)}).") from None
-    if seen.count("TEXT") != 1:
+    root = tree.close()
+    texts = root.findall("TEXT")
+    if len(texts) != 1:
         raise UserError(f"{path}:1: {_NO_OTHER_XML}")
-    return Annotation("".join(parts), spans if "TAGS" in seen else None, f"{path}:1", name)
+    spans = []
+    for element in root.iterfind("TAGS/*"):
+        with expecting("i2b2", f"{path}:{line_of[element]}"):
+            offsets = int(element.attrib["start"]), int(element.attrib["end"])
+        spans.append(RawSpan(*offsets, element.get("TYPE", element.tag), element.get("text"), line=line_of[element]))
+    labelled = spans if root.findall("TAGS") else None
+    return Annotation("".join(texts[0].itertext()), labelled, f"{path}:1", source.name_of(path))

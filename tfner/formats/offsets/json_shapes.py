@@ -63,6 +63,8 @@ class Shape(NamedTuple):
     def read(self, source: Source, objects: Objects | None = None) -> list[Record]:
         """Reads the source's objects, or else these."""
         records = list(_records(self, objects or source.objects()))
+        if source.seen is not None:
+            source.seen.update((where, record) for where, record in records if isinstance(record, dict))
         shape = _with_field(self, records, source) if self.fields else self
         parsed = flattened(parse_objects(records, functools.partial(_annotations, shape)))
         annotations = [each for each in parsed if isinstance(each, Annotation)]
@@ -134,7 +136,7 @@ def _records(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]]) -> Obj
     for where, value in objects:
         lists = () if _text(shape, value) is not None else _matches(value, shape.records)
         items = next(filter(None, (_items(found) for found in lists)), [])
-        if any(isinstance(item, dict) and _may_be_record(shape, item) for item in items):
+        if any(isinstance(item, dict) for item in items):
             yield from ((f"{where} (record {n})", item) for n, item in enumerate(items, 1) if item is not None)
         else:
             yield where, value
@@ -142,11 +144,6 @@ def _records(shape: Shape, objects: Iterable[tuple[str, dict[str, Any]]]) -> Obj
 
 def _items(found: list[Any]) -> list[Any]:
     return [as_object(item) for items in found if isinstance(items, list) for item in items]
-
-
-def _may_be_record(shape: Shape, item: dict[str, Any]) -> bool:
-    """Tells a record from a chunk of one, for a format whose records may be under any key."""
-    return "*" not in shape.records or isinstance(item.get("data"), list)
 
 
 def _text(shape: Shape, record: dict[str, Any]) -> Any:

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tfner.core.files import SURROGATE
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler, SpanAccount, new_entity, tidy_spans, units_agree
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.words import split_words
-from tfner.formats.base import Skipped, Source
+from tfner.formats.base import Skipped, Source, has_surrogate
 
 _MISALIGNED = "its offsets do not fit its text"
 EXACT_FIT = 3  # The score of a span that fits its text exactly.
@@ -45,9 +44,10 @@ class Annotation:
     is_truth: bool = False  # Whether the tool calls it the ground truth.
     tokens: Sequence[RawSpan] = ()  # Words with stored text, which help to detect the offset unit.
     words: Sequence[str] | None = None  # Those of a tokenised source. Only white space may lie between them.
+    extra: dict[str, Any] | None = None  # For `Record.extra`.
 
     def __post_init__(self) -> None:
-        if not isinstance(self.text, str) or SURROGATE.search(self.text):
+        if not isinstance(self.text, str) or has_surrogate(self.text):
             raise UserError(f"{self.where}: the text is {quoted(self.text)}, not valid text. Fix or remove the record.")
         self.set_spans(self.spans)
         self.tokens = [self._checked(token) for token in self.tokens]
@@ -61,7 +61,7 @@ class Annotation:
         if not 0 <= start <= end:
             found = f"{quoted(span.start)} and {quoted(span.end)}"
             raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
-        if not (isinstance(span.label, str) and span.label.strip()) or SURROGATE.search(span.label):
+        if not (isinstance(span.label, str) and span.label.strip()) or has_surrogate(span.label):
             raise UserError(f"{self.where}: a span has the type {quoted(span.label)}. Export the types' names.")
         return RawSpan(start, end, *span[2:])
 
@@ -205,6 +205,7 @@ def _record(annotation: Annotation, unit: str, account: SpanAccount) -> Record:
         annotation.id,
         where=annotation.where,
         lines=tuple(sorted((entity.start, span.line) for span, entity, _ in parsed if span.line)),
+        extra=annotation.extra,
     )
     for span, entity, error in parsed:
         reason = error or span.unusable or doubt

@@ -6,13 +6,11 @@ rows read differently without it.
 
 import dataclasses
 import itertools
-import logging
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from tfner.core.messages import UserError, log
+from tfner.core.messages import UserError, log, only_errors
 from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.corpus.words import word_texts
@@ -25,7 +23,6 @@ from tfner.formats.registry import Format
 
 _Row = dict[str, Any]
 _Column = list[tuple[_Row, Record]]  # The rows that have a key, each with the record that was read from it.
-_NESTED = re.compile(r"(.*) \(record (\d+)\)")  # The place of a record in an object that holds many.
 _SPAN_KEYS = {"start", "end", "text", "label"}
 _SAMPLE_ROWS = 5
 _CONTEXT_ROWS = 200  # Enough rows with a word each to hold several sentences.
@@ -49,15 +46,11 @@ class _KeyTest:
         return self._read(sample) != self._read(changed)
 
     def _read(self, rows: list[_Row]) -> list[Record] | str:
-        level = log.level
-        log.setLevel(logging.ERROR)
         try:
-            with problems.collecting():
+            with only_errors(log.name), problems.collecting():
                 return list(self.format.read(Source(self.source.path, self.source.options, rows=rows)))
         except UserError as error:
             return str(error)
-        finally:
-            log.setLevel(level)
 
 
 def with_other_columns(
@@ -68,7 +61,8 @@ def with_other_columns(
     Also returns the number of values under each key that is neither read nor kept, and the class labels that the table
     stores for its column of tags.
     """
-    pairs = [(_row_of(record, source.seen or {}), record) for record in records]
+    assert source.seen is not None
+    pairs = [(source.seen.get(record.where, {}), record) for record in records]
     columns: dict[str, _Column] = defaultdict(list)
     for pair in pairs:
         for name in pair[0]:
@@ -118,26 +112,6 @@ def count_unused_cells(source: Source, format: Format) -> Counter[str]:
     return Counter(name for row in rows for name in unused if row[name])
 
 
-def _row_of(record: Record, objects: dict[str, _Row]) -> _Row:
-    """Returns the object that a record was read from, or an empty one if it has none of its own."""
-    if record.where in objects:
-        return objects[record.where]
-    nested = _NESTED.fullmatch(record.where)
-    if not nested:
-        return {}
-    number = int(nested[2])
-    items = (item for items in _lists(objects.get(nested[1])) for item in items[number - 1 : number])
-    return next((item for item in items if isinstance(item, dict) and record.text in item.values()), {})
-
-
-def _lists(value: Any, depth: int = 2) -> Iterator[list[Any]]:
-    if isinstance(value, list):
-        yield value
-    elif isinstance(value, dict) and depth:
-        for inner in value.values():
-            yield from _lists(inner, depth - 1)
-
-
 def _has_value(cell: Any) -> bool:
     return cell not in (None, "", [], {})
 
@@ -175,28 +149,15 @@ def _repeats_text(name: str, column: _Column) -> bool:
 def _unused_inside(name: str, column: _Column, keys: _KeyTest) -> list[tuple[str, _Column]]:
     """Returns the unused keys of a column's objects, such as a span's link, each with a row for every value."""
     holders: dict[str, _Column] = defaultdict(list)
-    for pair in column:
-        cell = pair[0][name]
+    for row, record in column:
+        cell = row[name]
+        quotes = {entity.text for entity in record.entities or ()}  # A key of a span may only repeat its text.
         for item in cell if isinstance(cell, list) and cell and isinstance(cell[0], dict) else [cell]:
-            if isinstance(item, dict):
-                for key in item.keys() - _SPAN_KEYS:
-                    if _has_value(item[key]) and item[key] is not False:
-                        holders[key].append(pair)
-    return [
-        (key, pairs)
-        for key, pairs in sorted(holders.items())
-        if not keys.is_used(name, pairs, key) and not _quotes_entities(name, key, pairs)
-    ]
-
-
-def _quotes_entities(name: str, key: str, column: _Column) -> bool:
-    """Returns whether a key of the spans only repeats each span's text."""
-    for (row, record), _ in itertools.groupby(column):  # A row is listed once for each of its spans.
-        texts = {entity.text for entity in record.entities or ()}
-        spans = row[name] if isinstance(row[name], list) else [None]
-        if not all(isinstance(span, dict) and str(span.get(key)) in texts for span in spans):
-            return False
-    return True
+            for key in item.keys() - _SPAN_KEYS if isinstance(item, dict) else ():
+                is_quote = item is not cell and str(item[key]) in quotes
+                if _has_value(item[key]) and item[key] is not False and not is_quote:
+                    holders[key].append((row, record))
+    return [(key, pairs) for key, pairs in sorted(holders.items()) if not keys.is_used(name, pairs, key)]
 
 
 def _new_names(kept: dict[str, _Column], source: Source) -> dict[str, str]:

@@ -14,7 +14,7 @@ from tfner.corpus import problems
 from tfner.corpus.records import Record
 from tfner.corpus.words import words_within_entities
 from tfner.formats.base import Source, Target, binary_of, well_formed
-from tfner.formats.containers.json_files import announce_files
+from tfner.formats.containers.json_files import announce_files, first_bytes
 from tfner.formats.offsets.to_records import Annotation, RawSpan, to_records
 
 MAX_BYTES = 2_000_000_000  # When unpacked. spaCy takes about 100 bytes for each token.
@@ -37,13 +37,10 @@ class _Document(NamedTuple):
 def detect(path: Path) -> bool:
     if path.is_dir():
         return any(suffix_of(file) == ".spacy" for file in path.iterdir())
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        try:
-            return zlib.decompressobj().decompress(file.read(4096), 16)[1:].startswith(_SIGNATURE)
-        except zlib.error:
-            return suffix_of(path) == ".spacy"
+    try:
+        return zlib.decompressobj().decompress(first_bytes(path, 4096), 16)[1:].startswith(_SIGNATURE)
+    except zlib.error:
+        return suffix_of(path) == ".spacy"
 
 
 def read(source: Source) -> list[Record]:
