@@ -71,14 +71,16 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, LoadedModel]):
         self._rules = read_rules(rules)
         self._min_score = ScoreOptions(min_score).min_score
 
-    def check_model(self) -> None:
+    def read_model(self, *, skip_weights: bool = False) -> model_folder.ModelFiles:
         """Raises `UserError` unless this machine can read the model. It needs no TensorFlow."""
-        self._read_model(skip_weights=True)
+        with _local_copy(self._model_dir) as folder:
+            files = model_folder.read_model(folder, skip_weights=skip_weights)
+            check_model(files)
+            return files
 
     def load_model(self) -> LoadedModel:
-        files = self._read_model(skip_weights=False)
-        kind = encoder_kind(files.encoder_name)
-        start_tensorflow(kind.tagging_environment)
+        files = self.read_model()
+        start_tensorflow(encoder_kind(files.encoder_name).tagging_environment)
         return LoadedModel(open_tagger(files, self._precision, self._rules))
 
     def update_model_path(self, model_path: str | None = None) -> None:
@@ -96,12 +98,6 @@ class TaggerHandler(ModelHandler[str | Record, PredictionResult, LoadedModel]):
     def get_num_bytes(self, batch: Sequence[str | Record]) -> int:
         """Counts characters for Beam's metrics. By default, it would pickle each batch to measure it."""
         return sum(map(_size, batch))
-
-    def _read_model(self, *, skip_weights: bool) -> model_folder.ModelFiles:
-        with _local_copy(self._model_dir) as folder:
-            files = model_folder.read_model(folder, skip_weights=skip_weights)
-            check_model(files)
-            return files
 
 
 def _as_record(example: Any) -> Record:

@@ -55,7 +55,7 @@ def tag_files(
         raise UserError(f"--input: {input} matches both Parquet and JSONL files. Tag each kind by itself.")
     table = kind(files[0], text_field, id_field)
     _check_output(output)
-    handler.check_model()
+    handler.read_model(skip_weights=True)
 
     options = options or PipelineOptions([])
     pipeline = beam.Pipeline(options.view_as(StandardOptions).runner or _LOCAL_RUNNER, options)
