@@ -54,8 +54,9 @@ class ModelVersion:
         files = read_model(model_dir)
         check_model(files)
         added_rules = read_rules(rules)
-        # A long text keeps about two threads busy, and would hold up the sentences if there were no others.
-        start_tensorflow_for(files.encoder_name, TF_NUM_INTEROP_THREADS=str(usable_cores() + 2))
+        # A long text keeps up to four threads busy, with two groups of windows from each of two batches.
+        # It would hold up the sentences if there were no others.
+        start_tensorflow_for(files.encoder_name, TF_NUM_INTEROP_THREADS=str(usable_cores() + 4))
         tagger = open_tagger(files, precision, added_rules)
         fingerprint = secrets.token_hex(4)  # The next start may have other weights, rules or precision.
         version = Version(1, tagger.types, fingerprint, DirectSession(tagger))
