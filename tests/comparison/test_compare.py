@@ -241,7 +241,7 @@ def test_a_damaged_result_is_named(command, files, planned):
 
 
 def test_a_stopped_comparison_resumes_in_real_processes(command, files, tmp_path):
-    arguments = [*files, *as_flags(TINY | {"epochs": 60, "patience": 60}), "--seeds=1", "--json"]
+    arguments = [*files, *as_flags(TINY | {"epochs": 20, "patience": 20}), "--seeds=1", "--json"]
     with subprocess.Popen([*TFNER, *arguments], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not any(tmp_path.glob("runs/*/*/*.npz")):
             time.sleep(0.01)
@@ -250,7 +250,7 @@ def test_a_stopped_comparison_resumes_in_real_processes(command, files, tmp_path
     assert process.returncode == 128 + signal.SIGINT
     status, output, _ = command(*arguments, "--plot=curves.png")
     (run,) = json.loads(output)["configurations"][0]["runs"]
-    assert status == 0 and len(run["history"]) == 60 and run["f1"] > 0.9 and run["seconds"] is None
+    assert status == 0 and len(run["history"]) == 20 and run["f1"] > 0.9 and run["seconds"] is None
     assert Path("curves.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import tfner
-from tests.helpers import TINY, as_flags, marked, travel, write
+from tests.helpers import TINY, marked, travel, write
 from tfner import Record, UserError
+from tfner.core.model_folder import read_manifest
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.workflows.inputs import read_held_out, read_unlabeled
 
@@ -20,14 +21,15 @@ def entities(records):
 
 
 @pytest.mark.parametrize("keeps", [False, True])
-def test_shared_texts_are_counted_aloud_and_measured_only_on_request(command, keeps):
+def test_shared_texts_are_counted_aloud_and_measured_only_on_request(command, encoder, keeps):
     files = {"train": TRAIN, "dev": NEW[:10] + TRAIN[:30], "test": NEW[10:] + TRAIN[:7]}
     flags = [f"--{name}={write(Path(f'{name}.jsonl'), records)}" for name, records in files.items()]
-    status, _, error = command("train", *flags, "--model_dir=model", *["--keep_shared"] * keeps, *as_flags(TINY))
+    flags += [f"--encoder={encoder}", "--recipe=probe", f"--keep_shared={keeps}"]
+    status, _, error = command("train", *flags, "--model_dir=model")
     assert status == 0
     assert "--dev shares 30 of its 40 texts" in error and "--test shares 7 of its 17 texts" in error
     assert "The F1 describes texts like those of --test." in error
-    training = tfner.load("model").training
+    training = read_manifest(Path("model")).manifest["training"]
     expected = (files["dev"], files["test"]) if keeps else (NEW[:10], NEW[10:])
     assert (training["dev"]["support"], training["test"]["support"]) == tuple(map(entities, expected))
 

@@ -32,13 +32,12 @@ def test_every_decoder_learns_with_one_trace(tmp_path, monkeypatch, decoder, sch
     assert (transitions is not None and transitions.any()) == decoder.endswith("crf")
 
 
-def test_a_killed_run_resumes_to_the_same_model(tmp_path, command):
+def test_a_killed_run_resumes_to_the_same_model(tmp_path, command, model_dir):
     write(tmp_path / "train.jsonl", travel(300))
-    arguments = ["train", "--train=train.jsonl", *as_flags(TINY | {"epochs": 20, "patience": 20})]
-    assert command(*arguments, "--model_dir=whole")[0] == 0
+    arguments = ["train", "--train=train.jsonl", *as_flags(TINY)]  # As for `model_dir`.
 
     with subprocess.Popen([*TFNER, *arguments, "--model_dir=killed"], stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("epoch  3/"))
+        next(line for line in process.stderr if line.startswith("epoch 2/"))
         process.kill()
     assert process.returncode == -signal.SIGKILL
     with pytest.raises(UserError, match="has not finished"):
@@ -51,23 +50,19 @@ def test_a_killed_run_resumes_to_the_same_model(tmp_path, command):
     assert "--seed (0, now 1) and the content of --train" in error
 
     status, _, error = command(*arguments, "--model_dir=killed")
-    assert (status, "Resuming after epoch" in error, "epoch  1/" in error) == (0, True, False)
+    assert (status, "Resuming after epoch" in error, "epoch 1/" in error) == (0, True, False)
     # The manifest holds the weights' checksum, each epoch's loss and F1, and the temperature.
-    assert Path("killed/tfner.json").read_text() == Path("whole/tfner.json").read_text()
+    assert Path("killed/tfner.json").read_text() == (model_dir / "tfner.json").read_text()
     assert not (tmp_path / "killed" / model_folder.UNFINISHED).exists()
 
 
-def test_an_unfinished_run_of_the_first_release_is_refused_by_name_and_can_be_replaced(tmp_path, command):
+def test_an_unfinished_run_of_the_first_release_is_refused_by_name_and_can_be_replaced(tmp_path, command, encoder):
     unfinished = tmp_path / "model" / model_folder.UNFINISHED
     unfinished.mkdir(parents=True)
     (unfinished / "recipe.json").write_text('{"command": "train"}')
     np.savez(unfinished / "checkpoint.npz", weights=np.zeros(3))
-    arguments = [
-        "train",
-        f"--train={write(tmp_path / 'train.jsonl', travel(300))}",
-        "--model_dir=model",
-        *as_flags(TINY),
-    ]
+    write(tmp_path / "train.jsonl", travel(20))
+    arguments = ["train", "--train=train.jsonl", "--model_dir=model", f"--encoder={encoder}", "--dev_share=0"]
     before = snapshot(tmp_path)
     status, _, error = command(*arguments)
     assert (status, snapshot(tmp_path)) == (1, before)

@@ -1,7 +1,6 @@
 """The runs of a comparison: how each is identified, executed in a process of its own, and stored."""
 
 import contextlib
-import dataclasses
 import functools
 import importlib.metadata
 import json
@@ -43,8 +42,7 @@ class PlannedRun(NamedTuple):
         return json_checksum(self.fingerprint.values)
 
 
-@dataclasses.dataclass(frozen=True)
-class RunResult:
+class RunResult(NamedTuple):
     f1: float
     failed: bool
     seconds: float | None  # None for a run that was stopped and resumed.
@@ -129,7 +127,7 @@ class ResultStore:
         if not path.exists():
             return {}
         _, result = _read_result(path)
-        return {"name": run.name, **dataclasses.asdict(result), "set": run.set, "seed": run.seed}
+        return {"name": run.name, **result._asdict(), "set": run.set, "seed": run.seed}
 
     def of_other_versions(self) -> dict[str, RunResult]:
         """Returns by name the results that other code or other libraries have measured."""

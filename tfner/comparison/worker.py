@@ -1,6 +1,5 @@
 """The process of one run. It reads its job from standard input, and writes a user's mistake to standard output."""
 
-import dataclasses
 import json
 import pickle
 import shutil
@@ -33,7 +32,7 @@ def work(run: PlannedRun, runs_dir: Path, keep_model: bool) -> None:
         log.warning(f"{error} This run counts as 0.")
         result = RunResult(f1=0.0, failed=True, seconds=None, best_epoch=None, history=[])
     with atomic_write(runs_dir / f"{run.name}.json") as file:
-        json.dump(dataclasses.asdict(result) | {"recipe": run.fingerprint.values}, file, indent=2)
+        json.dump(result._asdict() | {"recipe": run.fingerprint.values}, file, indent=2)
     if not (keep_model or is_finished):
         shutil.rmtree(model_dir, ignore_errors=True)
 
