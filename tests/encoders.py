@@ -74,7 +74,7 @@ def fit_columns(encoder, model_dir, scheme="bio"):
     settings = {"recipe": "probe", "head_layers": 1, "dev_share": 0, "start_penalty": 0, "scheme": scheme}
     network = tfner.train(travel(200), model_dir=model_dir, encoder=encoder, **settings).network
     head = np.vstack([network.head.kernel.numpy(), network.head.bias.numpy()])
-    return dict(reversed(list(zip(network.tags.names, head.T, strict=True))))
+    return dict(reversed(list(zip(network.head.tags.names, head.T, strict=True))))
 
 
 def _tokenizer(family, extra_pieces=()):

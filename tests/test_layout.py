@@ -26,7 +26,9 @@ ROWS = [
     {"tagging"},
     {"redaction"},
     {"rules", "documents"},
-    {"models", "formats", "scoring"},
+    {"models", "formats"},
+    {"heads"},
+    {"scoring"},
     {"text", "chain", "pretrained"},
     {"corpus"},
     {"core"},
@@ -52,6 +54,25 @@ def test_a_part_imports_only_from_lower_rows():
     }
     assert ("cli", "workflows") in edges
     assert [(source, target) for source, target in edges if source != target and row[source] >= row[target]] == []
+
+
+def names_in(file):
+    """Yields each variable, attribute, argument and imported name, and each string."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        values = (getattr(node, field, None) for field in ("id", "attr", "arg", "name", "value"))
+        yield from (value for value in values if isinstance(value, str))
+
+
+def test_only_the_heads_the_chain_and_the_edge_of_the_files_know_tags():
+    assert {file.parent.name for file in PACKAGE.rglob("*.py") if "chain" in imported_parts(file)} == {"chain", "heads"}
+    of_tags = {"TagSet", "tags", "type_ids", "scheme", "transitions", "outside_bias", "OUTSIDE"}
+    parts = ("tagging", "training", "recipes", "workflows", "redaction", "rules", "runs", "text")
+    files = [file for part in parts for file in (PACKAGE / part).rglob("*.py")]
+    assert {(file.name, name) for file in files for name in of_tags.intersection(names_in(file))} == {
+        ("tagger.py", "outside_bias"),  # The public property, which hands over to the head.
+        ("inspect.py", "scheme"),  # It reports on the tags of a file.
+        ("pretraining.py", "tags"),  # A value of --objective.
+    }
 
 
 def test_contributing_lists_every_package_in_the_order_of_the_rows():

@@ -73,10 +73,9 @@ def test_an_export_that_differs_never_appears(outside_bias, message, model_dir, 
     """With the larger bias, the model finds no entity in any text."""
 
     def write_other(tagger, path, xla):
-        other = tfner.Tagger(tagger.network, tagger.word_pattern)
-        other.temperature = tagger.temperature * 2
-        other.outside_bias = tagger.outside_bias
-        graph_writer(other, path, xla=xla)
+        tagger.temperature *= 2
+        graph_writer(tagger, path, xla=xla)
+        tagger.temperature /= 2
 
     tagger = tfner.load(model_dir)
     tagger.outside_bias = outside_bias

@@ -34,7 +34,7 @@ def spans(tagger):
 
 
 def states(tagger):
-    return np.concatenate([values for _, values in tagger.word_states([text.split() for text in TEXTS])])
+    return tagger.word_states([text.split() for text in TEXTS])
 
 
 def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch, capsys):

@@ -13,9 +13,11 @@ import tfner
 from tests.encoders import make_encoder
 from tests.helpers import found, travel
 from tests.networks import new_encoder, settings_for
-from tfner import Record, chain
+from tfner import Record
+from tfner.heads.kinds import HeadOptions
+from tfner.heads.prototypes import PrototypeHead
+from tfner.heads.tags import ABSENT
 from tfner.models.arithmetic import elementwise
-from tfner.models.heads import ABSENT, PrototypeHead
 
 
 def open_layer(folder):
@@ -97,7 +99,7 @@ def test_prototypes_average_their_groups_probabilities(distance, power):
     random = np.random.default_rng(0)
     hidden, means = random.normal(size=(6, 5)), random.normal(size=(2, 4, 5))
     counts = np.array([[3, 1, 2, 0], [1, 5, 0, 0]])
-    head = PrototypeHead(5, chain.TagSet(["A", "B", "C"], "io"), 2, distance)
+    head = PrototypeHead(HeadOptions(distance=distance, scheme="io"), ["A", "B", "C"], 5, None, groups=2)
     head.sums.assign(means * counts[:, :, None])
     head.counts.assign(counts)
     means[1, 2] = means[0, 2]  # A group without a tag borrows it, and no group has the last.
@@ -112,7 +114,7 @@ def test_the_scaled_distance_hardly_depends_on_a_features_unit():
     states = random.normal(size=(30_000, 4)) + 0.3 * random.normal(size=(3, 4))[gold]
 
     def probabilities(states):
-        head = PrototypeHead(4, chain.TagSet(["A"], "bio"), 1, "scaled")
+        head = PrototypeHead(HeadOptions(distance="scaled", scheme="bio"), ["A"], 4, None)
         head.sums.assign([np.eye(3)[gold].T @ states])
         head.counts.assign([np.bincount(gold)])
         head.squares.assign(np.square(states).sum(axis=0))

@@ -28,7 +28,7 @@ def random_columns(labels="I-PER O B-PER"):
 
 def logits_by_tag(tagger):
     logits = tagger.network.encoder(tagger.network.encoder.featurizer.encode(*end_to_end([WORDS])))[0]
-    return dict(zip(tagger.network.tags.names, tagger.network.head(logits).numpy().T, strict=True))
+    return dict(zip(tagger.network.head.tags.names, tagger.network.head(logits).numpy().T, strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_the_tag_that_starts_entities_tells_iob1_from_bio(encoder, tmp_path, rar
     columns = random_columns()
     columns[rare][-1] -= 30
     tagger = tfner.import_model(add_classifier(encoder, tmp_path / "source", columns), model_dir=tmp_path / "model")
-    assert tagger.network.tags.scheme == scheme
+    assert tagger.network.head.tags.scheme == scheme
     np.testing.assert_allclose(
         tagger.network.head.bias.numpy()[[0, -1]], [columns["O"][-1], columns["I-PER"][-1]], 1e-6
     )

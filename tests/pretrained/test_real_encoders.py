@@ -38,7 +38,9 @@ def test_states_equal_pytorchs(name):
 def test_an_imported_distilbert_has_pytorchs_logits_and_is_known_to_be_bio(tmp_path):
     downloaded("dslim/distilbert-NER")
     network = tfner.import_model("dslim/distilbert-NER", model_dir=tmp_path).network
-    logits = network(network.encoder.featurizer.encode(*end_to_end([WORDS])))[0, :, network.tags.names.index("B-PER")]
+    logits = network(network.encoder.featurizer.encode(*end_to_end([WORDS])))[
+        0, :, network.head.tags.names.index("B-PER")
+    ]
     np.testing.assert_allclose(logits, [7.47386, 0.18222, -0.9627, -0.69322, -0.40324], atol=1e-4)
 
 

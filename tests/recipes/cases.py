@@ -33,7 +33,6 @@ CASES = {  # One line for each recipe in the tables of `plan`, under the name th
     "pretrain-LinearPretraining": Case({}),
     "adapt-Adaptation": Case({}, 60),
     "distill-Distillation": Case({}, 0, has_unlabeled=True),
-    "import-Importing": Case({}, 0),
 }
 
 

@@ -29,9 +29,6 @@ class Fit(NamedTuple):
 
 
 def run_case(name, model_dir, request):
-    if name == "import-Importing":
-        tfner.import_model(request.getfixturevalue("classifier"), model_dir=model_dir)
-        return model_folder.read_model(model_dir)
     encoder, teacher = map(request.getfixturevalue, ("encoder", "model_dir"))
     command, case, used = RECIPES[name][0], CASES[name], plan_for(name).used
     tiny = TINY if command.name == "distill" else FAST | {"encoder": encoder, "batch_size": 4}
@@ -89,7 +86,7 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
-def fit(name, tmp_path_factory, request, encoder, model_dir, transformer_dir, named_encoder, classifier):
+def fit(name, tmp_path_factory, request, encoder, model_dir, transformer_dir, named_encoder):
     """The models that a case starts from are made first, so that their runs are not recorded."""
     folder, real = tmp_path_factory.mktemp("fit"), Workspace.write
 

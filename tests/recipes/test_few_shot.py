@@ -12,11 +12,12 @@ from tests.encoders import make_encoder
 from tests.helpers import marked, travel, write
 from tfner import Entity, Record, UserError, chain
 from tfner.corpus.splits import folds
-from tfner.recipes import few_shot, pseudo_labels
+from tfner.heads.base import Head
+from tfner.heads.priors import Prior
+from tfner.heads.probe import fit_probe
+from tfner.recipes import pseudo_labels
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
-from tfner.recipes.probing.logistic_regression import fit_probe
-from tfner.recipes.probing.priors import Prior
 from tfner.training.objectives import Supervised
 
 TEST = travel(100, seed=1)
@@ -147,18 +148,18 @@ def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_s
 
 def test_a_fold_is_measured_before_the_model_sees_it_and_is_then_learned(encoder, tmp_path, monkeypatch):
     seen, unseen_when_measured = set(), []
-    inputs, calibrate = Supervised.inputs, few_shot.calibrate
+    inputs, calibrate = Supervised.inputs, Head.calibrate
 
     def note_batch(objective, rows):
         seen.update(row.words[0] for row in rows)  # Each record starts with its own number.
         return inputs(objective, rows)
 
-    def note_fold(held_out, *others):
+    def note_fold(head, held_out, *others):
         unseen_when_measured.append(len({record.text.split()[0] for record in held_out} - seen))
-        return calibrate(held_out, *others)
+        return calibrate(head, held_out, *others)
 
     monkeypatch.setattr(Supervised, "inputs", note_batch)
-    monkeypatch.setattr(few_shot, "calibrate", note_fold)
+    monkeypatch.setattr(Head, "calibrate", note_fold)
     records = list({record.text.split()[0]: record for record in travel(150)}.values())[:100]
     tagger = tfner.train(records, model_dir=tmp_path, encoder=encoder, epochs=3)
     assert (unseen_when_measured, len(seen), len(tagger.training["history"])) == ([20], 100, 3)

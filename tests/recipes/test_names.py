@@ -13,12 +13,14 @@ from tests.helpers import ROOT, found, marked, travel, write
 from tests.networks import end_to_end
 from tfner import chain
 from tfner.corpus.schemes import Span
-from tfner.models.names_head import NamesHead, embed_names
+from tfner.heads.name_targets import lay_out
+from tfner.heads.names import NamesHead
+from tfner.heads.priors import Prior
+from tfner.models.name_vectors import embed_names
 from tfner.pretrained.source import open_pretrained, reading_any_case
-from tfner.recipes.probing.priors import Prior
 from tfner.text.subword_ids import SubwordFeaturizer
 from tfner.training.examples import Example
-from tfner.training.names.tasks import Names, lay_out, make_task
+from tfner.training.names.tasks import Names, make_task
 
 TEST = travel(60, seed=1)
 
@@ -59,7 +61,7 @@ def test_extending_adds_a_type_and_keeps_the_old_ones_though_they_are_not_all_la
     new = tfner.train(only("LOC", travel(60, 3)), extend=tmp_path / "old", model_dir=tmp_path / "new", scheme="io")
     assert "`scheme` has no effect" in capsys.readouterr().err
     assert list(new.training["cross_validation"]["types"]) == ["LOC"]
-    kept = [new.network.tags.names.index(name) for name in old.network.tags.names]
+    kept = [new.network.head.tags.names.index(name) for name in old.network.head.tags.names]
     for before, after in zip(old.network.head.weights, new.network.head.weights, strict=True):
         np.testing.assert_array_equal(before.numpy(), after.numpy()[..., kept])
     record = marked("5 : Tomas visits Kyoto .")
@@ -110,7 +112,7 @@ def test_a_folded_head_gives_the_logits_of_its_formula():
         expected |= {f"{prefix}-{label}": query @ (vector + correction[:3]) + terms[1] for prefix in "BS"}
         expected |= {f"{prefix}-{label}": query @ (vector + correction[3:]) + terms[2] for prefix in "IE"}
     tags = chain.TagSet(["X", "Y"], "iobes")
-    kernel, bias = NamesHead(weights).fold_for(vectors, tags)
+    *kernel, bias = NamesHead(weights).fold_for(vectors, tags)
     np.testing.assert_allclose(state @ kernel + bias, [expected[name] for name in tags.names], atol=1e-4)
 
 
@@ -149,4 +151,4 @@ def test_a_transformer_can_be_the_student(tmp_path, named_encoder, model_dir):
     texts = [record.text for record in travel(200, seed=2)]
     settings = FAST | {"encoder": named_encoder, "epochs": 8, "dev_share": 0}
     student = tfner.distill(model_dir, unlabeled=texts, model_dir=tmp_path, **settings)
-    assert student.network.tags.scheme == "iobes" and student.evaluate(TEST).f1 > 0.8
+    assert student.network.head.tags.scheme == "iobes" and student.evaluate(TEST).f1 > 0.8

@@ -49,10 +49,10 @@ def after_an_epoch(strategy, encoder, objective="supervised", optimizer="adam", 
             network = Network(ModelOptions.pick(settings), examples.types, new_encoder(settings, counts + counts))
             if objective == "students":
                 unlabeled = [
-                    e._replace(soft_labels=np.random.default_rng(0).dirichlet([1] * len(network.tags), len(e.words)))
+                    e._replace(soft_labels=np.random.default_rng(0).dirichlet([1] * network.head.width, len(e.words)))
                     for e in unlabeled
                 ]
-                objective = objectives.SelfTraining(network, settings, examples, unlabeled, epochs=1)
+                objective = objectives.MixedLabels(network, settings, examples, unlabeled, epochs=1)
             elif settings["head"] == "prototype":
                 objective = Episodes(network, settings, lambda _: [examples])
             else:

@@ -15,6 +15,7 @@ from tests.networks import new_encoder, settings_for
 from tests.server.running import serving
 from tfner import Record, UserError
 from tfner.corpus.words import COMPOUND_PATTERN, WORD_PATTERN, pattern_for
+from tfner.heads.calibration import Calibration
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.tagging.base import MAX_CHARACTERS
@@ -31,8 +32,12 @@ def test_only_a_multiline_type_crosses_a_break_whatever_the_logits(decoder, sche
     gaps = random.Random(0).choices([" ", " ", "\n", "\t", "\n\n", "    "], k=2000)
     records = [Record("a" + "a".join(gaps[first : first + 20]) + "a") for first in range(0, 2000, 20)]
     normal = np.random.default_rng(0).normal
-    logits = [normal(0, 30, (len(row), len(network.tags))).astype(np.float32) for (row,) in tagger.passages(records)]
-    entities = [entity for record in tagger.predict(records, logits).decode() for entity in record.entities]
+    logits = [
+        normal(0, 30, (len(row), len(network.head.tags))).astype(np.float32) for (row,) in tagger.passages(records)
+    ]
+    entities = [
+        entity for record in tagger.predict(records, logits).decode(Calibration()) for entity in record.entities
+    ]
     assert {e.label for e in entities if re.search(r"[\n\t]|  ", e.text)} == {"ADDRESS"}
     assert all(e.text[0] == e.text[-1] == "a" and 0 <= e.score <= 1 for e in entities)
     assert any(e.label == "PER" and " " in e.text for e in entities)
@@ -85,9 +90,9 @@ def test_every_span_of_the_layout_cases_can_be_found(data):
     examples = Examples(records, pattern_for(records))
     settings = settings_for(encoder="bilstm", lstm_size=2)
     network = Network(ModelOptions.pick(settings), examples.types, new_encoder(settings, Counter(a=2)))
-    one_hot, encode = 50 * np.eye(len(network.tags), dtype=np.float32), network.tags.encode
+    one_hot, encode = 50 * np.eye(len(network.head.tags), dtype=np.float32), network.head.tags.encode
     logits = [one_hot[[tag for e in row for tag in encode(e.spans, len(e.words))]] for row in examples.passages]
-    tagged = tfner.Tagger(network, examples.pattern).predict(records, logits).decode()
+    tagged = tfner.Tagger(network, examples.pattern).predict(records, logits).decode(Calibration())
     assert (tfner.score(records, tagged).f1, examples.multiline_types) == (1, [])
 
 
@@ -119,7 +124,7 @@ def test_redaction_fails_closed(tagger):
 
 def test_a_name_after_a_hyphen_is_found_and_a_marked_compound_stays_whole():
     class ByWord(Network):
-        def word_logits(self, words, lengths):
+        def word_outputs(self, words, lengths):
             return 9 * tf.one_hot(tf.cast(tf.strings.regex_full_match(words, "Mira|Luc|Jean.*"), tf.int32), 3)
 
     settings = settings_for(encoder="bilstm", scheme="bio", lstm_size=2, keep_words="all")

@@ -29,7 +29,7 @@ def test_interfaces_reports_latency_and_throughput(set_constants, capsys):
 
 def test_runtimes_scores_a_peer_by_its_own_logits(transformer_dir, labelled, set_constants, stand_in, capsys):
     """The stand-in answers O for every word."""
-    tags = len(tfner.load(transformer_dir).network.tags)
+    tags = len(tfner.load(transformer_dir).network.head.tags)
     worker = stand_in(
         load=lambda *_: None,
         seconds=lambda *_: 1.0,

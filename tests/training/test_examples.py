@@ -3,13 +3,14 @@ from collections import Counter
 from tests.helpers import marked, travel
 from tests.networks import settings_for
 from tfner.corpus.words import WORD_PATTERN
+from tfner.heads.kinds import HeadOptions
 from tfner.training.batching import epoch_batches
 from tfner.training.examples import Examples
 
 
 def batches_of(records, epoch=0, scheme="iobes", **settings):
     examples = Examples(records, WORD_PATTERN)
-    examples.check("--train", scheme)
+    examples.check("--train", HeadOptions(scheme=scheme))
     return epoch_batches(examples.tokenisations, settings_for(**settings), epoch, padded=True)
 
 

@@ -35,7 +35,7 @@ def loss_of(objective, batches):
 def outputs(function, network, examples):
     """For each word, the function's output and the gold tag."""
     words, lengths = [word for example in examples for word in example.words], [len(e.words) for e in examples]
-    gold = [tag for words, spans, _ in examples for tag in network.tags.encode(spans, len(words))]
+    gold = [tag for words, spans, _ in examples for tag in network.head.tags.encode(spans, len(words))]
     return function(tf.constant(words), tf.constant(lengths)).numpy(), np.array(gold)
 
 
@@ -94,8 +94,8 @@ def test_each_corpus_has_a_softmax_of_its_own(encoder):
     corpora = [Examples(ABC[first::4], WORD_PATTERN) for first in (0, 2)]
     expected = 0
     for corpus in corpora:
-        logits, gold = outputs(network.word_logits, network, corpus.as_tokenised)
-        allowed = [index for index, name in enumerate(network.tags.names) if name[2:] in ("", *corpus.types)]
+        logits, gold = outputs(network.word_outputs, network, corpus.as_tokenised)
+        allowed = [index for index, name in enumerate(network.head.tags.names) if name[2:] in ("", *corpus.types)]
         expected += (scipy.special.logsumexp(logits[:, allowed], axis=1) - logits[range(len(gold)), gold]).sum()
     objective = objectives.Supervised(network, settings, lambda _: corpora)
     assert loss_of(objective, objective.batches(0)) == pytest.approx(expected, rel=1e-5)
@@ -105,12 +105,12 @@ def test_self_training_minimises_equation_6(encoder):
     network, examples, settings = setup(encoder, travel(8), batch_size=4, unlabeled_weight=0.3)
     unlabeled = sentences(travel(128, seed=1), WORD_PATTERN)
     soft = [np.random.default_rng(index).dirichlet(np.ones(5), len(e.words)) for index, e in enumerate(unlabeled)]
-    logits, gold = outputs(network.word_logits, network, examples.as_tokenised)
+    logits, gold = outputs(network.word_outputs, network, examples.as_tokenised)
     on_labelled = -scipy.special.log_softmax(logits, axis=1)[range(len(gold)), gold].sum() / 8
-    logits, _ = outputs(network.word_logits, network, unlabeled)
+    logits, _ = outputs(network.word_outputs, network, unlabeled)
     on_unlabeled = -(scipy.special.log_softmax(logits, axis=1) * np.concatenate(soft)).sum() / 128
     taught = [example._replace(soft_labels=labels) for example, labels in zip(unlabeled, soft, strict=True)]
-    objective = objectives.SelfTraining(network, settings, examples, taught, epochs=2)
+    objective = objectives.MixedLabels(network, settings, examples, taught, epochs=2)
     steps = objective.batches(0) + objective.batches(1)
     assert loss_of(objective, steps) / (4 * len(steps)) == pytest.approx(on_labelled + 0.3 * on_unlabeled, rel=1e-5)
 
@@ -121,15 +121,16 @@ def test_an_episode_has_the_papers_shape_and_loss(encoder):
     )
     objective = Episodes(network, settings, lambda _: [examples])
     steps = objective.batches(0)
-    assert objective.batches(0)[0] == steps[0] != objective.batches(1)[0]
+    np.testing.assert_equal(objective.batches(0)[0], steps[0])
+    assert [row.words for row in steps[0]] != [row.words for row in objective.batches(1)[0]]
     for rows in steps:
-        support = sum(all(row.targets.is_support) for row in rows)
-        types = {network.tags.type_ids[tag] for row in rows for tag in row.targets.tags if tag}
+        support = sum(all(row.targets[1]) for row in rows)
+        types = {network.head.tags.type_ids[tag] for row in rows for tag in row.targets[0].tags if tag}
         assert (support, len(rows), len(types)) == (6, 14, 2)
 
     def states_and_tags(rows):
         states = network.word_states(*end_to_end([row.words for row in rows])).numpy()
-        return states, np.concatenate([row.targets.tags for row in rows])
+        return states, np.concatenate([row.targets[0].tags for row in rows])
 
     states, gold = states_and_tags(steps[0][:6])
     present = sorted(set(gold))

@@ -11,7 +11,7 @@ from tfner.corpus.words import WORD_PATTERN
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.training.examples import count_words, sentences
-from tfner.training.objectives import Distillation
+from tfner.training.objectives import SoftLabels
 
 SMALL = {name: value for name, value in TINY.items() if name != "encoder"}
 
@@ -39,11 +39,11 @@ def test_joined_sentences_keep_each_words_soft_label():
 
     counts = count_words(2 * rows)  # Training would give a word that occurs once a random row.
     network = Network(ModelOptions.pick(settings), ["X"], new_encoder(settings, counts))
-    objective = Distillation(network, settings, [row._replace(soft_labels=labels(row.words)) for row in rows])
+    objective = SoftLabels(network, settings, [row._replace(soft_labels=labels(row.words)) for row in rows])
     batch = objective.batches(0)[0]
     words, lengths, *_ = inputs = objective.inputs(batch)
     assert max(lengths) > max(len(row.words) for row in rows)
-    log_probabilities = scipy.special.log_softmax(network.word_logits(words, lengths), axis=1)
+    log_probabilities = scipy.special.log_softmax(network.word_outputs(words, lengths), axis=1)
     expected = -np.sum(labels([word.decode() for word in words.numpy()]) * log_probabilities)
     loss = objective.loss(*objective.encode(*inputs), tf.constant([0, 0], tf.int64))
     assert float(loss) == pytest.approx(expected, rel=1e-4)

@@ -10,7 +10,6 @@ import tfner
 from tests.helpers import TFNER, TINY, as_flags, marked, snapshot, travel, write
 from tfner import Record, UserError
 from tfner.core import model_folder
-from tfner.recipes.calibration import calibrate
 from tfner.runs.fingerprint import Fingerprint
 from tfner.runs.run import Run
 from tfner.runs.workspace import Workspace
@@ -147,7 +146,7 @@ def test_calibration_cools_a_model_that_is_too_sure(model_dir):
 
     precision = tagger.evaluate(dev).precision
     assert mean_score() > precision + 0.1
-    tagger.temperature = calibrate(dev, tagger.predict(dev)).temperature
+    tagger.network.head.calibrate(dev, tagger.predict(dev).decode, None)
     assert mean_score() == pytest.approx(precision, abs=0.05)
 
 
@@ -159,9 +158,8 @@ def test_a_target_makes_the_model_cover_more(model_dir):
         *(marked(f"7 : nothing [{name}](PER) .") for name in ("Miro", "Tom", "Anna", "Zoe", "Jo")),
     ]
     before = tagger.evaluate(dev).covered
-    found = calibrate(dev, tagger.predict(dev), 0.99)
-    tagger.outside_bias = found.outside_bias
-    assert tagger.evaluate(dev).covered == found.scores.covered > before
+    scores = tagger.network.head.calibrate(dev, tagger.predict(dev).decode, 0.99)
+    assert tagger.evaluate(dev).covered == scores["covered"] > before
 
 
 @pytest.mark.parametrize("name", ["ontonotes", "wnut17"])

@@ -9,14 +9,17 @@ from tensorflow_serving.apis import prediction_log_pb2
 from tfner.client.protocol import Request
 from tfner.exporting.session import WARMUP_FILE
 from tfner.exporting.signatures import INPUTS, Signatures
-from tfner.tagging.finder import Decoding
+from tfner.heads.calibration import Calibration
+from tfner.tagging.predictions import Decoding
 from tfner.tagging.tagger import Tagger
 
 
 def write_saved_model(tagger: Tagger, path: Path, *, xla: bool) -> None:
     """Writes the SavedModel. `xla` keeps the decoder compiled, which a server refuses unless it is set to allow XLA."""
     outside_bias = tf.Variable(tagger.outside_bias, dtype=tf.float32, name="outside_bias")  # The check changes it.
-    functions = Signatures(tagger, lambda: Decoding(tagger.temperature, outside_bias.read_value(), xla)).functions
+    functions = Signatures(
+        tagger, lambda: Decoding(Calibration(tagger.temperature, outside_bias.read_value()), xla)
+    ).functions
     signatures = {
         name: tf.function(function, autograph=False).get_concrete_function(*INPUTS[name])
         for name, function in functions.items()

@@ -12,8 +12,8 @@ from tfner.client.protocol import BAD_CHOICE, DOCUMENTS, REDACT, REFUSED, TEXT, 
 from tfner.core.tracing import traced
 from tfner.core.vectors import select
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
-from tfner.tagging.finder import Decoding
 from tfner.tagging.pipeline import Reading
+from tfner.tagging.predictions import Decoding
 from tfner.tagging.tagger import Tagger
 from tfner.text.batches import pad_rows
 from tfner.text.reading.spans import ENTITY_SPECS, Entities
@@ -67,7 +67,7 @@ class Signatures:
         return {"count": counts, "text": tf.where(is_understood, result.texts, "")} | self._unread(reading, is_accepted)
 
     def _unread(self, reading: Reading, is_accepted: tf.Tensor) -> Tensors:
-        unread = self._pipeline.unread
+        unread = self._pipeline.finder.unread
         return {UNREAD: unread.count(reading.words, tf.size(is_accepted))} if unread.scripts else {}
 
     def _pad_entities(self, entities: Entities, is_accepted: tf.Tensor) -> Tensors:

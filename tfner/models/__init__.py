@@ -1,1 +1,1 @@
-"""The network: an encoder, a head and a decoder. Only `options` and `encoders.kinds` load without TensorFlow."""
+"""The network, which joins an encoder and a head. Only `options` and `encoders.kinds` load without TensorFlow."""

@@ -1,6 +1,7 @@
-"""The whole network: an encoder, a head and a decoder."""
+"""The whole network: an encoder and a head."""
 
 import dataclasses
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,28 +9,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfner.chain import TagSet
-from tfner.core.messages import quoted
 from tfner.core.model_folder import ModelFiles
-from tfner.models.decoder import Decoder
+from tfner.heads.calibration import Calibration
 from tfner.models.encoders.base import Encoder
-from tfner.models.heads import LinearHead, PrototypeHead
 from tfner.models.options import ModelOptions
 from tfner.models.weights import load_weights
 from tfner.text.windows import map_windows
 
 
 class Network(keras.Model):
-    """Turns features into logits, float32[batch, time, tags]. A prototype head has `groups` prototypes a tag."""
+    """Turns features into the head's outputs, float32[batch, time, width]. `sizes` go to the head's constructor."""
 
-    def __init__(self, options: ModelOptions, types: Sequence[str], encoder: Encoder, groups: int = 1) -> None:
+    def __init__(self, options: ModelOptions, types: Sequence[str], encoder: Encoder, **sizes: int) -> None:
         super().__init__()
-        self.options, self.encoder, self.tags = options, encoder, TagSet(types, options.scheme)
-        if options.head == "prototype":
-            self.head = PrototypeHead(encoder.size, self.tags, groups, options.distance)
-        else:
-            self.head = LinearHead(encoder.size, self.tags, encoder.head_initializer)
-        self.decoder = Decoder(options, self.tags)
+        self.options = options
+        self.encoder = encoder
+        self.head = _head_class(options)(options, types, encoder.size, encoder.head_initializer, **sizes)
         self.built = True
 
     @classmethod
@@ -37,43 +32,53 @@ class Network(keras.Model):
         """Rebuilds a saved network. Raises `ValueError`, `LookupError` or `TypeError` if the files do not fit."""
         options = ModelOptions.pick(files.manifest["model"])
         encoder = options.encoder_kind.load_class().restore(files, precision)
-        network = cls(options, files.manifest["types"], encoder, groups=len(files.weights.get("head/counts", [0])))
-        load_weights(files, "head", network.head.named_weights())
-        load_weights(files, "decoder", network.decoder.named_weights())
-        if unknown := files.weights.keys() - network.named_weights().keys() - encoder.to_files().arrays.keys():
-            raise ValueError(f"the weights do not fit the model, which has no {quoted(min(unknown))}")
+        network = cls(options, files.manifest["types"], encoder, **_head_class(options).sizes_in(files.weights))
+        others = files.weights.keys() - network._encoder_weights() - encoder.to_files().arrays.keys()
+        load_weights({name: files.weights[name] for name in others}, network.head.named_weights())
+        network.head.calibration = Calibration.from_manifest(files.manifest)
         return network
 
     def to_files(self, manifest: dict[str, Any], *, only_encoder: bool = False) -> ModelFiles:
         """Returns the contents of a model folder. The entries of `manifest` are added to the network's own."""
-        encoder, prefix = self.encoder.to_files(), "encoder/" if only_encoder else ""
+        encoder = self.encoder.to_files()
         model = dataclasses.asdict(self.options) | encoder.settings
-        types = {} if only_encoder else {"types": self.tags.types}
-        manifest = {**types, "model": model, **encoder.manifest, **manifest}
-        tensors = {name: tf.convert_to_tensor(w) for name, w in self.named_weights().items() if name.startswith(prefix)}
-        arrays = {name: np.asarray(memoryview(tensor)) for name, tensor in tensors.items()}  # Views, to save memory.
+        manifest = {"model": model, **encoder.manifest, **manifest}
+        weights = self._encoder_weights()
+        if not only_encoder:
+            manifest = {"types": self.head.types, **self.head.calibration._asdict(), **manifest}
+            weights |= self.head.named_weights()
+        # These are views, to save memory.
+        arrays = {name: np.asarray(memoryview(tf.convert_to_tensor(weight))) for name, weight in weights.items()}
         return ModelFiles(model["encoder"], manifest, encoder.vocabulary, arrays | encoder.arrays)
 
     def named_weights(self) -> dict[str, keras.Variable]:
         """Returns every weight, under its name in a model folder."""
-        parts: dict[str, Any] = {"encoder": self.encoder, "head": self.head, "decoder": self.decoder}
-        return {f"{key}/{name}": weight for key, part in parts.items() for name, weight in part.named_weights().items()}
+        return self._encoder_weights() | self.head.named_weights()
+
+    def _encoder_weights(self) -> dict[str, keras.Variable]:
+        return {f"encoder/{name}": weight for name, weight in self.encoder.named_weights().items()}
 
     def call(self, features: Any, seed: tf.Tensor | None = None) -> tf.Tensor:
-        hidden = self.encoder(features, seed=seed)
+        states = self.encoder(features, seed=seed)
         # Flattening makes this one matrix product, where a 3-D input would get one for each row.
-        logits = self.head(tf.reshape(hidden, [-1, self.encoder.size]))
-        return tf.reshape(logits, [tf.shape(hidden)[0], tf.shape(hidden)[1], len(self.tags)])
+        outputs = self.head(tf.reshape(states, [-1, self.encoder.size]))
+        return tf.reshape(outputs, [tf.shape(states)[0], tf.shape(states)[1], self.head.width])
 
-    def word_logits(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """Returns float32[words, tags] for texts of any length, whose string[words] lie end to end."""
-        return self._in_windows(self, words, lengths, len(self.tags))
+    def word_outputs(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """Returns float32[words, width] for texts of any length, whose string[words] lie end to end."""
+        return self._in_windows(self, words, lengths, self.head.width)
 
     def word_states(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """Like `word_logits`, but returns the encoder's output: float32[words, size]."""
+        """Like `word_outputs`, but returns the encoder's output: float32[words, size]."""
         return self._in_windows(self.encoder, words, lengths, self.encoder.size)
 
     def _in_windows(self, layer: Callable, words: tf.Tensor, lengths: tf.Tensor, width: int) -> tf.Tensor:
         featurizer = self.encoder.featurizer
-        windows, size = featurizer.windows(words, lengths), featurizer.max_call_size
-        return map_windows(lambda *rows: layer(featurizer.encode(*rows)), words, windows, width, size)
+        windows = featurizer.windows(words, lengths)
+        return map_windows(
+            lambda *rows: layer(featurizer.encode(*rows)), words, windows, width, featurizer.max_call_size
+        )
+
+
+def _head_class(options: ModelOptions) -> Any:
+    return pkgutil.resolve_name(options.head_kind.class_name)

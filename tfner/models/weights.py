@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfner.core.model_folder import MANIFEST, ModelFiles, aligned
+from tfner.core.model_folder import MANIFEST, aligned
 
 
 def as_variable(array: np.ndarray, name: str) -> keras.Variable:
@@ -15,9 +15,8 @@ def as_variable(array: np.ndarray, name: str) -> keras.Variable:
     return keras.Variable(tensor, dtype=array.dtype.name, trainable=array.dtype == np.float32, name=name)
 
 
-def load_weights(files: ModelFiles, part: str, weights: Mapping[str, keras.Variable]) -> None:
-    """Assigns the weights of a part of the network, such as "head". Raises `ValueError` if the files have others."""
-    saved = files.weights_of(part)
+def load_weights(saved: Mapping[str, np.ndarray], weights: Mapping[str, keras.Variable]) -> None:
+    """Assigns each weight the array of its name. Raises `ValueError` if the names or the shapes differ."""
     if {name: tuple(weight.shape) for name, weight in weights.items()} != {name: a.shape for name, a in saved.items()}:
         raise ValueError(f"the weights do not fit the types and sizes in {MANIFEST}")
     for name, weight in weights.items():

@@ -12,21 +12,21 @@ from tfner.core.model_folder import ModelFiles, read_model
 from tfner.core.settings import Options, Settings, fields_of, option
 from tfner.corpus.records import Record
 from tfner.corpus.scripts import EMOJI, SCRIPTS, scripts_of_examples, scripts_of_vocabulary
+from tfner.heads.calibration import RecallOptions
+from tfner.heads.kinds import HAS_STARTS
 from tfner.models.encoders.kinds import DropoutOptions, EncoderSource
 from tfner.models.options import ModelOptions, PrecisionOptions
-from tfner.pretrained.classifier import Classifier
 from tfner.pretrained.source import Pretrained
 from tfner.pretrained.type_names import SavedNamesHead
-from tfner.recipes.calibration import Calibration
 from tfner.runs.run import DeviceOptions, Run, SeedOptions
 from tfner.runs.stage import LoopResult
 from tfner.scoring.f1 import Scores
-from tfner.tagging.tagger import Tagger, open_tagger
+from tfner.tagging.tagger import Tagger, open_tagger, unknown_scripts_of
 from tfner.training.examples import Example, Examples
 from tfner.training.options import OptimizerOptions
 
 if TYPE_CHECKING:
-    from tfner.recipes.probing.priors import Prior
+    from tfner.heads.priors import Prior
 
 
 class TrainingData(NamedTuple):
@@ -42,7 +42,6 @@ class TrainingData(NamedTuple):
     descriptions: Mapping[str, Sequence[str]] = {}  # What --types says of each label that it lists.
     names_head: SavedNamesHead | None = None  # What reads the names, if the encoder has one.
     teaching_encoder: Pretrained | None = None  # The teacher of pre-training.
-    classifier: Classifier | None = None  # The model that is imported.
 
     def open_other_model(self) -> Tagger:
         assert self.other_model
@@ -60,18 +59,20 @@ class Job:
     prior: "Prior | None" = None  # Once `open_prior` has made it.
     _unknown_scripts: list[str] | None = None  # Once the first encoder has been checked against the texts.
 
-    def new_tagger(self, word_counts: Counter[str] | None = None, encoder: Any = None, groups: int = 1) -> Tagger:
+    def new_tagger(self, word_counts: Counter[str] | None = None, encoder: Any = None, **sizes: int) -> Tagger:
         """Returns an untrained tagger, with the same weights each time. It gets a new encoder unless one is given.
 
         An encoder that builds its own vocabulary uses `word_counts`, which by default are those of the examples.
         """
         from tfner.models.network import Network
 
-        options, examples = ModelOptions.pick(self.settings), self.data.examples
+        options = ModelOptions.pick(self.settings)
+        examples = self.data.examples
+        other = self.data.other_model
         with self.run.devices.scope():
             encoder_class = options.encoder_kind.load_class()
             encoder = encoder or encoder_class.create(self.source, self.settings, word_counts or examples.word_counts())
-            network = Network(options, examples.types, encoder, groups)
+            network = Network(options, examples.types, encoder, **sizes)
         if self._unknown_scripts is None:
             for flag, texts in ((self.data.flag, examples.as_tokenised), ("--unlabeled", self.data.unlabeled)):
                 encoder.check_coverage((word for example in texts for word in example.words), flag)
@@ -80,30 +81,33 @@ class Job:
             network,
             examples.pattern,
             examples.multiline_types,
-            segmenter=examples.segmenter,
-            unknown_scripts=self._unknown_scripts,
+            examples.segmenter,
+            self._unknown_scripts,
+            examples.are_documents or bool(other and other.manifest["reads_documents"]),
         )
 
     def _find_unknown_scripts(self, vocabulary: Sequence[str]) -> list[str]:
         """Returns the scripts that neither the encoder's vocabulary, the examples nor another model teach."""
-        data, known = self.data, scripts_of_vocabulary(vocabulary)
-        if data.other_model:  # A student knows what its teacher has labelled, and an extension all that its model did.
-            labelled = [Record(" ".join(example.words)) for example in data.unlabeled]
-            shown = known | scripts_of_examples(labelled) | {EMOJI} if self.source else set(SCRIPTS)
-            known = shown.difference(data.other_model.manifest["unknown_scripts"])
+        data = self.data
+        known = scripts_of_vocabulary(vocabulary)
+        if data.other_model and not self.source:  # An extension has its model's encoder, and reads all that it did.
+            known = SCRIPTS.keys() - unknown_scripts_of(data.other_model, lambda: vocabulary)
+        elif data.other_model:  # A student reads what its teacher has labelled.
+            known |= scripts_of_examples([Record(" ".join(example.words)) for example in data.unlabeled]) | {EMOJI}
+            known -= set(data.other_model.manifest["unknown_scripts"])
         return sorted(SCRIPTS.keys() - known - scripts_of_examples(data.examples.records))
 
 
 @dataclasses.dataclass
 class FitResult:
-    """A trained tagger, and what its run has measured. A field is None or empty where it does not apply."""
+    """A trained tagger, and what its run has measured. A field is None where it does not apply."""
 
     tagger: Tagger
     loop: LoopResult | None = None
-    teachers: list[LoopResult | None] = dataclasses.field(default_factory=list)  # Of each round of self-training.
+    teachers: list[dict[str, Any]] | None = None  # The `loop` of each teacher in self-training, as JSON.
     student: dict[str, float] | None = None  # The sentences that a student learned from, and its agreement.
-    cross_validation: Calibration | None = None
-    dev: Calibration | None = None
+    cross_validation: dict[str, Any] | None = None  # As `Head.calibrate` returns them.
+    dev: dict[str, Any] | None = None  # The same.
     agreement: Scores | None = None  # With a teacher, on held-out texts.
     test: Scores | None = None
     names_head: SavedNamesHead | None = None  # If pre-training has made one.
@@ -111,13 +115,11 @@ class FitResult:
     def to_json(self) -> dict[str, Any]:
         """Returns the results as `Tagger.training` holds them."""
         results = dataclasses.asdict(self.loop) if self.loop else {}
-        results["teachers"] = [dataclasses.asdict(loop) if loop else {} for loop in self.teachers] or None
-        results["student"] = self.student
-        for name, calibration in (("cross_validation", self.cross_validation), ("dev", self.dev)):
-            results[name] = calibration and dataclasses.asdict(calibration.scores) | {"interval": calibration.interval}
-        for name, scores in (("agreement", self.agreement), ("test", self.test)):
-            results[name] = scores and dataclasses.asdict(scores)
-        return {name: value for name, value in results.items() if value is not None}
+        for name in ("teachers", "student", "cross_validation", "dev", "agreement", "test"):
+            value = getattr(self, name)
+            if value:
+                results[name] = dataclasses.asdict(value) if isinstance(value, Scores) else value
+        return results
 
 
 class RecipeOptions(Options):
@@ -128,18 +130,12 @@ class RecipeOptions(Options):
         "How to learn. auto chooses by the size of the data, and changes other defaults for small data.",
         choices=("auto", "probe", "finetune", "episodes"),
     )
-    target_recall: float | None = option(
-        None,
-        "Bias the model against O, so that it covers this share of new text's entities, as in 0.95.",
-        least=0,
-        most=1,
-    )
     start_penalty: float = option(
         0.0,
-        "Is subtracted from the trained head's score for starting an entity, so that fewer fall into pieces.",
+        "Is subtracted from the trained head's score for starting an entity, so that fewer are split.",
         least=0,
         most=100,
-        needs=("a linear head and a scheme other than io", lambda s: s["head"] == "linear" and s["scheme"] != "io"),
+        needs=HAS_STARTS,
     )
 
 
@@ -157,7 +153,7 @@ class HoldOutOptions(Options):
 
 Groups = tuple[type[Options], ...]
 LOOP_OPTIONS: Groups = (SeedOptions, OptimizerOptions, DropoutOptions, PrecisionOptions)  # The gradient loop's.
-TRAIN_OPTIONS: Groups = (RecipeOptions, HoldOutOptions, SeedOptions, DeviceOptions)  # Those of every recipe of `train`.
+TRAIN_OPTIONS: Groups = (RecipeOptions, RecallOptions, HoldOutOptions, SeedOptions, DeviceOptions)  # Those of `train`.
 
 
 class Request(NamedTuple):
@@ -182,9 +178,10 @@ class Request(NamedTuple):
 
     @property
     def allows_few_shot(self) -> bool:
-        """Whether --recipe=auto may choose the recipes for few examples, which need a pre-trained encoder."""
+        """Whether --recipe=auto may choose the recipes for few examples, which start with a probe."""
         is_single = DeviceOptions.pick(self.given).strategy == "single"
-        return self.recipe_name == "auto" and self.model.encoder_kind.is_pretrained and is_single
+        has_probe = self.model.encoder_kind.is_pretrained and self.model.head_kind.has_probe
+        return self.recipe_name == "auto" and has_probe and is_single
 
 
 class Recipe:

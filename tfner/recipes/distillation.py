@@ -1,9 +1,7 @@
-"""Distillation: a small student learns a teacher's calibrated marginals on unlabelled text."""
+"""Distillation: a small student learns a teacher's calibrated probabilities on unlabelled text."""
 
 import gc
 import math
-
-import numpy as np
 
 from tfner.core.settings import Settings
 from tfner.recipes.base import LOOP_OPTIONS, FitResult, HoldOutOptions, Job, Recipe, Request
@@ -14,11 +12,13 @@ from tfner.training.examples import count_words
 from tfner.training.options import BatchOptions, EpochOptions
 
 STUDENT = "bilstm"  # Without --encoder.
-_GOLD_SHARE, _MAX_REPEATS = 0.1, 10  # Labelled examples are repeated until they are this share of an epoch.
+_GOLD_SHARE = 0.1  # Labelled examples are repeated until they are this share of an epoch.
+_MAX_REPEATS = 10
 
 
 class Distillation(Recipe):
-    name, options = "distill", (HoldOutOptions, EpochOptions, BatchOptions, *LOOP_OPTIONS)
+    name = "distill"
+    options = (HoldOutOptions, EpochOptions, BatchOptions, *LOOP_OPTIONS)
 
     def defaults(self, request: Request) -> Settings:
         """A transformer's are for `small`, which needs a higher rate than the larger ones."""
@@ -26,30 +26,30 @@ class Distillation(Recipe):
         return {"encoder": STUDENT} | ({"head_layers": 3, "learning_rate": 2e-4} if is_transformer else {})
 
     def fit(self, job: Job) -> FitResult:
-        from tfner.training import objectives
         from tfner.training.loop import planned_epochs, run_epochs
+        from tfner.training.objectives import SoftLabels
 
-        data, stage = job.data, job.run.stage("teacher")
+        data = job.data
+        stage = job.run.stage("teacher")
         teacher = data.open_other_model()
         if stage.read_result() is None:
             save_soft_labels(stage, teacher, data.unlabeled, None, teacher.temperature)
         has_gold_dev = any(record.entities is not None for record in data.dev)
-        dev = data.dev if has_gold_dev else teacher.predict(data.dev).decode(outside_bias=teacher.outside_bias)
-        tags, bias = teacher.network.tags, teacher.outside_bias / teacher.temperature
+        dev = data.dev if has_gold_dev else teacher.predict(data.dev).decode(teacher.calibration)
+        head = teacher.network.head
         del teacher
         gc.collect()  # Traced functions hold it in cycles.
 
         soft_labelled = read_soft_labels(stage, data.unlabeled)
-        with_entities = [example for example in soft_labelled if np.asarray(example.soft_labels).argmax(axis=1).any()]
+        with_entities = [example for example in soft_labelled if head.has_entity(example.soft_labels)]
         if not with_entities:
             raise TrainingFailed("--teacher finds no entity in --unlabeled. Give text like that which it learned from.")
-        one_hot = np.eye(len(tags), dtype=np.float16)
-        gold = [e._replace(soft_labels=one_hot[tags.encode(e.spans, len(e.words))]) for e in data.examples.as_tokenised]
+        gold = [e._replace(soft_labels=head.as_soft_labels(e.spans, len(e.words))) for e in data.examples.as_tokenised]
         repeats = min(math.ceil(_GOLD_SHARE * len(soft_labelled) / max(len(gold), 1)), _MAX_REPEATS)
 
         student = job.new_tagger(count_words([*gold, *soft_labelled]))
-        student.outside_bias = round(bias, 2)  # Its logits are the teacher's, divided by the teacher's temperature.
-        objective = objectives.Distillation(student.network, job.settings, soft_labelled + repeats * gold)
+        student.network.head.calibration = head.calibration.for_student()
+        objective = SoftLabels(student.network, job.settings, soft_labelled + repeats * gold)
         dev_f1 = (lambda: student.dev_f1(dev)) if any(record.entities for record in dev) else None
         result = run_epochs(objective, job.run.stage("student-1"), planned_epochs(objective), dev_f1)
         check_finds_entities(student, with_entities, no_entities_error(len(result.history)))

@@ -4,24 +4,25 @@ There are too few records to keep a dev set out of the saved model. So one fold 
 The model is then measured and calibrated on it, and the last epochs learn from all records.
 """
 
-import dataclasses
 from collections.abc import Sequence
 
 from tfner.core.messages import counted, log
 from tfner.core.settings import Settings
 from tfner.corpus import splits
 from tfner.corpus.records import Record
+from tfner.heads.calibration import Calibration
 from tfner.recipes.base import FitResult, Job, Request
-from tfner.recipes.calibration import Calibration, calibrate
-from tfner.recipes.finetune import FineTuning, fine_tune, start_penalty_applied
+from tfner.recipes.finetune import FineTuning, as_if_finished, fine_tune
 
 _MAX_WORDS = 12_000  # With more, plain fine-tuning needs no such help.
-_WORDS_PER_RUN, _EPOCHS = 24_000, range(3, 9)  # Fewer words get more epochs, for a run of about the same length.
+_WORDS_PER_RUN = 24_000  # Fewer words get more epochs, for a run of about the same length.
+_EPOCHS = range(3, 9)
 _LATE_SHARE = 1 / 3  # Of the epochs. They include the held-out fold.
 
 
 class FewShotFineTuning(FineTuning):
-    variant, cross_validates = " for few examples", True
+    variant = " for few examples"
+    cross_validates = True
 
     def suits(self, request: Request) -> bool:
         return request.allows_few_shot and request.words <= _MAX_WORDS
@@ -40,8 +41,11 @@ class FewShotFineTuning(FineTuning):
     def fit(self, job: Job) -> FitResult:
         if not job.data.folds:
             return super().fit(job)
-        tagger, stage = job.new_tagger(), job.run.stage("fold")
-        examples, held_out = job.data.examples, job.data.folds[0]
+        tagger = job.new_tagger()
+        head = tagger.network.head
+        stage = job.run.stage("fold")
+        examples = job.data.examples
+        held_out = job.data.folds[0]
         epochs = max(job.settings["epochs"], 2)
         if epochs > job.settings["epochs"]:
             log.warning("--epochs is 1, but this run needs 2 to measure the model. For only one, add --dev_share=0.")
@@ -53,14 +57,15 @@ class FewShotFineTuning(FineTuning):
 
         def measure(done: int) -> None:
             if done == first_epochs:
-                with start_penalty_applied(tagger, job.settings["start_penalty"]):
-                    calibration = calibrate(held_out, tagger.predict(held_out), job.settings["target_recall"])
-                stage.save_result(dataclasses.asdict(calibration))
+                with as_if_finished(job, tagger):
+                    scores = head.calibrate(held_out, tagger.predict(held_out).decode, job.settings["target_recall"])
+                    stage.save_result([head.calibration, scores])
 
         by_epoch = first_epochs * [examples.without(held_out)] + (epochs - first_epochs) * [examples]
-        result = FitResult(tagger, fine_tune(job, job.run.stage(), tagger, by_epoch, after_epoch=measure))
-        result.cross_validation = Calibration.from_json(stage.read_result()).apply_to(tagger)
-        return result
+        loop = fine_tune(job, job.run.stage(), tagger, by_epoch, after_epoch=measure)
+        calibration, scores = stage.read_result()
+        head.calibration = Calibration(*calibration)
+        return FitResult(tagger, loop, cross_validation=scores)
 
 
 def five_folds(records: Sequence[Record], settings: Settings) -> list[list[Record]]:

@@ -8,8 +8,7 @@ from tfner.core.messages import counted
 from tfner.core.settings import Options, option
 from tfner.corpus.records import Record
 from tfner.recipes.base import LOOP_OPTIONS, TRAIN_OPTIONS, FitResult, Groups, Job, Recipe, Request
-from tfner.recipes.probing.logistic_regression import check_probe, encode_words, fit_head, gold_tags
-from tfner.recipes.probing.priors import NameOptions, open_prior
+from tfner.recipes.probing.fitting import NameOptions, check_probe, open_regression
 from tfner.runs.stage import LoopResult, Stage
 from tfner.runs.workspace import TrainingFailed
 from tfner.tagging.tagger import Tagger
@@ -45,40 +44,42 @@ def fine_tune(
     soft_labelled: Sequence[Example] = (),
     after_epoch: Callable[[int], None] | None = None,
 ) -> LoopResult:
-    """Trains a tagger with a linear head on the examples, or on each epoch's own, and on a teacher's soft labels."""
+    """Trains a tagger on the examples, or on each epoch's own, and on a teacher's soft labels."""
     from tfner.training.loop import planned_epochs, run_epochs
-    from tfner.training.objectives import Objective, SelfTraining, Supervised
+    from tfner.training.objectives import MixedLabels, Objective, Supervised
 
-    network, penalty, by_epoch = tagger.network, job.settings["start_penalty"], data if isinstance(data, list) else []
+    network = tagger.network
+    by_epoch = data if isinstance(data, list) else []
     examples = data[0] if isinstance(data, list) else data
     objective: Objective = Supervised(network, job.settings, lambda epoch: [by_epoch[epoch] if by_epoch else examples])
     epochs = len(by_epoch) or planned_epochs(objective)
     if soft_labelled:
-        objective = SelfTraining(network, job.settings, examples, soft_labelled, epochs)
+        objective = MixedLabels(network, job.settings, examples, soft_labelled, epochs)
     if job.settings["head_start"] == "probe":
-        prior = open_prior(job, tagger)
-        fit_head(tagger, encode_words(tagger, examples), gold_tags(examples, network.tags), prior)
+        open_regression(job, tagger, examples).fit()
         stage.devices.copy_from_chief([weight.value for weight in network.head.weights])
 
     def dev_f1() -> float:
-        with start_penalty_applied(tagger, penalty):
+        with as_if_finished(job, tagger):
             return tagger.dev_f1(job.data.dev)
 
     result = run_epochs(objective, stage, epochs, dev_f1 if job.data.dev else None, after_epoch=after_epoch)
     gc.collect()  # Frees the optimizer's state, which traced functions hold in cycles.
-    network.head.penalise_starts(penalty)
+    network.head.penalise_starts(job.settings["start_penalty"])
     check_finds_entities(tagger, examples.as_tokenised, no_entities_error(len(result.history)))
     return result
 
 
 @contextlib.contextmanager
-def start_penalty_applied(tagger: Tagger, penalty: float) -> Iterator[None]:
-    """Makes a model that is still training tag as it would if it were saved now."""
+def as_if_finished(job: Job, tagger: Tagger) -> Iterator[None]:
+    """Makes a model that is still training tag as it would if it were saved now, and then restores its head."""
     head = tagger.network.head
-    bias = head.bias.numpy()
-    head.penalise_starts(penalty)
+    weights = head.get_weights()
+    calibration = head.calibration
+    head.penalise_starts(job.settings["start_penalty"])
     yield
-    head.bias.assign(bias)
+    head.set_weights(weights)
+    head.calibration = calibration
 
 
 def check_finds_entities(tagger: Tagger, examples: Sequence[Example], error: TrainingFailed) -> None:

@@ -18,7 +18,6 @@ from tfner.recipes.finetune import FineTuning
 from tfner.recipes.pretraining import EpisodicPretraining, LinearPretraining, PretrainingWithNames
 from tfner.recipes.probing.extension import Extension
 from tfner.recipes.probing.from_names import FromNames
-from tfner.recipes.probing.importing import Importing
 from tfner.recipes.probing.probe import Probe
 from tfner.recipes.prototypes import Adaptation, EpisodicTraining
 from tfner.recipes.pseudo_labels import PseudoLabelling
@@ -37,8 +36,12 @@ class Plan(NamedTuple):
     ignored: Mapping[str, str]  # The settings that the user gave to no effect, each with the reason.
 
     @property
+    def model(self) -> ModelOptions:
+        return ModelOptions.pick(self.settings)
+
+    @property
     def is_int8(self) -> bool:
-        """Whether the trained model is rounded to int8 before it is calibrated and saved."""
+        """Whether the trained model is quantised to int8 before it is calibrated and saved."""
         return self.used.get("precision") == "int8"
 
     @property
@@ -95,7 +98,8 @@ class Command(NamedTuple):
         others = from_keywords(keywords, *other_groups, also=self.fields)
         settings = {**given, **self.fixed}
         fill_in(settings, self.groups)
-        if (model := ModelOptions.pick(settings)).encoder_kind not in self.encoders:
+        model = ModelOptions.pick(settings)
+        if model.encoder_kind not in self.encoders:
             raise UserError(f"--encoder is {model.encoder!r}, but {self.name} needs a transformer. Leave the flag out.")
         return settings, others
 
@@ -111,10 +115,12 @@ class Command(NamedTuple):
         recipe.check(request)
         settings, used = recipe.resolve(request)
         kind = request.model.encoder_kind
-        fields, ignored = fields_of((ModelOptions, *kind.options, *recipe.options)), {}
-        for name in (name for name in request.given if name not in used and name not in self.fixed):
-            by_parts = f"this run uses {kind.title} and the recipe {recipe.name}"
-            ignored[name] = f"it needs {fields[name].metadata['needs'][0]}" if name in fields else by_parts
+        fields = fields_of((ModelOptions, *kind.options, *recipe.options))
+        ignored = {}
+        for name in request.given:
+            if name not in used and name not in self.fixed:
+                by_parts = f"this run uses {kind.title} and the recipe {recipe.name}"
+                ignored[name] = f"it needs {fields[name].metadata['needs'][0]}" if name in fields else by_parts
         settings = fill_in(settings, (*self.groups, SeedOptions))
         return Plan(self, recipe, settings, {name: settings[name] for name in fields if name in used}, ignored)
 
@@ -123,10 +129,8 @@ _BY_SIZE = (Probe(), FewShotFineTuning(), FineTuning())  # The more words are la
 _TRAINING = (Extension(), FromNames(), EpisodicTraining(), SelfTraining(), *map(PseudoLabelling, _BY_SIZE), *_BY_SIZE)
 _PRETRAINED = [kind for kind in ENCODERS.values() if kind.is_pretrained]
 _STUDENT = {name: value for name, value in vars(ModelOptions("bilstm")).items() if name != "encoder"}
-_IMPORTED = vars(ModelOptions()) | {"head_layers": 1, "recipe": "auto", "start_penalty": 0.0}
 
 TRAIN = Command("train", _TRAINING, list(ENCODERS.values()))
 PRETRAIN = Command("pretrain", (PretrainingWithNames(), EpisodicPretraining(), LinearPretraining()), _PRETRAINED)
 ADAPT = Command("adapt", (Adaptation(),), _PRETRAINED, fixed={"head": "prototype"})
 DISTILL = Command("distill", (Distillation(),), list(ENCODERS.values()), fixed=_STUDENT)
-IMPORT = Command("import", (Importing(),), _PRETRAINED, fixed=_IMPORTED)

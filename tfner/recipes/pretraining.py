@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from tfner.core.messages import UserError
 from tfner.core.settings import Options, Settings, option
+from tfner.heads.kinds import NAMES_SETTINGS
 from tfner.pretrained.packaged import NAME_ENCODER
 from tfner.pretrained.source import open_name_encoder
 from tfner.pretrained.type_names import SavedNamesHead, spell_out
@@ -45,7 +46,8 @@ _OPTIONS = (PretrainingOptions, DeviceOptions, AugmentationOptions, *LOOP_OPTION
 
 
 class LinearPretraining(Recipe):
-    name, options = "finetune", (*_OPTIONS, BatchOptions)
+    name = "finetune"
+    options = (*_OPTIONS, BatchOptions)
 
     def check(self, request: Request) -> None:
         request.model.refuse_crf("pretrain learns")
@@ -74,27 +76,30 @@ class EpisodicPretraining(EpisodicTraining):
 class PretrainingWithNames(Recipe):
     """Trains the encoder with a head that reads names, which `train` later folds into the prior of a linear head."""
 
-    name, options = "names", (PretrainingOptions, NameEncoderOptions, *LOOP_OPTIONS)
+    name = "names"
+    options = (PretrainingOptions, NameEncoderOptions, *LOOP_OPTIONS)
 
     def suits(self, request: Request) -> bool:
         return PretrainingOptions.pick(request.given).objective == "names"
 
     def check(self, request: Request) -> None:
         request.model.refuse_crf("pretrain learns")
-        for name, usual in (("head", "linear"), ("scheme", "bio"), ("strategy", "single")):
-            if (value := request.given.get(name, usual)) not in (usual, "auto"):
+        for name, usual in (NAMES_SETTINGS | {"strategy": "single"}).items():
+            value = request.given.get(name, usual)
+            if value not in (usual, "auto"):
                 raise UserError(f"--{name} is {value!r}, but --objective=names needs {usual}. Leave one flag out.")
 
     def defaults(self, request: Request) -> Settings:
         return {"head_layers": 5, "batch_size": 32, "head_learning_rate": 3e-4, "dropout": 0.0, "output_dropout": 0.0}
 
     def fit(self, job: Job) -> FitResult:
+        from tfner.heads.names import NamesHead
         from tfner.models.encoders.transformer import TransformerEncoder
-        from tfner.models.names_head import NamesHead, embed_names
-        from tfner.training.names.losses import Reader
-        from tfner.training.names.objective import NamedTypes
+        from tfner.models.name_vectors import embed_names
+        from tfner.training.names.objective import NamedTypes, Reader
 
-        data, name_encoder, teacher = job.data, job.settings["name_encoder"], None
+        data = job.data
+        name_encoder = job.settings["name_encoder"]
         wordings = {}
         for label in data.examples.types:
             own = label.partition(":")[2]  # Without the number of its corpus.
@@ -102,21 +107,21 @@ class PretrainingWithNames(Recipe):
         places = {name: place for place, name in enumerate(sorted(set().union(*wordings.values())))}
         vectors = embed_names(open_name_encoder(name_encoder), list(places))
         names = Names({label: [places[name] for name in found] for label, found in wordings.items()}, vectors)
-        if (source := data.teaching_encoder) and source.names_head:
+        source = data.teaching_encoder
+        teacher = None
+        if source and source.names_head:
             layers = len(source.names_head.weights["projection"]) // source.architecture.size
             encoder = TransformerEncoder.create(source, {"head_layers": layers, "seed": 0}, Counter())
             teacher = Reader(encoder, NamesHead(source.names_head.weights))
 
-        tagger, saved = job.new_tagger(), data.names_head
+        tagger = job.new_tagger()
+        saved = data.names_head
         size = tagger.network.encoder.size
-        goes_on = saved and saved.name_encoder == name_encoder and len(saved.weights["projection"]) == size
-        head = (
-            NamesHead(saved.weights)
-            if saved and goes_on
-            else NamesHead.create(size, vectors.shape[1], job.settings["seed"])
-        )
-        tagger.network.head = head  # The loop trains it in place of the linear head. This network never tags.
-        result = _pretrain(job, tagger, functools.partial(NamedTypes, names=names, teacher=teacher))
+        if saved and saved.name_encoder == name_encoder and len(saved.weights["projection"]) == size:
+            head = NamesHead(saved.weights)
+        else:
+            head = NamesHead.create(size, vectors.shape[1], job.settings["seed"])
+        result = _pretrain(job, tagger, functools.partial(NamedTypes, names=names, head=head, teacher=teacher))
         result.names_head = SavedNamesHead(name_encoder, {name: w.numpy() for name, w in head.named_weights().items()})
         return result
 

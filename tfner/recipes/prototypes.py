@@ -4,18 +4,18 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from tfner.core.messages import UserError
 from tfner.core.settings import Options, Settings, option
 from tfner.recipes.base import LOOP_OPTIONS, TRAIN_OPTIONS, FitResult, Groups, Job, Recipe, Request
 from tfner.recipes.finetune import check_finds_entities, no_entities_error
 from tfner.runs.workspace import TrainingFailed
+from tfner.tagging.predictions import end_to_end
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Example
 from tfner.training.options import AugmentationOptions, EpisodeOptions, EpochOptions
 
-_SHOTS_PER_GROUP, _MAX_GROUPS = 5, 100
+_SHOTS_PER_GROUP = 5
+_MAX_GROUPS = 100
 
 
 class EpisodicTraining(Recipe):
@@ -28,7 +28,8 @@ class EpisodicTraining(Recipe):
         return request.model.head == "prototype" or request.recipe_name == "episodes"
 
     def check(self, request: Request) -> None:
-        head, recipe = request.given.get("head", "prototype"), request.recipe_name
+        head = request.given.get("head", "prototype")
+        recipe = request.recipe_name
         if head != "prototype" or recipe not in ("auto", "episodes"):
             usual = "episodes" if head == "prototype" else "finetune"
             raise UserError(f"--recipe is {recipe!r}, but a {head} head learns by {usual}. Leave one flag out.")
@@ -46,7 +47,8 @@ class EpisodicTraining(Recipe):
         from tfner.training.episodes import Episodes
         from tfner.training.loop import planned_epochs, run_epochs
 
-        tagger, examples = job.new_tagger(), job.data.examples
+        tagger = job.new_tagger()
+        examples = job.data.examples
 
         def dev_f1() -> float:
             _set_prototypes(tagger, [examples.as_tokenised])
@@ -72,7 +74,8 @@ class AdaptationOptions(Options):
 class Adaptation(Recipe):
     """Huang et al., section 4.4: the examples become prototypes, and no weight changes."""
 
-    name, options = "adapt", (AdaptationOptions,)
+    name = "adapt"
+    options = (AdaptationOptions,)
 
     def defaults(self, request: Request) -> Settings:
         return {"distance": "scaled", "head_layers": 5}
@@ -81,11 +84,11 @@ class Adaptation(Recipe):
         examples = job.data.examples.as_tokenised
         groups = deal_groups(examples) if job.settings["prototypes"] == "multiple" else [examples]
         earlier = job.data.open_other_model() if job.data.other_model else None
-        count = max(len(groups), earlier.network.head.counts.shape[0] if earlier else 0)
+        count = max(len(groups), earlier.network.head.groups if earlier else 0)
         tagger = job.new_tagger(encoder=earlier.network.encoder if earlier else None, groups=count)
         _set_prototypes(tagger, groups)
         if earlier:
-            _add_prototypes(tagger, earlier)
+            tagger.network.head.add_examples_of(earlier.network.head)
         error = TrainingFailed("The model finds no entity in --support, so it was not saved. Use train.")
         check_finds_entities(tagger, examples, error)
         return FitResult(tagger)
@@ -103,25 +106,9 @@ def deal_groups(examples: Sequence[Example]) -> list[list[Example]]:
 
 
 def _set_prototypes(tagger: Tagger, groups: Sequence[Sequence[Example]]) -> None:
-    """Replaces the head's sums and counts by those of the examples' words. The head may have more groups than these."""
-    weights = tagger.network.head.named_weights()
-    totals = {name: np.zeros(weight.shape) for name, weight in weights.items()}
-    members = [(number, example) for number, group in enumerate(groups) for example in group]
-    for index, states in tagger.word_states([example.words for _, example in members]):
-        group, (words, spans, _) = members[index]
-        cells = (group, tagger.network.tags.encode(spans, len(words)))
-        np.add.at(totals["sums"], cells, states)
-        np.add.at(totals["counts"], cells, 1)
-        if "squares" in totals:
-            totals["squares"] += np.square(states).sum(axis=0)
-    for name, weight in weights.items():
-        weight.assign(totals[name])
-
-
-def _add_prototypes(tagger: Tagger, earlier: Tagger) -> None:
-    """Adds an earlier head's sums and counts, group by group. The tagger must have all of its tags."""
-    columns = [tagger.network.tags.names.index(name) for name in earlier.network.tags.names]
-    for name, weight in tagger.network.head.named_weights().items():
-        values, added = weight.numpy(), earlier.network.head.named_weights()[name].numpy()
-        values[np.s_[:] if name == "squares" else np.s_[: len(added), columns]] += added
-        weight.assign(values)
+    """Makes the head's prototypes from the examples' words. The head may have more groups than these."""
+    words, lengths = end_to_end([example.words for group in groups for example in group])
+    members = [(number, example.spans) for number, group in enumerate(groups) for example in group]
+    by_start = dict(zip(lengths.cumsum() - lengths, members, strict=True))
+    states = tagger.pipeline.finder.states(words, lengths)
+    tagger.network.head.set_examples((*by_start[place.start], values) for place, values in states)

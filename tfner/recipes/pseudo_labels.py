@@ -4,20 +4,16 @@ Relearning its own answers would teach it nothing. So mentions are swapped betwe
 find each one in contexts where the teacher never saw it.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
 from tfner.core.messages import counted, log
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
+from tfner.heads.calibration import match_calibration
 from tfner.recipes.base import LOOP_OPTIONS, FitResult, Job, Recipe, Request
-from tfner.recipes.calibration import candidate_biases
-from tfner.scoring.coverage import share_hidden
 from tfner.scoring.f1 import score
-from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
 from tfner.training.batching import shuffled
 from tfner.training.examples import Examples, as_records
@@ -26,12 +22,13 @@ from tfner.training.options import AugmentationOptions, BatchOptions, OptimizerO
 STUDENT_DEFAULTS = {"learning_rate": 5e-5, "head_learning_rate": 1e-4}
 STUDENT_DEFAULTS |= {"batch_size": 16, "join_rate": 0.0, "swap_rate": 0.5}
 _STUDENT_OPTIONS = (OptimizerOptions, BatchOptions, AugmentationOptions)
-_MIN_WORDS, _MAX_WORDS = 1000, 30_000  # Of unlabelled text. If more words are labelled, as many as those are used.
+_MIN_WORDS = 1000  # Of unlabelled text.
+_MAX_WORDS = 30_000  # If more words are labelled, as many as those are used.
 _MAX_HELD_OUT = 150
 _GOLD_SHARE = 0.25  # The labelled examples are repeated until there are this many for each unlabelled one.
-# An entity that the teacher misses would be taught as O, which costs more than a doubtful one does. So the teacher
-# labels with this bias on O, in units of its temperature: an entity needs about half the odds that it usually does.
-_LABELLING_BIAS = -0.7
+# An entity that the teacher misses would be taught as none, which costs more than a doubtful one does. So the teacher
+# labels with this caution, in log odds: an entity needs about half the odds that it usually does.
+_LABELLING_CAUTION = 0.7
 _MIN_AGREEMENT = 0.6  # F1 against the teacher. A student that is further from it has drifted.
 
 
@@ -39,7 +36,9 @@ class PseudoLabelling(Recipe):
     """Runs the `teacher` recipe, and then one epoch on that model's pseudo-labels."""
 
     def __init__(self, teacher: Recipe) -> None:
-        self.teacher, self.name, self.cross_validates = teacher, teacher.name, teacher.cross_validates
+        self.teacher = teacher
+        self.name = teacher.name
+        self.cross_validates = teacher.cross_validates
         self.variant = f"{teacher.variant} with pseudo-labels"
         self.options = (*teacher.options, *LOOP_OPTIONS, *_STUDENT_OPTIONS)
 
@@ -84,47 +83,30 @@ def _train_student(job: Job, tagger: Tagger, texts: list[Record]) -> dict[str, f
     from tfner.training.objectives import Supervised
 
     log.info(f"Labelling {counted(len(texts), 'sentence')} of --unlabeled, to learn from.")
-    network, gold, dev, cut = tagger.network, job.data.examples, job.data.dev, min(len(texts) // 5, _MAX_HELD_OUT)
-    teacher, teacher_f1 = tagger.predict(texts[:cut]), tagger.dev_f1(dev) if dev else 0.0
-    labelled = tagger.predict(texts[cut:]).decode(tagger.temperature, _LABELLING_BIAS * tagger.temperature)
+    network = tagger.network
+    gold = job.data.examples
+    dev = job.data.dev
+    cut = min(len(texts) // 5, _MAX_HELD_OUT)
+    calibration = tagger.calibration
+    teacher = tagger.predict(texts[:cut]).decode
+    teacher_f1 = tagger.dev_f1(dev) if dev else 0.0
+    labelled = tagger.predict(texts[cut:]).decode(calibration.with_caution(_LABELLING_CAUTION))
     repeats = max(round(_GOLD_SHARE * len(labelled) / len(gold.as_tokenised)), 1)
-    both = Examples(labelled + repeats * gold.records, gold.pattern, gold.types)
-    both.segmenter = gold.segmenter
+    both = Examples(labelled + repeats * gold.records, gold.pattern, gold.types, segmenter=gold.segmenter)
 
-    teacher_weights = {name: weight.numpy() for name, weight in network.named_weights().items()}
+    teacher_weights = network.get_weights()
     objective = Supervised(network, {**job.settings, **job.settings["student"]}, lambda _: [both])
     run_epochs(objective, job.run.stage("student-1"), epochs=1)
-    for name, weight in network.named_weights().items():  # The mean of the two gains as much, and drifts less.
-        weight.assign((weight.numpy() + teacher_weights[name]) / 2)
-    student = tagger.predict(texts[:cut])
-    agreement = score(teacher.decode(), student.decode()).f1
+    for weight, before in zip(network.weights, teacher_weights, strict=True):
+        weight.assign((weight.numpy() + before) / 2)  # The mean of the two gains as much, and drifts less.
+    student = tagger.predict(texts[:cut]).decode
+    unbiased = calibration.with_caution(0)
+    agreement = score(teacher(unbiased), student(unbiased)).f1
     if agreement < _MIN_AGREEMENT or (dev and tagger.dev_f1(dev) < teacher_f1):
         reason = f"agrees with it on only {agreement:.0%}" if agreement < _MIN_AGREEMENT else "has a lower dev F1"
         log.warning(f"--unlabeled did not help: the model from --train alone is kept, as its student {reason}.")
-        for name, weight in network.named_weights().items():
-            weight.assign(teacher_weights[name])
+        network.set_weights(teacher_weights)
         return None
-    _match_calibration(tagger, teacher, student, has_target=job.settings["target_recall"] is not None)
+    has_target = job.settings["target_recall"] is not None
+    network.head.calibration = match_calibration(teacher, student, calibration, has_target=has_target)
     return {"sentences": len(labelled), "agreement": agreement}
-
-
-def _match_calibration(tagger: Tagger, teacher: Predictions, student: Predictions, *, has_target: bool) -> None:
-    """Calibrates the student without held-out labels, as it has learned from all of them.
-
-    It matches the teacher's mean confidence on unlabelled text and, under --target_recall, how much of it is hidden.
-    """
-
-    def scores(predictions: Predictions, temperature: float) -> list[float]:
-        return [e.score or 0.0 for record in predictions.decode(temperature) for e in record.entities or ()]
-
-    def gap(log_temperature: float) -> float:
-        return float(abs(np.mean(scores(student, math.exp(log_temperature))) - confidence))
-
-    confidence = np.mean(scores(teacher, tagger.temperature))
-    best = scipy.optimize.minimize_scalar(gap, bounds=(-1.5, 3), options={"xatol": 0.02})
-    tagger.temperature = round(math.exp(best.x), 2)
-    if has_target:
-        wanted = share_hidden(teacher.decode(1.0, tagger.outside_bias))
-        biases = candidate_biases(tagger.temperature)[1:]
-        enough = (bias for bias in biases if share_hidden(student.decode(1.0, bias)) >= wanted)
-        tagger.outside_bias = next(enough, biases[-1])

@@ -11,6 +11,7 @@ from tfner.core.settings import Options, fields_of, option
 from tfner.recipes.base import FitResult, Job, Request
 from tfner.recipes.finetune import FineTuning, fine_tune
 from tfner.runs.stage import LoopResult, Stage
+from tfner.tagging.predictions import end_to_end
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Example, count_words
 
@@ -23,12 +24,17 @@ class SelfTrainingOptions(Options):
 
 
 class SelfTraining(FineTuning):
-    variant, options = " with self-training", (*FineTuning.options, SelfTrainingOptions)
+    variant = " with self-training"
+    options = (*FineTuning.options, SelfTrainingOptions)
 
     def suits(self, request: Request) -> bool:
         is_asked_for = request.has_teacher or any(name in request.given for name in fields_of([SelfTrainingOptions]))
         is_allowed = request.has_unlabeled and request.recipe_name != "probe"
         return is_allowed and (is_asked_for or not request.allows_few_shot)
+
+    def check(self, request: Request) -> None:
+        request.model.soft_label_settings()  # It refuses a head that has no soft labels.
+        super().check(request)
 
     def fit(self, job: Job) -> FitResult:
         stages = [job.run.stage(f"student-{number}" if number else "") for number in range(job.settings["rounds"] + 1)]
@@ -39,13 +45,15 @@ class SelfTraining(FineTuning):
                 del teacher
                 gc.collect()  # Traced functions hold the teacher in cycles.
         result = _train_round(job, stages, len(stages) - 1)
-        result.teachers = [LoopResult(**loop) if (loop := stage.read_result()) else None for stage in stages[:-1]]
+        result.teachers = [stage.read_result() for stage in stages[:-1]]
         return result
 
 
 def _train_round(job: Job, stages: Sequence[Stage], number: int) -> FitResult:
     """Trains the student of a round. Round 0 makes the first teacher from the labels alone, unless one was given."""
-    data, counts, soft_labelled = job.data, job.data.examples.word_counts(), []
+    data = job.data
+    counts = data.examples.word_counts()
+    soft_labelled = []
     if number:
         log.info(f"Self-training, round {number} of {job.settings['rounds']}.")
         counts += count_words(data.unlabeled)
@@ -63,12 +71,16 @@ def _train_round(job: Job, stages: Sequence[Stage], number: int) -> FitResult:
 def save_soft_labels(
     stage: Stage, teacher: Tagger, examples: Sequence[Example], loop: LoopResult | None, temperature: float = 1.0
 ) -> None:
-    """Saves the teacher's marginals for the examples, and how its own training went, as the stage's result."""
+    """Saves the teacher's probabilities for the examples, and how its own training went, as the stage's result."""
     log.info(f"Labelling {counted(len(examples), 'sentence')} for a student.")
     if stage.devices.is_chief:
-        marginals = teacher.marginals([example.words for example in examples], temperature)
-        summary = dataclasses.asdict(loop) if loop else {}
-        stage.save_result(summary, soft_labels=np.concatenate(marginals, dtype=np.float16))
+        words, lengths = end_to_end([example.words for example in examples])
+        soft_labels = np.zeros((len(words), teacher.network.head.width), np.float16)
+        for place, values in teacher.pipeline.finder.probabilities(
+            words, lengths, np.zeros(len(words), bool), temperature
+        ):
+            soft_labels[place] = values
+        stage.save_result(dataclasses.asdict(loop) if loop else {}, soft_labels=soft_labels)
 
 
 def read_soft_labels(stage: Stage, examples: Sequence[Example]) -> list[Example]:

@@ -15,10 +15,11 @@ from tfner.text.reading.phrases import Phrases
 from tfner.text.reading.spans import Entities, concatenate, first_overlaps, union
 from tfner.text.reading.words import Words
 
-# The bias on O, in units of the temperature. Caution pays for a word that looks like a name or an identifier. On other
-# words it mostly hides harmless text. Both were chosen on the dev parts of `tools.accuracy.redaction`.
-_BIAS_FOR_NAMES = -2.0
-_BIAS_FOR_OTHERS = -0.25
+# How far redaction favours an entity, in calibrated log odds. Caution pays for a word that looks like a name or an
+# identifier. On other words it mostly hides harmless text. Both were chosen on the dev parts of
+# `tools.accuracy.redaction`.
+_CAUTION_FOR_NAMES = 2.0
+_CAUTION_FOR_OTHERS = 0.25
 _LIKE_NAME = r"\p{Lu}\pL.*|\p{Lo}.*|\d{5,}|[\pL\d]*(?:\pL\d{3}|\d{3}\pL)[\pL\d]*"
 # Parts that make one identifier, such as AX-204817, mira.holt or 0532 0130. Hyphenated words and paths do not.
 _PART = r"[0-9A-Za-z\x{c0}-\x{24f}]+"
@@ -35,10 +36,9 @@ class Redacted(NamedTuple):
     knows_types: tf.Tensor  # bool[texts]: whether every type that was asked for exists.
 
 
-def extra_biases(words: tf.Tensor, temperature: tf.Tensor, outside_bias: tf.Tensor) -> tf.Tensor:
-    """Returns float32[words]: what redaction adds to the model's own bias on O, where that is not cautious enough."""
-    biases = temperature * tf.where(tf.strings.regex_full_match(words, _LIKE_NAME), _BIAS_FOR_NAMES, _BIAS_FOR_OTHERS)
-    return tf.minimum(biases - outside_bias, 0.0)
+def word_caution(words: tf.Tensor) -> tf.Tensor:
+    """Returns float32[words]: how far the head is to favour an entity at each of string[words]."""
+    return tf.where(tf.strings.regex_full_match(words, _LIKE_NAME), _CAUTION_FOR_NAMES, _CAUTION_FOR_OTHERS)
 
 
 def redact(

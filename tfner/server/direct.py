@@ -12,6 +12,7 @@ from tfner.core.model_folder import read_model
 from tfner.core.process import usable_cores
 from tfner.rules.definitions import read_rules
 from tfner.server.versions import Served, Version, start_tensorflow_for
+from tfner.tagging.predictions import Decoding
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
 
 
@@ -22,7 +23,7 @@ class DirectSession:
         from tfner.exporting.signatures import INPUTS, Signatures
 
         self.inputs = {name: {spec.name: spec for spec in specs} for name, specs in INPUTS.items()}
-        self._functions = Signatures(tagger, lambda: tagger.decoding).functions
+        self._functions = Signatures(tagger, lambda: Decoding(tagger.calibration)).functions
         self.run(TEXT, {"text": np.array(["Mira Holt visits Oslo."], object)})
 
     @functools.cached_property

@@ -162,7 +162,8 @@ def in_chunks(records: Iterable[Record], more_waiting: Callable[[], bool] = lamb
         characters += len(record.text)
         if characters >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_RECORDS or not more_waiting():
             yield chunk
-            chunk, characters = [], 0
+            chunk = []
+            characters = 0
     yield chunk
 
 

@@ -7,19 +7,17 @@ Each step is a traced graph. A `Tagger` and `tfner serve` call the steps one aft
 the same calls into a SavedModel.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfner.corpus.words import COMPOUND_PATTERN
-from tfner.models.network import Network
 from tfner.redaction.graph import Redacted
 from tfner.rules.rule_set import RuleSet
-from tfner.tagging.finder import Decoding, Finder
+from tfner.tagging.finder import Finder
+from tfner.tagging.predictions import Decoding
 from tfner.tagging.rule_steps import RuleSteps
-from tfner.tagging.unread import Unread
 from tfner.text.reading.compounds import with_names_in_compounds
 from tfner.text.reading.segmenter import open_segmenter
 from tfner.text.reading.spans import Entities
@@ -31,33 +29,22 @@ class Reading(NamedTuple):
 
     texts: tf.Tensor | np.ndarray | None  # string[texts], or None if they came as tokens.
     words: Words  # As the rules read them.
-    inputs: Words  # As the encoder reads them, or with the network's outputs as their values.
+    inputs: Words  # As the encoder reads them, or with the head's outputs as their values.
 
 
 class Pipeline:
     """`Tagger` describes the arguments. The types of the entities that it returns are indices into `labels`."""
 
-    def __init__(
-        self,
-        network: Network,
-        word_pattern: str,
-        multiline_types: Sequence[str],
-        segmenter: str,
-        unknown_scripts: Sequence[str],
-    ) -> None:
+    def __init__(self, finder: Finder, word_pattern: str, segmenter: str, rules: RuleSet) -> None:
+        self.finder = finder
         self._word_pattern = word_pattern
-        self._cuts_passages = np.bool_(not multiline_types)
+        self._cuts_passages = np.bool_(not finder.multiline_types)
         self._segmenter = open_segmenter(segmenter) if segmenter else None
-        self.unread = Unread(unknown_scripts, network.tags.types)
-        self.finder = Finder(network, multiline_types, self.unread)
-        self.tables = list(network.encoder.featurizer.tables)  # The lookup tables, which an export must track.
+        self._rule_steps = RuleSteps(finder.unread.labels, rules, word_pattern)
+        self.labels = self._rule_steps.labels
+        self.tables = list(finder.network.encoder.featurizer.tables)  # The lookup tables, which an export must track.
         if self._segmenter:
             self.tables.append(self._segmenter.table)
-        self.set_rules(RuleSet())
-
-    def set_rules(self, rules: RuleSet) -> None:
-        self._rule_steps = RuleSteps(self.unread.labels, rules, self._word_pattern)
-        self.labels = self._rule_steps.labels
 
     def read_texts(self, texts: tf.Tensor | np.ndarray) -> Reading:
         """Takes string[texts] in valid UTF-8. The entities' offsets will count code points."""
@@ -73,11 +60,8 @@ class Pipeline:
         """Returns the model's own entities. Caution, as for redaction, makes it find more."""
 
         def find_in(words: Words) -> Entities:
-            if is_cautious:
-                biases = self._rule_steps.extra_biases(words.values, decoding.temperature, decoding.outside_bias)
-            else:
-                biases = tf.zeros_like(words.starts, tf.float32)
-            return self.finder.find(words, biases, decoding)
+            caution = self._rule_steps.caution(words.values) if is_cautious else tf.zeros_like(words.starts, tf.float32)
+            return self.finder.find(words, caution, *decoding)
 
         entities = find_in(reading.inputs)
         if reading.texts is None or self._word_pattern != COMPOUND_PATTERN:
@@ -92,7 +76,7 @@ class Pipeline:
 
     def redact(self, reading: Reading, decoding: Decoding, styles: tf.Tensor, types: tf.Tensor) -> Redacted:
         """Takes raw texts, and for each its style and the labels to hide, joined by commas."""
-        entities, types = self.unread.hide(reading.words, self.find(reading, decoding, is_cautious=True), types)
+        entities, types = self.finder.unread.hide(reading.words, self.find(reading, decoding, is_cautious=True), types)
         return self._rule_steps.redact(reading.texts, reading.words, entities, styles, types)
 
     def _segment(self, words: Words) -> Words:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tfner.core.tracing import traced
 from tfner.core.vectors import repeated_ids
 from tfner.corpus.words import pattern_for_rules
-from tfner.redaction.graph import Redacted, extra_biases, redact
+from tfner.redaction.graph import Redacted, redact, word_caution
 from tfner.rules.builtin_patterns import BUILTINS
 from tfner.rules.rule_set import RuleSet
 from tfner.text.batches import ROW_SPECS
@@ -24,13 +24,13 @@ class RuleSteps:
 
     def __init__(self, types: Sequence[str], rules: RuleSet, word_pattern: str) -> None:
         self.labels = list(dict.fromkeys([*types, *rules.labels, *(pattern.label for pattern in BUILTINS.values())]))
-        self._rules, self._read = rules, text_reader(pattern_for_rules(word_pattern))
+        self._rules = rules
+        self._read = text_reader(pattern_for_rules(word_pattern))
         self._splits_finer = pattern_for_rules(word_pattern) != word_pattern
         self._on_texts = traced(self._apply_to_texts, _STRINGS, WORD_SPECS, ENTITY_SPECS)
         self._on_tokens = traced(self._apply_to_tokens, WORD_SPECS, ENTITY_SPECS)
-        signature = (_STRINGS, WORD_SPECS, ENTITY_SPECS, _STRINGS, _STRINGS)
-        self.extra_biases = traced(extra_biases, _STRINGS, tf.TensorSpec([]), tf.TensorSpec([]))
-        self.redact = traced(self._redact, *signature)
+        self.caution = traced(word_caution, _STRINGS)
+        self.redact = traced(self._redact, _STRINGS, WORD_SPECS, ENTITY_SPECS, _STRINGS, _STRINGS)
 
     def apply(self, texts: tf.Tensor | None, words: Words, entities: Entities) -> Entities:
         """Adds the rules' entities to the model's, and drops any that they overlap. `texts` is None for tokens."""
@@ -49,7 +49,8 @@ class RuleSteps:
 
     def _apply_to_tokens(self, words: Words, entities: Entities) -> Entities:
         """Matches in the tokens joined by spaces, and widens each match to whole tokens."""
-        rows, sizes = tf.gather(words.texts, repeated_ids(words.lengths)), characters(words.values) + 1
+        rows = tf.gather(words.texts, repeated_ids(words.lengths))
+        sizes = characters(words.values) + 1
         texts = join_rows(words.values + " ", rows, tf.size(words.texts))
         matches = self._rules.find(texts, Phrases.of(self._read(texts, tf.constant(True))), self.labels)
         text_starts = tf.gather(tf.cumsum(characters(texts), exclusive=True), matches.texts)

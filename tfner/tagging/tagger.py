@@ -1,8 +1,7 @@
 """A trained model in this process. Importing this module does not import TensorFlow; opening a model does."""
 
-import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,9 @@ from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.core.model_folder import ModelFiles
 from tfner.core.process import check_not_forked, is_forked, start_tensorflow
 from tfner.corpus.records import Record
-from tfner.corpus.scripts import SCRIPTS
+from tfner.corpus.scripts import SCRIPTS, scripts_of_vocabulary
 from tfner.corpus.words import PATTERNS
+from tfner.heads.calibration import Calibration
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.pretrained.quantisation import is_quantised
@@ -23,16 +23,20 @@ from tfner.rules.definitions import Rule, RuleSource, read_rules
 from tfner.rules.rule_set import RuleSet
 from tfner.scoring.f1 import score
 from tfner.tagging.base import BaseTagger, RedactionOptions
-from tfner.tagging.predictions import Predictions
+from tfner.tagging.predictions import Decoding, Predictions, end_to_end
 
 if TYPE_CHECKING:
     from tfner.models.network import Network
-    from tfner.tagging.finder import Decoding
+    from tfner.tagging.finder import Finder
+    from tfner.tagging.pipeline import Pipeline
+    from tfner.text.reading.words import Words
 
 Rows = Sequence[Sequence[str]]  # The words of each sentence.
+_LISTS_SCRIPTS = 5  # The first version of the model folder that has `unknown_scripts`.
 UNCALIBRATED = "The model was made from names alone, so its scores are not calibrated. Examples would improve it."
 
 
+@dataclasses.dataclass(eq=False, repr=False)
 class Tagger(BaseTagger):
     """Finds entities. `tfner.train` and `tfner.load` make one.
 
@@ -48,35 +52,36 @@ class Tagger(BaseTagger):
             each of their letters is a word.
         unknown_scripts: The scripts that it cannot read, such as "Han". It finds no entity in their words.
         reads_documents: Whether it learned from texts of several lines, so that commands read a text file as one text.
-        temperature: Divides the logits before they become scores. It never changes which entities are found.
-        outside_bias: Is added to the logit of O when entities are chosen. Below 0 it finds more, with the same scores.
+        rules: The terms and patterns that apply besides the model.
         training: The settings and results of the run that made the model.
     """
 
-    def __init__(
-        self,
-        network: "Network",
-        word_pattern: str,
-        multiline_types: Sequence[str] = (),
-        *,
-        segmenter: str = "",
-        unknown_scripts: Sequence[str] = (),
-    ) -> None:
+    network: "Network"
+    word_pattern: str
+    multiline_types: Sequence[str] = ()
+    segmenter: str = ""
+    unknown_scripts: Sequence[str] = ()
+    reads_documents: bool = False
+    rules: RuleSet = dataclasses.field(default_factory=RuleSet)
+    training: dict[str, Any] = dataclasses.field(default_factory=dict)
+    _finder: "Finder | None" = None  # `dataclasses.replace` hands it on, so that other rules need no new trace.
+
+    def __post_init__(self) -> None:
+        from tfner.tagging.finder import Finder
         from tfner.tagging.pipeline import Pipeline
 
-        self.network, self.word_pattern = network, word_pattern
-        self.multiline_types, self.unknown_scripts = tuple(multiline_types), tuple(unknown_scripts)
-        self.segmenter = segmenter
-        self.reads_documents = False
-        self.temperature, self.outside_bias = 1.0, 0.0
-        self.training: dict[str, Any] = {}
-        self.rules = RuleSet()
-        self.pipeline = Pipeline(network, word_pattern, multiline_types, segmenter, unknown_scripts)
+        self._finder = self._finder or Finder(self.network, self.multiline_types, self.unknown_scripts)
+        self._pipeline = Pipeline(self._finder, self.word_pattern, self.segmenter, self.rules)
+
+    @property
+    def pipeline(self) -> "Pipeline":
+        check_not_forked()
+        return self._pipeline
 
     @property
     def types(self) -> tuple[str, ...]:
         """The entity types that the model has learned. Its rules may have further labels."""
-        return self.network.tags.types
+        return self.network.head.types
 
     @property
     def precision(self) -> str:
@@ -84,14 +89,26 @@ class Tagger(BaseTagger):
         return self.network.encoder.precision
 
     @property
-    def decoding(self) -> "Decoding":
-        from tfner.tagging.finder import Decoding
+    def calibration(self) -> Calibration:
+        return self.network.head.calibration
 
-        return Decoding(self.temperature, self.outside_bias)
+    @property
+    def temperature(self) -> float:
+        """Divides the logits before they become scores. It never changes which entities are found."""
+        return self.calibration.temperature
 
-    def set_rules(self, saved: RuleSet, added: Sequence[Rule] = ()) -> None:
-        self.rules = saved.plus(added, self.word_pattern)
-        self.pipeline.set_rules(self.rules)
+    @temperature.setter
+    def temperature(self, value: float) -> None:
+        self.network.head.calibration = self.calibration._replace(temperature=value)
+
+    @property
+    def outside_bias(self) -> float:
+        """Is added to the logit of O when entities are chosen. Below 0 it finds more, with the same scores."""
+        return self.calibration.outside_bias
+
+    @outside_bias.setter
+    def outside_bias(self, value: float) -> None:
+        self.network.head.calibration = self.calibration._replace(outside_bias=value)
 
     def save(self, model_dir: PathLike, *, overwrite: bool = False) -> None:
         """Writes a model folder, which appears whole or not at all."""
@@ -100,7 +117,7 @@ class Tagger(BaseTagger):
 
     def to_files(self) -> ModelFiles:
         check_not_forked()
-        names = ("temperature", "outside_bias", "multiline_types", "unknown_scripts", "reads_documents", "training")
+        names = ("multiline_types", "unknown_scripts", "reads_documents", "training")
         manifest = {name: getattr(self, name) for name in names}
         splitting = next(name for name, pattern in PATTERNS.items() if pattern == self.word_pattern)
         files = self.network.to_files({"splitting": splitting, **manifest})
@@ -109,23 +126,23 @@ class Tagger(BaseTagger):
     def __reduce__(self) -> tuple:
         return _unpickle, (self.to_files(), self.precision)
 
-    def predict(self, records: Sequence[Record], logits: Sequence[np.ndarray] | None = None) -> Predictions:
-        """Runs the network once, or takes each record's `logits`, to be decoded under several calibrations."""
-        return Predictions(self.pipeline, records).with_logits(logits)
+    def predict(self, records: Sequence[Record], outputs: Sequence[np.ndarray] | None = None) -> Predictions:
+        """Runs the network once, or takes each record's `outputs`, to be decoded under several calibrations."""
+        return Predictions(self.pipeline, records).with_outputs(outputs)
 
     def dev_f1(self, dev: Sequence[Record]) -> float:
         """Returns the F1 of a model in training, whose mistakes call for none of `evaluate`'s advice."""
         return score(dev, list(self.tag_records(dev))).f1
 
     def _tag_chunk(self, records: Sequence[Record]) -> list[Record]:
-        return self._read(records).tag(self.decoding)
+        return self._read(records).tag(Decoding(self.calibration))
 
     def _redact_chunk(self, records: Sequence[Record], options: RedactionOptions) -> list[Record]:
-        if unknown := [name for name in options.types if name not in self.pipeline.labels]:
-            raise UserError(
-                f"--types: there is no type {quoted(unknown[0])}. There are {listed(self.pipeline.labels)}."
-            )
-        return self._read(records).redact(self.decoding, options)
+        labels = self.pipeline.labels
+        for name in options.types:
+            if name not in labels:
+                raise UserError(f"--types: there is no type {quoted(name)}. There are {listed(labels)}.")
+        return self._read(records).redact(Decoding(self.calibration), options)
 
     def _read(self, records: Sequence[Record]) -> Predictions:
         predictions = Predictions(self.pipeline, records)
@@ -133,71 +150,33 @@ class Tagger(BaseTagger):
             self._report_unread(records, predictions.unread_counts())
         return predictions
 
-    def passages(self, records: Sequence[Record]) -> list[Rows]:
+    def passages(self, records: Sequence[Record]) -> list[list[list[str]]]:
         """Returns the words that the encoder reads, for each passage of each record."""
-        return list(Predictions(self.pipeline, records).passages())
+        return Predictions(self.pipeline, records).passages()
 
     def words(self, records: Sequence[Record]) -> list[list[str]]:
         """Returns the words of each record's `passages` end to end, without those that stand for breaks."""
-        predictions = Predictions(self.pipeline, records)
-        return list(map(_without_breaks, predictions.passages(), predictions.breaks()))
-
-    def word_states(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
-        """Yields each row's index and the encoder's output for it, float32[words, size], from the shortest row on."""
-        return self._run_in_batches(lambda _, *batch: self.pipeline.finder.states(*batch), rows)
-
-    def marginals(self, rows: Rows, temperature: float = 1.0) -> list[np.ndarray]:
-        """Returns float32[words, tags] for each row: the probability of each tag. A very long row is read in parts."""
-        results = [np.zeros((len(row), len(self.network.tags)), np.float32) for row in rows]
-        for number, part, values in self._marginals(rows, [[False] * len(row) for row in rows], temperature):
-            results[number][part] = values
-        return results
+        return Predictions(self.pipeline, records).by_word(lambda words: map(bytes.decode, words.values.numpy()))
 
     def confidences(self, records: Sequence[Record]) -> list[list[float]]:
-        """Returns the probability of the likeliest tag for each of the records' `words`, as tagging reads them."""
-        predictions = self._read(records)
-        passages, breaks = predictions.passages(), predictions.breaks()
-        best = [[np.zeros(len(row), np.float32) for row in own] for own in passages]
-        best_rows = _flattened(best)
-        for number, part, values in self._marginals(_flattened(passages), _flattened(breaks), self.temperature):
-            best_rows[number][part] = values.max(axis=1)
-        return [list(map(float, own)) for own in map(_without_breaks, best, breaks)]
+        """Returns the probability of the likeliest answer for each of the records' `words`, as tagging reads them."""
 
-    def _marginals(
-        self, rows: Rows, breaks: Sequence[Sequence[bool]], temperature: float
-    ) -> Iterator[tuple[int, slice, np.ndarray]]:
-        """Yields a row's index, a part of the row, and that part's marginals."""
-        size = self.pipeline.finder.section_words
-        places = [(n, slice(start, start + size)) for n, row in enumerate(rows) for start in range(0, len(row), size)]
+        def best_of(words: "Words") -> list[float]:
+            best = np.zeros(len(words.values))
+            arrays = (words.values.numpy(), words.lengths.numpy(), words.is_break.numpy())
+            for place, values in self.pipeline.finder.probabilities(*arrays, self.temperature):
+                best[place] = values.max(axis=1)
+            return best.tolist()
 
-        def run(indices: list[int], words: np.ndarray, lengths: np.ndarray) -> Any:
-            is_break = np.concatenate([breaks[number][part] for number, part in map(places.__getitem__, indices)])
-            return self.pipeline.finder.marginals(words, lengths, is_break, np.float32(temperature))
+        return self._read(records).by_word(best_of)
 
-        for index, values in self._run_in_batches(run, [rows[number][part] for number, part in places]):
-            yield *places[index], values
-
-    def _run_in_batches(self, function: Callable, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
-        """Calls `function(indices, words, lengths)` on rows of similar length. Yields each row's index and result."""
-        check_not_forked()
-        batches: list[list[int]] = []
-        for index in sorted(range(len(rows)), key=lambda index: len(rows[index])):
-            if not batches or (len(batches[-1]) + 1) * len(rows[index]) > self.pipeline.finder.batch_words:
-                batches.append([])
-            batches[-1].append(index)
-        for batch in batches:
-            lengths = np.array([len(rows[index]) for index in batch], np.int32)
-            words = np.array(_flattened(rows[index] for index in batch), object)
-            outputs = function(batch, words, lengths).numpy()
-            yield from zip(batch, np.split(outputs, lengths.cumsum()[:-1]), strict=True)
-
-
-def _flattened(rows: Iterable[Iterable]) -> list:
-    return list(itertools.chain.from_iterable(rows))
-
-
-def _without_breaks(passages: Iterable[Iterable], breaks: Iterable[Iterable[bool]]) -> list:
-    return [value for value, is_break in zip(_flattened(passages), _flattened(breaks), strict=True) if not is_break]
+    def word_states(self, rows: Rows) -> np.ndarray:
+        """Returns float32[words, size]: the encoder's output for the rows' words, end to end."""
+        words, lengths = end_to_end(rows)
+        states = np.zeros((len(words), self.network.encoder.size), np.float32)
+        for place, values in self.pipeline.finder.states(words, lengths):
+            states[place] = values
+        return states
 
 
 def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | None = None) -> Tagger:
@@ -215,7 +194,8 @@ def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | No
 
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:
     """Starts TensorFlow, and builds the tagger from the contents of its folder and any further rules."""
-    manifest, precision = files.manifest, _tagging_precision(files, precision)
+    manifest = files.manifest
+    precision = _tagging_precision(files, precision)
     check_model(files)
     start_tensorflow()
     from tfner.models.network import Network
@@ -223,20 +203,34 @@ def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule
 
     warn_if_emulated(precision)
     with model_folder.reporting_damage(files.path, files.flag):
-        tagger = Tagger(
-            Network.from_files(files, precision),
-            word_pattern_of(files),
-            manifest["multiline_types"],
-            segmenter=files.segmenter,
-            unknown_scripts=manifest["unknown_scripts"],
-        )
-        tagger.reads_documents = manifest["reads_documents"]
-        tagger.temperature, tagger.outside_bias = manifest["temperature"], manifest.get("outside_bias", 0.0)
-        tagger.training = manifest["training"]
-        tagger.set_rules(RuleSet.from_json(files.rules), rules)
-        if tagger.training.get("recipe") == "names" and "dev" not in tagger.training:
+        network = Network.from_files(files, precision)
+        word_pattern = word_pattern_of(files)
+        if manifest["training"].get("recipe") == "names" and "dev" not in manifest["training"]:
             log.warning(UNCALIBRATED)
-    return tagger
+        return Tagger(
+            network,
+            word_pattern,
+            tuple(manifest["multiline_types"]),
+            files.segmenter,
+            unknown_scripts_of(files, network.encoder.pretrained_words),
+            manifest["reads_documents"],
+            RuleSet.from_json(files.rules).plus(rules, word_pattern),
+            manifest["training"],
+        )
+
+
+def unknown_scripts_of(files: ModelFiles, vocabulary: Callable[[], Sequence[str]]) -> list[str]:
+    """Returns the scripts that a stored model cannot read, given a way to list its encoder's vocabulary.
+
+    Older formats list none. A model from names had no training text, so it reads only those of its vocabulary.
+    """
+    manifest = files.manifest
+    if (
+        manifest.get("format_version", _LISTS_SCRIPTS) < _LISTS_SCRIPTS
+        and manifest["training"].get("recipe") == "names"
+    ):
+        return sorted(SCRIPTS.keys() - scripts_of_vocabulary(vocabulary()))
+    return manifest["unknown_scripts"]
 
 
 def stored_precision(files: ModelFiles) -> str:
@@ -245,7 +239,8 @@ def stored_precision(files: ModelFiles) -> str:
 
 def _tagging_precision(files: ModelFiles, given: str) -> str:
     """Resolves `auto` to the precision that the model is stored in, whatever the machine."""
-    kind, stored = encoder_kind(files.encoder_name), stored_precision(files)
+    kind = encoder_kind(files.encoder_name)
+    stored = stored_precision(files)
     if PrecisionOptions(given).precision in ("auto", stored):
         return stored
     if kind.has_precisions and stored == "float32":
@@ -262,33 +257,27 @@ def word_pattern_of(files: ModelFiles) -> str:
 
 def check_model(files: ModelFiles) -> None:
     """Refuses a manifest that is not a tagger's. This needs no TensorFlow."""
-    manifest, flag = files.manifest, files.flag
+    manifest = files.manifest
     if "pretraining" in manifest:
-        raise UserError(f"{flag}: {files.path} holds an encoder without types. Give it to train or adapt as --encoder.")
+        raise UserError(
+            f"{files.flag}: {files.path} holds an encoder without types. Give it to train or adapt as --encoder."
+        )
     with model_folder.reporting_damage(files.path, files.flag):
         if not (manifest["types"] and ModelOptions.pick(manifest["model"])):
             raise ValueError("it has no types")
         if manifest["splitting"] not in PATTERNS:
             raise ValueError(f"it splits text into {quoted(manifest['splitting'])}")
-        if unlisted := set(manifest["unknown_scripts"]) - SCRIPTS.keys():
-            raise ValueError(f"it names the script {quoted(unlisted.pop())}")
+        for name in manifest["unknown_scripts"]:
+            if name not in SCRIPTS:
+                raise ValueError(f"it names the script {quoted(name)}")
         if not isinstance(manifest["reads_documents"], bool):
             raise ValueError(f"its reads_documents is {quoted(manifest['reads_documents'])}")
-        if not 0 < manifest["temperature"] < math.inf:
-            raise ValueError(f"its temperature is {quoted(manifest['temperature'])}")
-        if not math.isfinite(bias := manifest.get("outside_bias", 0.0)):
-            raise ValueError(f"its bias on O is {bias}")
+        Calibration.from_manifest(manifest)
 
 
-def _unpickle(files: ModelFiles, precision: str) -> "Tagger | _ForkedTagger":
-    """Never raises in a fork: that would kill a pool's worker, and leave the pool waiting for ever."""
-    return _ForkedTagger() if is_forked() else open_tagger(files, precision)
+def _unpickle(files: ModelFiles, precision: str) -> Tagger:
+    """In a fork it returns an empty tagger, whose use raises the error that says why.
 
-
-class _ForkedTagger:
-    """Stands in for a tagger that was sent to a forked process. Any use of it raises the error that says why."""
-
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return lambda *_, **__: check_not_forked()
+    To raise it here would kill a pool's worker, and leave the pool waiting for ever.
+    """
+    return object.__new__(Tagger) if is_forked() else open_tagger(files, precision)

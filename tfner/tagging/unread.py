@@ -23,16 +23,17 @@ class Unread:
     """`labels` has the model's types, and then the label of unread words if there can be any."""
 
     def __init__(self, unknown_scripts: Sequence[str], types: Sequence[str]) -> None:
-        self.unknown_scripts, self._types = unknown_scripts, types
+        self.unknown_scripts = unknown_scripts
+        self._types = types
         self.scripts = [name for name in unknown_scripts if name != EMOJI]
         self.labels = list(dict.fromkeys([*types, UNREADABLE] if self.scripts else types))
         # `count(words, texts)` returns int32[texts]: how many words of each of that many texts are unread.
         self.count = traced(self._count, WORD_SPECS, tf.TensorSpec([], tf.int32))
         self._traced_hide = traced(self._hide, WORD_SPECS, ENTITY_SPECS, ROW_SPECS[0])
 
-    def may_be_tagged(self, words: tf.Tensor) -> tf.Tensor:
-        """Returns bool[words] for string[words]. The model must have an unknown script."""
-        return ~tf.strings.regex_full_match(words, word_in(self.unknown_scripts))
+    def is_excluded(self, words: tf.Tensor) -> tf.Tensor:
+        """Returns whether each of string[words] is kept out of entities. The model must have an unknown script."""
+        return tf.strings.regex_full_match(words, word_in(self.unknown_scripts))
 
     def hide(self, words: Words, entities: Entities, wanted: tf.Tensor) -> tuple[Entities, tf.Tensor]:
         """Adds each run of unread words to the entities, and its label to each list that has one of the model's types.
@@ -49,9 +50,11 @@ class Unread:
         return tf.math.unsorted_segment_sum(tf.cast(self._is_unread(words), tf.int32), text_ids, texts)
 
     def _hide(self, words: Words, entities: Entities, wanted: tf.Tensor) -> tuple[Entities, tf.Tensor]:
-        is_unread, passages = self._is_unread(words), repeated_ids(words.lengths)
+        is_unread = self._is_unread(words)
+        passages = repeated_ids(words.lengths)
         continues = is_unread & previous(is_unread, False) & tf.equal(passages, previous(passages, -1))
-        firsts, lasts = indices_of(is_unread & ~continues), indices_of(is_unread & ~following(continues, False))
+        firsts = indices_of(is_unread & ~continues)
+        lasts = indices_of(is_unread & ~following(continues, False))
         runs = Entities(
             tf.gather(words.texts, tf.gather(passages, firsts)),
             tf.gather(words.starts, firsts),

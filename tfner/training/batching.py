@@ -18,7 +18,8 @@ def epoch_batches(
     records: Sequence[Tokenisations], settings: Settings, epoch: int, *, padded: bool
 ) -> list[list[Example]]:
     """Returns batches that hold every record once. If they will be `padded`, each has sentences of similar length."""
-    options, random = BatchOptions.pick(settings), np.random.default_rng([settings["seed"], epoch])
+    options = BatchOptions.pick(settings)
+    random = np.random.default_rng([settings["seed"], epoch])
     examples = _change_case(augment(records, settings, random), options.case_rate, random)
     examples = _join(shuffled(examples, random), options.join_rate, random)
 
@@ -27,7 +28,8 @@ def epoch_batches(
     batches: list[list[Example]] = []
     longest = total = 0
     for index in np.argsort((lengths if padded else 1) * random.uniform(0.95, 1.05, len(lengths))):
-        longest, total = max(longest, lengths[index]), total + lengths[index]
+        longest = max(longest, lengths[index])
+        total += lengths[index]
         size = len(batches[-1]) + 1 if batches else np.inf
         if size > settings["batch_size"] or (size * longest if padded else total) > options.batch_words:
             batches.append([])
@@ -49,7 +51,7 @@ def shuffled(items: Sequence[_Item], seed: Sequence[int] | np.random.Generator) 
 
 
 def _change_case(examples: list[Example], rate: float, random: np.random.Generator) -> list[Example]:
-    """Puts a share of the examples in capitals or in lower case, so that case alone does not decide a tag."""
+    """Puts a share of the examples in capitals or in lower case, so that case alone does not decide an entity."""
     for index in np.flatnonzero(random.random(len(examples)) < rate) if rate else ():
         change = str.lower if random.random() < 0.5 else str.upper
         examples[index] = examples[index]._replace(words=list(map(change, examples[index].words)))
@@ -65,26 +67,21 @@ def _join(examples: Sequence[Example], rate: float, random: np.random.Generator)
         if choice >= rate:
             alone.append(example)
         else:
-            runs.append(_concatenate(runs.pop(), example) if is_open else example)
+            runs.append(runs.pop().followed_by(example) if is_open else example)
             is_open = len(runs[-1].words) < SENTENCE_WORDS and (not is_open or going_on < _KEEP_JOINING)
     return alone + runs
 
 
-def _concatenate(first: Example, second: Example) -> Example:
-    shift, labels = len(first.words), [part.soft_labels for part in (first, second) if part.soft_labels is not None]
-    spans = [Span(start + shift, end + shift, label) for start, end, label in second.spans]
-    return Example(first.words + second.words, first.spans + spans, np.concatenate(labels) if labels else None)
-
-
 def _swap_mentions(examples: Sequence[Example], rate: float, random: np.random.Generator) -> list[Example]:
-    """Replaces some mentions by others of their type, so that neither a word nor its context alone decides a tag."""
+    """Replaces some mentions by others of their type, so that neither a word nor its context alone decides a type."""
     mentions: dict[str, list[list[str]]] = {}
     for words, spans, _ in examples:
         for start, end, label in spans:
             mentions.setdefault(label, []).append(words[start:end])
     results = []
     for words, spans, _ in examples:
-        new, done = Example([], []), 0
+        new = Example([], [])
+        done = 0
         for start, end, label in spans:
             others = mentions[label]
             mention = others[random.integers(len(others))] if random.random() < rate else words[start:end]

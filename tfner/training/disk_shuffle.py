@@ -25,7 +25,8 @@ class DiskShuffle:
 
     def __init__(self, corpora: Iterable[tuple[Path, Iterable[Record]]], seed: int, max_records: int | None) -> None:
         self._database = sqlite3.connect("")
-        self._digest, self._random = hashlib.sha256(), random.Random(seed)
+        self._digest = hashlib.sha256()
+        self._random = random.Random(seed)
         try:
             self._database.execute(_CREATE_RECORDS)
             self.types = [self._add(number, *corpus) for number, corpus in enumerate(corpora)]  # Sorted, by corpus.

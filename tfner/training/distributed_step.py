@@ -29,7 +29,8 @@ class DistributedStep(Step):
             dataset = functools.partial(self._dataset, [part for parts in steps for part in parts])
             feed = iter(self._devices.strategy.distribute_datasets_from_function(dataset))
             for parts, schedule in zip(steps, schedules[first:], strict=False):
-                total, summed = 0.0, None
+                total = 0.0
+                summed = None
                 for part in parts:
                     loss, summed = self._traced_pass(feed, summed, tf.constant(schedule) if part is parts[-1] else None)
                     total += float(loss)
@@ -78,7 +79,8 @@ class DistributedStep(Step):
 
     def _with_static_shapes(self, batches: tf.data.Dataset) -> tf.data.Dataset:
         """Pads each open axis to a power of two that holds every batch so far, so that a run compiles about once."""
-        batches, specs = batches.cache(), tf.nest.flatten(batches.element_spec)
+        batches = batches.cache()
+        specs = tf.nest.flatten(batches.element_spec)
         for batch in batches:
             shapes = [np.array(tensor.shape) for tensor in tf.nest.flatten(batch)]
             self._shapes = list(map(np.maximum, shapes, self._shapes or shapes))

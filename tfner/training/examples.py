@@ -11,30 +11,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tfner.core.messages import UserError
-from tfner.corpus.alignment import SpanAccount, report_joins, word_spans
+from tfner.corpus.alignment import SpanAccount, word_spans
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.schemes import Span
 from tfner.corpus.splits import count_types
 from tfner.corpus.words import split_words, word_offsets, word_texts
+from tfner.heads.kinds import HeadOptions
 from tfner.tagging.base import MAX_TYPES
-from tfner.training.passages import Passage, read_raw, read_tokenised
+from tfner.training.passages import Example, read_raw, read_tokenised
 
 SENTENCE_WORDS = 64  # Cutting a long passage, and joining sentences, both aim at about this length.
 _MAX_UNCUT_WORDS = 128
 _MULTILINE_SHARE = 0.1  # Fewer of a type's entities may cross a break by accident, as where a wrapped line was missed.
 _SENTENCE_ENDS = frozenset(".!?。！？؟।")
 _MAY_HOLD_BREAK = re.compile(r'[^\S ]| {3}|[<&\\"]|,\S')
-
-
-class Example(NamedTuple):
-    """A sentence, or several. `soft_labels` are a teacher's probabilities: float[words, tags]."""
-
-    words: list[str]
-    spans: list[Span]
-    soft_labels: np.ndarray | None = None
 
 
 class Tokenisations(NamedTuple):
@@ -58,12 +49,18 @@ class _Aligned(NamedTuple):
 class Examples:
     """The `records` that have something to learn from, their `tokenisations`, and the sorted `types`."""
 
-    segmenter = ""  # As `Tagger` has it. It comes from the encoder's files, and must be set before examples are made.
-
     def __init__(
-        self, records: Sequence[Record], pattern: str, types: Sequence[str] = (), multiline_types: Sequence[str] = ()
+        self,
+        records: Sequence[Record],
+        pattern: str,
+        types: Sequence[str] = (),
+        multiline_types: Sequence[str] = (),
+        segmenter: str = "",  # As `Tagger` has it. It may be set later, until the examples are first used.
     ) -> None:
-        self.pattern, self._account, self._inherited_multiline_types = pattern, SpanAccount(), multiline_types
+        self.pattern = pattern
+        self.segmenter = segmenter
+        self._inherited_multiline_types = multiline_types
+        self._account = SpanAccount()
         aligned = (_align(record, word_offsets(record, pattern), self._account) for record in records)
         # Lost spans must not leave a negative example behind.
         self._aligned = [each for each in aligned if each.words and (each.spans or not each.record.entities)]
@@ -83,14 +80,15 @@ class Examples:
         numbered = [[span._replace(label=str(n)) for n, span in enumerate(each.character_spans())] for each in raw]
         found = []
         for each, passages in zip(raw, read_raw([e.record.text for e in raw], numbered, self.pattern, ()), strict=True):
-            pieces = Counter(span.label for passage in passages for span in passage.spans)
-            found += [(each.spans[int(n)].label, each.record.where) for n, count in pieces.items() if count > 1]
+            parts = Counter(span.label for passage in passages for span in passage.spans)
+            found += [(each.spans[int(n)].label, each.record.where) for n, count in parts.items() if count > 1]
         return found
 
     @functools.cached_property
     def multiline_types(self) -> list[str]:
-        """The types that often cross a break, as a postal address does. Any other entity is learned in pieces."""
-        totals, crossing = count_types(self.records), Counter(label for label, _ in self.crossings)
+        """The types that often cross a break, as a postal address does. Any other entity is cut at the break."""
+        totals = count_types(self.records)
+        crossing = Counter(label for label, _ in self.crossings)
         usual = (label for label, count in crossing.items() if count >= _MULTILINE_SHARE * totals[label])
         return sorted({*usual, *self._inherited_multiline_types})
 
@@ -103,10 +101,14 @@ class Examples:
     @functools.cached_property
     def passages(self) -> list[list[Example]]:
         """Each record's whole passages, as tagging reads them. A record with tokens of its own is one passage."""
-        raw, tokenised = ([each for each in self._aligned if (each.record.tokens is None) == b] for b in (True, False))
-        of_raw = self._read_raw(raw)
+        of_raw = self._read_raw([each for each in self._aligned if each.record.tokens is None])
+        tokenised = [each for each in self._aligned if each.record.tokens is not None]
         of_tokenised = read_tokenised([each.record for each in tokenised], [each.spans for each in tokenised])
-        return [_as_examples(next(of_raw if each.record.tokens is None else of_tokenised)) for each in self._aligned]
+        return [next(of_raw if each.record.tokens is None else of_tokenised) for each in self._aligned]
+
+    @property
+    def all_passages(self) -> list[Example]:
+        return list(itertools.chain.from_iterable(self.passages))
 
     @functools.cached_property
     def tokenisations(self) -> list[Tokenisations]:
@@ -115,20 +117,22 @@ class Examples:
         resplit = {index: raw for index, each in enumerate(self._aligned) if (raw := self._resplit(each))}
         rows = self._read_raw(list(resplit.values()))
         for index, passages in zip(resplit, rows, strict=True):
-            results[index] = results[index]._replace(as_raw=_cut_all(_as_examples(passages)))
+            results[index] = results[index]._replace(as_raw=_cut_all(passages))
         return results
 
     @functools.cached_property
     def as_tokenised(self) -> list[Example]:
         """Every example, split by its record's own tokens if it has any."""
-        return [example for passages in self.passages for example in _cut_all(passages)]
+        return _cut_all(self.all_passages)
 
-    def _read_raw(self, aligned: Sequence[_Aligned]) -> Iterator[list[Passage]]:
-        texts, spans = [each.record.text for each in aligned], [each.character_spans() for each in aligned]
+    def _read_raw(self, aligned: Sequence[_Aligned]) -> Iterator[list[Example]]:
+        texts = [each.record.text for each in aligned]
+        spans = [each.character_spans() for each in aligned]
         return read_raw(texts, spans, self.pattern, self.multiline_types, self.segmenter)
 
     def _resplit(self, aligned: _Aligned) -> _Aligned | None:
-        record, account = aligned.record, SpanAccount()
+        record = aligned.record
+        account = SpanAccount()
         raw = () if record.tokens is None else split_words(record.text, self.pattern)
         if not raw or (raw == record.tokens and not _MAY_HOLD_BREAK.search(record.text)):
             return None
@@ -137,7 +141,8 @@ class Examples:
 
     def without(self, records: Sequence[Record]) -> "Examples":
         """Returns a copy without these record objects, and with the same types."""
-        other, dropped = copy.copy(self), set(map(id, records))
+        other = copy.copy(self)
+        dropped = set(map(id, records))
         other._aligned = [each for each in self._aligned if id(each.record) not in dropped]
         other.multiline_types = self.multiline_types
         for name in ("passages", "tokenisations", "as_tokenised"):
@@ -151,14 +156,14 @@ class Examples:
             if record.tokens is not None:
                 yield from word_texts(record, split_words(record.text, self.pattern))
 
-    def report(self, flag: str, scheme: str) -> None:
-        """Lists the spans that did not fit the words or the scheme."""
+    def report(self, flag: str, model: HeadOptions) -> None:
+        """Lists the spans that did not fit the words or the head."""
         self._account.report(flag)
-        report_joins((each.spans for each in self._aligned), scheme)
+        model.report_unlearnable(each.spans for each in self._aligned)
 
-    def check(self, flag: str, scheme: str) -> None:
+    def check(self, flag: str, model: HeadOptions) -> None:
         """Reports as `report` does, and refuses examples that no model could learn from."""
-        self.report(flag, scheme)
+        self.report(flag, model)
         if not self.types:
             raise UserError(f"{flag} has no entity that covers a word. Label at least one.")
         if len(self.types) > MAX_TYPES:
@@ -182,9 +187,10 @@ def count_words(examples: Iterable[Example]) -> Counter[str]:
 
 def sentences(records: Sequence[Record], pattern: str, segmenter: str = "") -> list[Example]:
     """Turns unlabelled records into examples without spans. A long passage is cut at the end of each sentence."""
-    unlabelled = Examples([Record(record.text, tokens=record.tokens) for record in records], pattern)
-    unlabelled.segmenter = segmenter
-    return [example for row in unlabelled.passages for passage in row for example in _cut(passage, least_words=4)]
+    unlabelled = Examples(
+        [Record(record.text, tokens=record.tokens) for record in records], pattern, segmenter=segmenter
+    )
+    return [example for passage in unlabelled.all_passages for example in _cut(passage, least_words=4)]
 
 
 def as_records(examples: Iterable[Example]) -> list[Record]:
@@ -201,10 +207,6 @@ def _align(record: Record, words: Sequence[Offsets], account: SpanAccount) -> _A
     return _Aligned(record, words, word_spans(record, words, account))
 
 
-def _as_examples(passages: Iterable[Passage]) -> list[Example]:
-    return [Example(passage.words, passage.spans) for passage in passages]
-
-
 def _cut_all(passages: Iterable[Example]) -> list[Example]:
     return [example for passage in passages for example in _cut(passage, SENTENCE_WORDS)]
 
@@ -215,10 +217,12 @@ def _cut(passage: Example, least_words: int) -> Iterator[Example]:
     if len(words) <= _MAX_UNCUT_WORDS:
         yield passage
         return
-    cuts, inside = [0], {position for start, end, _ in spans for position in range(start + 1, end)}
+    cuts = [0]
+    inside = {position for start, end, _ in spans for position in range(start + 1, end)}
     for position in range(1, len(words)):
         ends_sentence = words[position - 1] in _SENTENCE_ENDS and not words[position].islower()
-        if position not in inside and position - cuts[-1] >= least_words + SENTENCE_WORDS * (not ends_sentence):
+        least = least_words if ends_sentence else least_words + SENTENCE_WORDS
+        if position not in inside and position - cuts[-1] >= least:
             cuts.append(position)
     remaining = spans[::-1]
     for first, last in itertools.pairwise([*cuts, len(words)]):

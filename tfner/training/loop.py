@@ -18,12 +18,13 @@ from tfner.training.step import Step
 _CHECKPOINT_BYTES_A_SECOND = 20e6  # At most, so that a large model's short epochs are not spent on writing.
 # A diverged run's loss need not overflow, as that depends on the CPU's rounding. Guessing costs under 10 a word.
 _MAX_NUMBER = 1e6  # For a weight, and for any step's loss per word.
-_MAX_FINAL_LOSS = 25.0  # Per word, for the epoch that is kept. Distances to prototypes have no such scale.
+_MAX_FINAL_LOSS = 25.0  # Per word, for the epoch that is kept.
 
 
 def planned_epochs(objective: Objective) -> int:
     """Returns --epochs, or else the encoder's usual number, raised for small data until there are enough steps."""
-    encoder, given = objective.network.encoder, EpochOptions.pick(objective.settings).epochs
+    encoder = objective.network.encoder
+    given = EpochOptions.pick(objective.settings).epochs
     return given or max(encoder.min_epochs, math.ceil(encoder.min_steps / len(objective.batches(0))))
 
 
@@ -36,7 +37,8 @@ def run_epochs(
     after_epoch: Callable[[int], None] | None = None,  # Gets the number of epochs done, before their checkpoint.
 ) -> LoopResult:
     """Trains or resumes, and leaves the weights of the best epoch in the network: the last, if there is no `dev_f1`."""
-    options, devices = OptimizerOptions.pick(objective.settings), stage.devices
+    options = OptimizerOptions.pick(objective.settings)
+    devices = stage.devices
     patience = EpochOptions.pick(objective.settings).patience or math.ceil(epochs / 2)
     with devices.scope():
         step = (Step if devices.name == "single" else DistributedStep)(objective, devices)
@@ -48,7 +50,8 @@ def run_epochs(
 
     with Progress(stage.events, len(history), epochs, noun) as progress:
         while len(history) < epochs and (not history or len(history) - _best(history)["epoch"] < patience):
-            batches, total = objective.batches(len(history)), 0.0
+            batches = objective.batches(len(history))
+            total = 0.0
             shares = [(len(history) + index / len(batches)) / epochs for index in range(len(batches))]
             schedules = [_schedule(options, done, epochs * len(batches)) for done in shares]
             sizes = [sum(len(row.words) for row in batch) for batch in batches]
@@ -74,7 +77,7 @@ def run_epochs(
     for weight, value in zip(step.weights, best_weights, strict=False):
         weight.assign(value)
     devices.copy_from_chief(step.weights if dev_f1 else [])
-    if objective.network.options.head == "linear" and objective.is_cross_entropy:
+    if objective.is_cross_entropy:
         _check_below("loss", _best(history)["loss"], _MAX_FINAL_LOSS, options)
     for weight in step.weights:  # No loss has been computed since the last step.
         _check_below("largest weight", float(np.abs(weight.numpy()).max(initial=0)), _MAX_NUMBER, options)

@@ -11,7 +11,9 @@ import tensorflow as tf
 
 from tfner.core.private_apis import is_tpu_build
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # Beta 1 is also SGD's momentum.
+_BETA_1 = 0.9  # It is also SGD's momentum.
+_BETA_2 = 0.999
+_EPSILON = 1e-7
 _SLOT_COUNTS = {"adam": 2, "momentum": 1, "plain": 0}  # A slot is a state variable with the shape of its weight.
 
 
@@ -31,7 +33,9 @@ class Optimizer:
         self._update = _fused_update if is_fused else _update
         self._is_lazy = is_table and rule == "adam"
         self.weights = [weight.value for weight in weights]
-        self._rule, self._rate, self._decay = rule, rate, decay
+        self._rule = rule
+        self._rate = rate
+        self._decay = decay
         self._slots = [[tf.Variable(tf.zeros(weight.shape)) for _ in range(_SLOT_COUNTS[rule])] for weight in weights]
 
     @property

@@ -2,7 +2,7 @@
 
 from tfner.core.settings import Options, option
 
-_LINEAR_HEAD = ("--head=linear", lambda s: s["head"] == "linear")
+_LINEAR_HEAD = ("--head=linear", lambda s: s["head"] != "prototype")  # Episodes train that one.
 
 
 class EpochOptions(Options):

@@ -17,9 +17,20 @@ if TYPE_CHECKING:
 _RECORDS_AT_ONCE = 4096
 
 
-class Passage(NamedTuple):
+class Example(NamedTuple):
+    """A passage, a sentence or several. `soft_labels` are a teacher's probabilities: float[words, width]."""
+
     words: list[str]
     spans: list[Span]
+    soft_labels: np.ndarray | None = None
+
+    def followed_by(self, other: "Example") -> "Example":
+        shift = len(self.words)
+        spans = [Span(start + shift, end + shift, label) for start, end, label in other.spans]
+        labels = None
+        if self.soft_labels is not None and other.soft_labels is not None:
+            labels = np.vstack([self.soft_labels, other.soft_labels])
+        return Example(self.words + other.words, self.spans + spans, labels)
 
 
 def read_raw(
@@ -28,7 +39,7 @@ def read_raw(
     pattern: str,
     multiline_types: Collection[str],
     segmenter: str = "",
-) -> Iterator[list[Passage]]:
+) -> Iterator[list[Example]]:
     """Yields each text's passages. The `spans` that it takes count characters, and those that it yields count words.
 
     A span is cut at each break, unless its type is multi-line. It is widened to the whole words of a `segmenter`.
@@ -43,7 +54,7 @@ def read_raw(
         yield from _passages(words, spans[part], multiline_types)
 
 
-def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -> Iterator[list[Passage]]:
+def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -> Iterator[list[Example]]:
     """Yields the one passage of each record that has tokens. Its `spans` count those."""
     from tfner.text.reading.words import read_tokens
 
@@ -54,12 +65,12 @@ def read_tokenised(records: Sequence[Record], spans: Sequence[Sequence[Span]]) -
 
 def _passages(
     words: "Words", spans: Sequence[Sequence[Span]], multiline_types: Collection[str]
-) -> Iterator[list[Passage]]:
+) -> Iterator[list[Example]]:
     values, starts, ends, is_break, _, lengths, texts = (field.numpy().tolist() for field in words)
     edges = [0, *itertools.accumulate(lengths)]
     for text, own_spans in enumerate(spans):
         numbers = range(bisect.bisect_left(texts, text), bisect.bisect_right(texts, text))
-        passages = [Passage([word.decode() for word in values[edges[n] : edges[n + 1]]], []) for n in numbers]
+        passages = [Example([word.decode() for word in values[edges[n] : edges[n + 1]]], []) for n in numbers]
         indices = range(edges[numbers.start], edges[numbers.stop]) if own_spans else ()
         in_order = sorted((index for index in indices if not is_break[index]), key=starts.__getitem__)
         last = 0
@@ -71,7 +82,8 @@ def _passages(
             inside = sorted(index for index in inside if index <= inside[-1])
             for index in inside:
                 number = bisect.bisect_right(edges, index) - 1
-                own, position = passages[number - numbers.start].spans, index - edges[number]
+                own = passages[number - numbers.start].spans
+                position = index - edges[number]
                 if index == inside[0] or position == 0 or (is_break[index - 1] and label not in multiline_types):
                     own.append(Span(position, position + 1, label))
                 else:

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import math
 import time
 from pathlib import Path
 
@@ -24,9 +25,13 @@ class Progress(contextlib.ExitStack):
         is_interactive = console.is_terminal or console.is_jupyter
         bar = rich.progress.Progress(console=console, transient=True, redirect_stdout=False, disable=not is_interactive)
         writer = tf.summary.create_file_writer(str(events.absolute())) if events else tf.summary.create_noop_writer()
-        self._writer, self._bar = self.enter_context(contextlib.closing(writer)), self.enter_context(bar)
+        self._writer = self.enter_context(contextlib.closing(writer))
+        self._bar = self.enter_context(bar)
         self._task = bar.add_task("Training", total=epochs, completed=done)
-        self._done_before, self._epochs, self._noun, self._started = done, epochs, noun, time.monotonic()
+        self._done_before = done
+        self._epochs = epochs
+        self._noun = noun
+        self._started = time.monotonic()
 
     def step(self, progress: float) -> None:
         self._bar.update(self._task, completed=progress * self._epochs)
@@ -39,7 +44,7 @@ class Progress(contextlib.ExitStack):
                 if name != "epoch":
                     tf.summary.scalar(name, value)
         self._writer.flush()
-        if epoch % -(-self._epochs // _MAX_LINES) and epoch < self._epochs:
+        if epoch % math.ceil(self._epochs / _MAX_LINES) and epoch < self._epochs:
             return
         seconds = (time.monotonic() - self._started) / (epoch - self._done_before) * (self._epochs - epoch)
         dev = f"  dev F1 {100 * result['dev_f1']:6.2f}{' *' if is_best else '  '}" if "dev_f1" in result else ""

@@ -7,7 +7,6 @@ from typing import Any
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.models.network import Network
 from tfner.models.precision import training_dtype
 from tfner.runs.devices import Devices
 from tfner.training.objectives import Batch, Objective
@@ -19,14 +18,18 @@ class Step:
     """Is traced once, for batches of any shape."""
 
     def __init__(self, objective: Objective, devices: Devices) -> None:
-        self._objective, self._devices, self._options = objective, devices, OptimizerOptions.pick(objective.settings)
-        encoder, dtype = objective.network.encoder, training_dtype(objective.settings["precision"])
+        self._objective = objective
+        self._devices = devices
+        self._options = OptimizerOptions.pick(objective.settings)
+        encoder = objective.network.encoder
+        dtype = training_dtype(objective.settings["precision"])
         encoder.prepare_training(dtype=dtype, static_shapes=devices.is_compiled, save_memory=objective.saves_memory)
         # Only the word table is large enough to need a sparse gradient, and a strategy does not allow one.
         self._sparse = encoder.word_table.value if devices.name == "single" else None
-        self._optimizers = _optimizers(objective.network, self._options, is_fused=devices.name == "single")
+        self._optimizers = _optimizers(objective, self._options, is_fused=devices.name == "single")
         self.weights = [weight for optimizer in self._optimizers for weight in optimizer.weights]
-        self._steps, self._batches = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
+        self._steps = tf.Variable(0, dtype=tf.int64)
+        self._batches = tf.Variable(0, dtype=tf.int64)
         self._traced_update: Any = None
 
     @property
@@ -50,7 +53,8 @@ class Step:
             loss, gradients = self._traced_gradients(*self._objective.inputs(part))
             total += float(loss)
             for index, earlier in enumerate(summed):  # One weight at a time, so that no third copy is in memory.
-                gradients[index], summed[index] = _add(earlier, gradients[index]), None
+                gradients[index] = _add(earlier, gradients[index])
+                summed[index] = None
             summed = gradients
         if self._traced_update is None:
             sparse = tf.IndexedSlicesSpec(None, tf.float32, tf.int32)
@@ -89,17 +93,18 @@ class Step:
             optimizer.apply([next(remaining) for _ in optimizer.weights], gradient_scale, schedule, step)
 
 
-def _optimizers(network: Network, options: OptimizerOptions, *, is_fused: bool) -> list[Optimizer]:
-    """Returns one optimizer each for the word vectors, the rest of the encoder, and the head with the decoder."""
-    rule, table = "adam" if options.optimizer == "adam" else "momentum", network.encoder.word_table
-    encoder = [weight for weight in network.encoder.trainable_weights if weight is not table]
-    head = [*network.head.trainable_weights, *network.decoder.trainable_weights]
+def _optimizers(objective: Objective, options: OptimizerOptions, *, is_fused: bool) -> list[Optimizer]:
+    """Returns one optimizer each for the word vectors, the rest of the encoder, and the head."""
+    rule = "adam" if options.optimizer == "adam" else "momentum"
+    encoder = objective.network.encoder
+    body = [weight for weight in encoder.trainable_weights if weight is not encoder.word_table]
+    head = [weight for weight in objective.head.named_weights().values() if weight.trainable]
     head_rate = options.learning_rate if options.head_learning_rate is None else options.head_learning_rate
-    word_rule = "plain" if rule == "adam" and network.encoder.trains_words_by_sgd else rule
-    tables = [table] if options.word_learning_rate else []
+    word_rule = "plain" if rule == "adam" and encoder.trains_words_by_sgd else rule
+    tables = [encoder.word_table] if options.word_learning_rate else []
     return [
         Optimizer(tables, word_rule, options.word_learning_rate, is_fused=is_fused, is_table=True),
-        Optimizer(encoder, rule, options.learning_rate, options.weight_decay, is_fused=is_fused),
+        Optimizer(body, rule, options.learning_rate, options.weight_decay, is_fused=is_fused),
         Optimizer(head, rule, head_rate, options.weight_decay, is_fused=is_fused),
     ]
 
@@ -110,8 +115,8 @@ def _is_sparse(gradient: Any) -> bool:
 
 def _add(first: Any, second: Any) -> Any:
     if _is_sparse(first):
-        values, indices = tf.concat([first.values, second.values], 0), tf.concat([first.indices, second.indices], 0)
-        return tf.IndexedSlices(values, indices)
+        values = tf.concat([first.values, second.values], 0)
+        return tf.IndexedSlices(values, tf.concat([first.indices, second.indices], 0))
     return first + second
 
 

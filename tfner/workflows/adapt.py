@@ -42,6 +42,6 @@ def adapt(
         examples = checked_examples(records, pattern, earlier, "--support", plan)
         data = TrainingData(examples, other_model=earlier, flag="--support")
         tagger = fit_and_save(start_job(run, plan, data, None if earlier else open_source(run, plan)), plan)
-    prototypes = counted(tagger.network.head.counts.shape[0], "prototype")
+    prototypes = counted(tagger.network.head.groups, "prototype")
     log.info(f"It has {prototypes} for each tag. Its types are {listed(tagger.types)}.")
     return tagger

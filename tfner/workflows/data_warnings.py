@@ -5,10 +5,10 @@ from collections import Counter
 from tfner.core.messages import counted, listed, log
 from tfner.corpus.splits import count_types
 from tfner.recipes.base import TrainingData
-from tfner.recipes.probing.logistic_regression import MIN_MENTIONS
 from tfner.tagging.tagger import UNCALIBRATED
 
 _MAX_NAMED = 8
+_MIN_MENTIONS = 5  # With fewer, a model finds only close likenesses of them.
 
 
 def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> None:
@@ -33,10 +33,10 @@ def report_data(data: TrainingData, *, is_dev_given: bool, dev_share: float) -> 
     earlier = data.other_model.manifest["types"] if data.other_model else ()
     if only_named := data.descriptions.keys() - {*types, *earlier}:
         log.warning(f"These types have no example, so their scores are not calibrated: {listed(only_named)}.")
-    if rare := [name for name in types if mentions[name] < MIN_MENTIONS]:
+    if rare := [name for name in types if mentions[name] < _MIN_MENTIONS]:
         more = f" and {len(rare) - _MAX_NAMED} more" if len(rare) > _MAX_NAMED else ""
         log.warning(
-            f"These types have fewer than {MIN_MENTIONS} mentions, so the model will often miss or confuse them: "
+            f"These types have fewer than {_MIN_MENTIONS} mentions, so the model will often miss or confuse them: "
             f"{listed(rare[:_MAX_NAMED])}{more}. Add varied examples."
         )
     if multiline := data.examples.multiline_types:

@@ -10,6 +10,7 @@ from tfner.corpus.splits import count_types, split_texts, text_key
 from tfner.formats.options import FieldOptions, ReadOptions
 from tfner.formats.reading import Data, read_labelled
 from tfner.models.encoders.kinds import encoder_kind
+from tfner.models.options import ModelOptions
 from tfner.recipes.base import Request, TrainingData
 from tfner.recipes.distillation import STUDENT
 from tfner.recipes.plan import DISTILL
@@ -57,12 +58,12 @@ def distill(
         texts = read_unlabeled(run.local(unlabeled), reading, fields, [*dev_records, *test_records])
         files = run.check_input_model(teacher, "--teacher")
         types = files.manifest["types"]
-        scheme = files.manifest["model"]["scheme"]
+        shared = ModelOptions.pick(files.manifest["model"]).soft_label_settings()
         if unknown := listed(count_types(gold).keys() - types):
             raise UserError(f"--train has types that --teacher lacks: {quoted(unknown)}. Remove or rename them.")
-        plan = DISTILL.plan(Request(given | {"scheme": scheme}, is_dev_given=dev is not None))
+        plan = DISTILL.plan(Request(given | shared, is_dev_given=dev is not None))
         examples = Examples(gold, word_pattern_of(files), types, files.manifest["multiline_types"])
-        examples.report("--train", scheme)
+        examples.report("--train", plan.model)
 
         run.environment = encoder_kind(files.encoder_name).training_environment  # The teacher is the slower of the two.
         words = itertools.chain(examples.written_words(), Examples(texts, examples.pattern).written_words())

@@ -1,29 +1,50 @@
 """`tfner.import_model`: makes a tagger of a fine-tuned Hugging Face model."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tfner.core.files import PathLike
-from tfner.core.messages import UserError, listed, log, quoted
+from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
+from tfner.core.settings import from_keywords, option
 from tfner.corpus.records import Record
+from tfner.corpus.scripts import SCRIPTS, scripts_of_vocabulary
 from tfner.corpus.splits import count_types
-from tfner.corpus.words import COMPOUND_PATTERN, PATTERNS, WORD_PATTERN, pattern_for, split_words
+from tfner.corpus.words import CHARACTER_PATTERN, COMPOUND_PATTERN, PATTERNS, WORD_PATTERN, pattern_for, split_words
 from tfner.formats.options import ReadOptions
 from tfner.formats.reading import Data
-from tfner.pretrained.classifier import open_classifier
-from tfner.recipes.base import RecipeOptions, Request, TrainingData
-from tfner.recipes.plan import IMPORT
-from tfner.recipes.probing.importing import SourceOptions, with_scheme
+from tfner.heads.calibration import RecallOptions
+from tfner.heads.importing import LabelOptions, convert_classifier
+from tfner.models.options import ModelOptions, PrecisionOptions
+from tfner.pretrained.classifier import Classifier, open_classifier
+from tfner.pretrained.vocabularies import segmenter_of
+from tfner.recipes.base import FitResult
 from tfner.rules.definitions import RuleSource, read_rules
+from tfner.rules.rule_set import RuleSet
+from tfner.runs.fingerprint import Fingerprint
 from tfner.runs.run import open_run
 from tfner.tagging.base import MAX_TYPES
 from tfner.tagging.tagger import Tagger
-from tfner.training.examples import Examples
 from tfner.workflows.inputs import read_held_out
-from tfner.workflows.lifecycle import fit_and_save, start_job
+from tfner.workflows.lifecycle import finish_and_save
 
 _MAX_CUT_SHARE = 0.02  # Of the entities. A few end within a compound in any corpus.
+
+
+class SourceOptions(LabelOptions):
+    """How --source was trained."""
+
+    splitting: str = option(
+        "auto",
+        "How raw text is split. auto is compounds, which keeps Jean-Luc whole, unless --dev needs finer words.",
+        choices=("auto", *PATTERNS),
+    )
+
+
+IMPORT_OPTIONS = (RecallOptions, PrecisionOptions, SourceOptions, ReadOptions)
 
 
 def import_model(
@@ -50,12 +71,15 @@ def import_model(
         overwrite: Whether to replace a finished model.
         **settings: The other flags of `tfner import`.
     """
-    given, (reading, options) = IMPORT.check(settings, ReadOptions, SourceOptions)
+    given = {name: value for name, value in settings.items() if value is not None}
+    recall, arithmetic, options, reading = from_keywords(given, *IMPORT_OPTIONS)
+    if arithmetic.precision in ("float32", "bfloat16"):
+        warn_ignored("precision", "an imported model is stored in float32, or else in int8")
     if not os.fspath(source):
         raise UserError("--source is empty. Give a name on the hub, or a folder.")
-    if RecipeOptions.pick(given).target_recall is not None and dev is None:
+    if recall.target_recall is not None and dev is None:
         raise UserError("--target_recall needs held-out records. Give --dev.")
-    with open_run(model_dir, given, overwrite=overwrite) as run:
+    with open_run(model_dir, {}, overwrite=overwrite) as run:
         added_rules = read_rules(run.local(rules))
         dev_records = read_held_out(run.local(dev), reading, "--dev", (), keep_shared=False)
         test_records = read_held_out(run.local(test), reading, "--test", (), keep_shared=False)
@@ -66,15 +90,41 @@ def import_model(
         if dev_records:
             _compare_types(dev_records, types)
 
-        classifier = with_scheme(classifier, options.source_scheme)
-        model = {"encoder": classifier.encoder.name, "scheme": classifier.labels.scheme}
-        plan = IMPORT.plan(Request(given | model, is_dev_given=dev is not None))
         pattern = PATTERNS.get(options.splitting) or _likeliest_pattern(dev_records)
-        data = TrainingData(Examples([], pattern, types), classifier=classifier)
-        job = start_job(run, plan, data, classifier.encoder, dev=dev_records)
-        tagger = fit_and_save(job, plan, dev_records, test_records, added_rules)
-    log.info(f"Its types are {listed(types)}." + " Its scores are not calibrated: --dev does that." * (dev is None))
+        rule_set = RuleSet().plus(added_rules, pattern)
+        run.start(Fingerprint({"command": "import"}, {}))
+        result = FitResult(_build_tagger(classifier, options, pattern))
+        saved = vars(result.tagger.network.options) | vars(recall)
+        del saved["encoder"], saved["distance"]
+        saved |= {"head_layers": 1, "recipe": "import", "precision": "float32"}
+        is_int8 = arithmetic.precision == "int8"
+        tagger = finish_and_save(run, result, saved, dev_records, test_records, rule_set, is_int8=is_int8)
+    advice = " Its scores are not calibrated: --dev does that." if dev is None else ""
+    log.info(f"Its types are {listed(types)}.{advice}")
     return tagger
+
+
+def _build_tagger(classifier: Classifier, options: SourceOptions, pattern: str) -> Tagger:
+    import tensorflow as tf
+
+    from tfner.models.network import Network
+
+    source = classifier.encoder
+    kind = ModelOptions().encoder_kind
+    encoder = kind.load_class().create(source, {**kind.defaults, "seed": 0}, Counter())
+
+    def encode(words: list[str]) -> np.ndarray:
+        return encoder(encoder.featurizer.encode(tf.constant(words), tf.ones(len(words), tf.int32)))[:, 0].numpy()
+
+    settings, weights = convert_classifier(classifier, options, encode)
+    network = Network(ModelOptions(**settings), classifier.labels.types, encoder)
+    network.head.assign(weights)
+    return Tagger(
+        network,
+        pattern,
+        segmenter="" if pattern == CHARACTER_PATTERN else segmenter_of(source.vocabulary),
+        unknown_scripts=sorted(SCRIPTS.keys() - scripts_of_vocabulary(encoder.pretrained_words())),
+    )
 
 
 def _likeliest_pattern(dev: Sequence[Record]) -> str:

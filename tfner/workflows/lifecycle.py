@@ -1,5 +1,6 @@
 """The steps between reading the data and returning the model, which every command that makes a model takes."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ from tfner.core.model_folder import ModelFiles
 from tfner.core.settings import Settings
 from tfner.corpus.records import Record
 from tfner.corpus.words import CHARACTER_PATTERN
+from tfner.heads.calibration import report_recall
 from tfner.models.encoders.kinds import EncoderSource
 from tfner.models.options import ModelOptions
 from tfner.pretrained.source import Pretrained
 from tfner.pretrained.vocabularies import segmenter_of
-from tfner.recipes.base import Job, TrainingData
-from tfner.recipes.calibration import calibrate, report_recall
+from tfner.recipes.base import FitResult, Job, TrainingData
 from tfner.recipes.plan import Command, Plan
 from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
@@ -45,7 +46,7 @@ def checked_examples(
     inherited = earlier.manifest if earlier else {}
     examples = Examples(records, pattern, multiline_types=inherited.get("multiline_types", ()))
     if records:
-        examples.check(flag, plan.settings["scheme"])
+        examples.check(flag, plan.model)
     examples.types = sorted({*examples.types, *inherited.get("types", ())})
     return examples
 
@@ -76,7 +77,7 @@ def start_job(run: Run, plan: Plan, data: TrainingData, source: EncoderSource | 
     model = ModelOptions.pick(settings)
     seed = f", seed {settings['seed']}" if "seed" in plan.used else ""
     log.info(
-        f"Model: encoder {model.encoder}, head {model.head}, decoder {model.decoder}, scheme {model.scheme}, "
+        f"Model: encoder {model.encoder}, {model.describe_head()}, "
         f"recipe {plan.recipe.name}{plan.recipe.variant}, precision {settings['precision']}{seed}."
     )
     data.examples.segmenter = _segmenter(data, source)
@@ -100,25 +101,39 @@ def fit_and_save(
 
     The model gets the `rules`, and those of its teacher or of the model that it extends. Only `test` sees them.
     """
-    result = plan.recipe.fit(job)
-    if plan.is_int8:
-        result.tagger = open_tagger(result.tagger.to_files(), "int8")
-    tagger = result.tagger
     other = job.data.other_model
-    target_recall = plan.used.get("target_recall")
+    rule_set = RuleSet.from_json(other.rules if other else {}).plus(rules, job.data.examples.pattern)
+    result = plan.recipe.fit(job)
+    return finish_and_save(job.run, result, describe_settings(job, plan), dev, test, rule_set, is_int8=plan.is_int8)
+
+
+def finish_and_save(
+    run: Run,
+    result: FitResult,
+    settings: dict[str, Any],
+    dev: Sequence[Record],
+    test: Sequence[Record],
+    rules: RuleSet,
+    *,
+    is_int8: bool,
+) -> Tagger:
+    """Does what `fit_and_save` does after the fit. The `settings` are saved with the model."""
+    if is_int8:
+        result.tagger = open_tagger(result.tagger.to_files(), "int8")
+    tagger = dataclasses.replace(result.tagger, rules=rules)
+    target_recall = settings.get("target_recall")
     if dev:
-        result.dev = calibrate(dev, tagger.predict(dev), target_recall, tagger.outside_bias).apply_to(tagger)
-    if target_recall is not None and (calibration := result.dev or result.cross_validation):
-        report_recall(calibration.scores, tagger.outside_bias, target_recall)
-    tagger.set_rules(RuleSet.from_json(other.rules if other else {}), rules)
-    tagger.reads_documents = job.data.examples.are_documents or bool(other and other.manifest["reads_documents"])
+        result.dev = tagger.network.head.calibrate(dev, tagger.predict(dev).decode, target_recall)
+    scores = result.dev or result.cross_validation
+    if target_recall is not None and scores:
+        report_recall(scores, tagger.calibration, target_recall)
     if test:
         result.test = tagger.evaluate(test)
-    tagger.training = describe_settings(job, plan) | result.to_json()
-    job.run.finish(tagger.to_files)
+    tagger = dataclasses.replace(tagger, training=settings | result.to_json())
+    run.finish(tagger.to_files)
     epoch = f" of epoch {result.loop.best_epoch}" if result.loop else ""
     quantised = ", quantised to int8," if tagger.precision == "int8" else ""
-    log.info(f"Saved the model{epoch}{quantised} in {job.run.model_dir}.")
+    log.info(f"Saved the model{epoch}{quantised} in {run.model_dir}.")
     return tagger
 
 

@@ -84,7 +84,7 @@ def pretrain(
             for examples in part:
                 examples.segmenter = sample.segmenter
                 if index in unreported:
-                    examples.report("--train", plan.settings["scheme"])
+                    examples.report("--train", plan.model)
             unreported.discard(index)
             return part
 

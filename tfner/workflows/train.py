@@ -160,13 +160,13 @@ def _check_earlier(earlier: ModelFiles) -> ModelFiles:
 
 
 def _check_teacher(teacher: ModelFiles, data: TrainingData, plan: Plan) -> ModelFiles:
-    """Refuses a teacher whose soft labels would not fit the student's tags."""
+    """Refuses a teacher whose soft labels would not fit the student's head."""
     types = teacher.manifest["types"]
     if types != data.examples.types:
         raise UserError(
             f"--teacher has the types {quoted(listed(types))}, and --train has {quoted(listed(data.examples.types))}."
         )
-    scheme = teacher.manifest["model"]["scheme"]
-    if scheme != plan.settings["scheme"]:
-        raise UserError(f"--scheme is {plan.settings['scheme']!r}, but that of --teacher is {scheme!r}. Use that.")
+    for name, value in ModelOptions.pick(teacher.manifest["model"]).soft_label_settings().items():
+        if plan.settings[name] != value:
+            raise UserError(f"--{name} is {plan.settings[name]!r}, but that of --teacher is {value!r}. Use that.")
     return teacher

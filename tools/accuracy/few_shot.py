@@ -56,7 +56,7 @@ class Scorer:
     def tag(self, tagger: tfner.Tagger) -> list[tfner.Record]:
         is_frozen = tagger.training["recipe"] in _FROZEN and "student" not in tagger.training
         predictions = tagger.predict(self._records, self._logits(tagger) if is_frozen else None)
-        return predictions.decode(tagger.temperature, tagger.outside_bias)
+        return predictions.decode(tagger.calibration)
 
     def __call__(self, tagger: tfner.Tagger) -> dict[str, float]:
         training = tagger.training
@@ -72,8 +72,7 @@ class Scorer:
         passages = tagger.passages(self._records)
         rows = [row for own in passages for row in own]
         if self._states is None:
-            by_index = dict(tagger.word_states(rows))
-            self._states = np.concatenate([by_index[index] for index in range(len(rows))])
+            self._states = tagger.word_states(rows)
         ends = np.cumsum([sum(map(len, own)) for own in passages])
         return np.split(tagger.network.head(self._states).numpy(), ends[:-1])
 

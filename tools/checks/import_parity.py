@@ -34,9 +34,9 @@ def compare_logits(ask: Ask, source: str, rows: list[list[str]]) -> bool:
         network = tfner.load(model_dir, precision="float32").network
     import tensorflow as tf
 
-    ours = network.word_logits(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
+    ours = network.word_outputs(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
     theirs = ask("logits", source, rows)
-    difference = np.abs(ours.numpy() - np.transpose([theirs[tag] for tag in network.tags.names])).max()
+    difference = np.abs(ours.numpy() - np.transpose([theirs[tag] for tag in network.head.tags.names])).max()
     print(f"{Path(source).name}: the logits of {len(ours):,} words differ by up to {difference:.1e}.", flush=True)
     return bool(difference <= _TOLERANCE)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfner.corpus.schemes import Span
+from tfner.heads.name_targets import lay_out
 from tfner.training.examples import Example
 from tfner.training.names import tasks as name_tasks
 
@@ -132,7 +133,7 @@ def draw_batch(
                 packer.add(texts, found)
             kept.append(row)
             used.update(row.offered)
-    targets = _padded(name_tasks.lay_out(kept)[1], TARGETS)
+    targets = _padded(lay_out(kept)[1], TARGETS)
     return [packer.features() for packer in packers], vectors[targets[0]], targets
 
 

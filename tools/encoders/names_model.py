@@ -6,12 +6,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfner.heads.names import NamesHead
 from tfner.models.encoders.transformer import TransformerEncoder
-from tfner.models.names_head import NamesHead
 from tfner.pretrained.source import Pretrained
 from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
 from tfner.text.subword_ids import SubwordFeatures, word_cases
-from tfner.training.names.losses import Reader
+from tfner.training.names.objective import Reader
 
 
 class NamesModel:

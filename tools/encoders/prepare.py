@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfner.models.names_head import embed_names
+from tfner.heads.name_targets import NameTargets
+from tfner.heads.names import names_losses
+from tfner.models.name_vectors import embed_names
 from tfner.pretrained.hugging_face import open_base
 from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, write_adapter
 from tfner.pretrained.source import reading_any_case
 from tfner.training.names import tasks as name_tasks
-from tfner.training.names.losses import names_losses
 from tools.common.command_line import new_parser, run_tool
 from tools.encoders import batches
 from tools.encoders.corpora import read_corpora
@@ -70,7 +71,7 @@ def write_programs(model: NamesModel, name_size: int, folder: Path, *, has_teach
         with tf.GradientTape() as tape:
             tape.watch(learned)
             outputs = model.read(weights, features, vectors)
-            terms = names_losses(outputs, teacher or None, name_tasks.NameTargets(*targets))
+            terms = names_losses(outputs, teacher or None, NameTargets(*targets))
         return [terms, *tape.gradient(terms, learned)]
 
     def write(name: str, function: Callable, *signature: Any) -> None:

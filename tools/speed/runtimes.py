@@ -69,7 +69,7 @@ def peer_side(ask: Ask, name: str, tagger: tfner.Tagger, records: list[tfner.Rec
     size = min(_BATCH_SIZES, key=lambda size: time(size, range(len(rows) // 3)))
     logits = iter(ask("logits", name, [row for group in rows for row in group], size))
     known = [np.concatenate([next(logits) for _ in group], dtype=np.float32) for group in rows]
-    tagged = tagger.predict(records, known).decode(tagger.temperature, tagger.outside_bias)
+    tagged = tagger.predict(records, known).decode(tagger.calibration)
     return Side(f"{name}, batch {size}", tfner.score(records, tagged).f1, functools.partial(time, size))
 
 

@@ -8,12 +8,9 @@ scheme. Nothing is trained. Prints the scores on --test, or else on --dev.
 
 from typing import Any
 
-from tfner.cli.flags import MODEL_OUTPUT, SAVED_RULES, TEST, Flag, command_flags, option_flags
+from tfner.cli.flags import MODEL_OUTPUT, SAVED_RULES, TEST, Flag, option_flags
 from tfner.cli.printing import print_results
-from tfner.formats.options import ReadOptions
-from tfner.recipes.plan import IMPORT
-from tfner.recipes.probing.importing import SourceOptions
-from tfner.workflows.import_model import import_model
+from tfner.workflows.import_model import IMPORT_OPTIONS, import_model
 
 FLAGS = [
     Flag("source", "The model to import: a name on the Hugging Face hub, or a folder.", str, required=True),
@@ -21,8 +18,7 @@ FLAGS = [
     TEST,
     SAVED_RULES,
     *MODEL_OUTPUT,
-    *command_flags(IMPORT),
-    *option_flags(SourceOptions, ReadOptions),
+    *option_flags(*IMPORT_OPTIONS),
 ]
 
 

@@ -47,7 +47,7 @@ class Encoder(keras.layers.Layer):
         raise NotImplementedError
 
     def with_saved_weights(self, files: ModelFiles) -> Self:
-        load_weights(files, "encoder", self.named_weights())
+        load_weights(files.weights_of("encoder"), self.named_weights())
         return self
 
     def to_files(self) -> EncoderFiles:

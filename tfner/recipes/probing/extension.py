@@ -1,7 +1,7 @@
 """The recipe of `train --extend`: a probe over an earlier model's encoder, with that model's head as its prior.
 
 Only the weights of the types in the new examples change. Any other word in them may be of an earlier type, and
-`known_mentions.py` finds those that must not be taught as O.
+`known_mentions.py` finds those that must not be taught as no entity.
 """
 
 from tfner.core.messages import UserError
@@ -28,7 +28,5 @@ class Extension(Probe):
         earlier = job.data.open_other_model()
         tagger = job.new_tagger(encoder=earlier.network.encoder)
         result = fit_and_measure(job, tagger, earlier)
-        # The earlier types keep their scores, and a model that was made cautious stays so.
-        tagger.temperature = earlier.temperature
-        tagger.outside_bias = min(tagger.outside_bias, earlier.outside_bias)
+        tagger.network.head.calibration = tagger.calibration.extending(earlier.calibration)
         return result

@@ -1,40 +1,40 @@
 """Finds the mentions that new examples leave unlabelled, and that the extended model is sure of.
 
-People who add a type label it everywhere, and the old types only here and there. Taught as O, the other mentions of
-those would make the model unlearn them. To leave them out of the fit is not enough, as the other tags then take them.
+People who add a type label it everywhere, and the old types only here and there. Taught as no entity, the other
+mentions of those would make the model unlearn them. Leaving them out of the fit would let the other types take them.
 """
 
 import dataclasses
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tfner.core.messages import counted, log, quoted
 from tfner.corpus.records import Record
-from tfner.recipes.probing.logistic_regression import gold_tags, predict_from
-from tfner.recipes.probing.priors import Prior, logits_of
+from tfner.recipes.probing.fitting import predict_from
 from tfner.tagging.tagger import Tagger
 from tfner.training.examples import Examples
+
+if TYPE_CHECKING:
+    from tfner.heads.probe import Regression
 
 _SURE_SCORE = 0.5  # On dev sets, 0.8 lost up to 12 points of F1 if labels were missing, and gained up to 1 if none was.
 
 
-def known_tags(tagger: Tagger, examples: Examples, states: np.ndarray, prior: Prior, temperature: float) -> np.ndarray:
-    """Reports such mentions, and returns int[words]: their tags, and O elsewhere. `temperature` is that model's."""
-    logits = logits_of(prior.earlier, states)
-    logits[:, prior.is_new] = logits.min() - 1e3
-    tagged = predict_from(tagger, examples, logits).decode(temperature)
+def add_known_mentions(regression: "Regression", tagger: Tagger, examples: Examples, earlier: Tagger) -> None:
+    """Reports such mentions, and adds them to what the regression learns."""
+    tagged = predict_from(tagger, examples, regression.earlier_outputs()).decode(earlier.calibration.with_caution(0))
     records = [
         _with_only_unlabelled(record, found, examples.labelled_types)
         for record, found in zip(examples.records, tagged, strict=True)
     ]
-    if not any(record.entities for record in records):
-        return np.zeros(len(states), int)
-    _report(records)
-    mentions = Examples(records, examples.pattern, examples.types)
-    mentions.multiline_types = examples.multiline_types  # So that it has the same passages.
-    return gold_tags(mentions, prior.tags)
+    if any(record.entities for record in records):
+        _report(records)
+        mentions = Examples(records, examples.pattern, segmenter=examples.segmenter)
+        mentions.multiline_types = examples.multiline_types  # So that it has the same passages.
+        regression.add_unscored(mentions.all_passages)
 
 
 def _with_only_unlabelled(record: Record, tagged: Record, types: Sequence[str]) -> Record:

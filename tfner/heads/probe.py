@@ -1,73 +1,73 @@
-"""The probe's solver: L2-regularised logistic regression on a frozen encoder's output."""
+"""The probe: a linear head that is fitted to a frozen encoder's states, by L2-regularised logistic regression."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 import numpy as np
 import scipy
 import threadpoolctl
 
-from tfner.core.messages import UserError
-from tfner.recipes.base import Request
-from tfner.recipes.probing.priors import Prior, logits_of
-from tfner.tagging.predictions import Predictions
-from tfner.tagging.tagger import Tagger
-from tfner.training.examples import Examples
-
-if TYPE_CHECKING:
-    from tfner.chain import TagSet
+from tfner.chain import TagSet
+from tfner.corpus.schemes import Span
+from tfner.heads.priors import Prior, logits_of
+from tfner.heads.tags import LinearHead, start_scores
 
 _PRIOR_VARIANCE = 50.0  # Of a logit, roughly, for each of its three parts.
 _TAG_SHARE = 0.25  # A tag's own part is smaller than those of its type and its prefix.
 _PRIOR_WORDS = 10  # Each feature's variance is smoothed with this many words' worth of the typical variance.
-MIN_MENTIONS = 5  # With fewer, a model finds only close likenesses of them.
+_FEW_MENTIONS = 5  # Fewer cover little of their types, so that O would take the rest.
 _MAX_ITERATIONS = 60
-_MAX_WORDS = 100_000  # Each word's vector takes 15 kB, and the solver holds three copies.
+_GAP = 1e3  # A logit that is this far from the others decides a word's tag.
+
+Passages = Iterable[tuple[list[str], list[Span], object]]  # The words and the spans of each, as an `Example` has them.
 
 
-def check_probe(request: Request) -> None:
-    if not request.model.encoder_kind.is_pretrained:
-        encoder = request.model.encoder
-        raise UserError(f"--encoder is {encoder!r}, but a probe needs a pre-trained transformer. Leave one flag out.")
-    if request.words > _MAX_WORDS:
-        raise UserError(
-            f"--train has {request.words:,} words, and the probe's limit is {_MAX_WORDS:,}. Use --recipe=finetune."
-        )
+class Regression:
+    """Fits a head to some passages, whose words have the float32[words, size] `states`."""
 
+    def __init__(
+        self, head: LinearHead, prior: Prior, states: np.ndarray, passages: Passages, start_penalty: float
+    ) -> None:
+        self._head = head
+        self._prior = prior
+        self._states = states
+        self._gold = self._encode(passages)
+        self._is_unscored = np.zeros(len(states), bool)
+        self._penalties = start_scores(head.tags, start_penalty) * prior.is_new  # An earlier type has its own.
 
-def encode_words(tagger: Tagger, examples: Examples) -> np.ndarray:
-    """Returns float32[words, size]: the encoder's output for all of the examples' words."""
-    rows = [passage.words for row in examples.passages for passage in row]
-    starts = np.cumsum([0, *map(len, rows)])
-    states = np.zeros((starts[-1], tagger.network.encoder.size), np.float32)
-    for index, values in tagger.word_states(rows):
-        states[starts[index] : starts[index + 1]] = values
-    return states
+    def earlier_outputs(self) -> np.ndarray:
+        """Returns the outputs that the head which is extended gives, with the new types ruled out."""
+        logits = logits_of(self._prior.earlier, self._states)
+        logits[:, self._prior.is_new] = logits.min() - _GAP
+        return logits
 
+    def add_unscored(self, passages: Passages) -> None:
+        """Takes the same passages with further spans, which are learned, and which `outputs` never finds."""
+        tags = self._encode(passages)
+        self._is_unscored = tags > 0
+        self._gold = np.where(self._gold > 0, self._gold, tags)
 
-def gold_tags(examples: Examples, tags: "TagSet") -> np.ndarray:
-    """Returns int[words]: the tag of each of the examples' words."""
-    passages = (passage for row in examples.passages for passage in row)
-    return np.array([tag for words, spans, _ in passages for tag in tags.encode(spans, len(words))])
+    def fit(self) -> None:
+        """Sets the head's weights."""
+        self._prior.report(self._states, self._gold)
+        matrix = fit_probe(self._states, self._gold, self._prior)
+        matrix[-1] += self._penalties
+        self._head.assign(matrix)
 
+    def outputs(self, folds: Iterable[np.ndarray] = ()) -> np.ndarray:
+        """Returns the fitted head's outputs, as the passages are labelled.
 
-def record_sizes(examples: Examples) -> list[int]:
-    """Counts the words that the encoder reads of each record."""
-    return [sum(len(passage.words) for passage in row) for row in examples.passages]
+        A fold is bool[words]. Its words get the outputs of a head that is fitted without them.
+        """
+        logits = self._head(self._states).numpy()
+        for is_held in folds:
+            matrix = fit_probe(self._states[~is_held], self._gold[~is_held], self._prior)
+            logits[is_held] = logits_of(matrix, self._states[is_held]) + self._penalties
+        merged = _merge_unlabelled(logits, self._prior)
+        merged[self._is_unscored, 0] = merged.max() + _GAP
+        return merged
 
-
-def predict_from(tagger: Tagger, examples: Examples, logits: np.ndarray) -> Predictions:
-    """Returns the predictions for the examples' records, given the logits of all of their words."""
-    return tagger.predict(examples.records, np.split(logits, np.cumsum(record_sizes(examples))[:-1]))
-
-
-def fit_head(tagger: Tagger, states: np.ndarray, gold: np.ndarray, prior: Prior) -> None:
-    prior.report(states, gold)
-    assign_head(tagger, fit_probe(states, gold, prior))
-
-
-def assign_head(tagger: Tagger, head: np.ndarray) -> None:
-    tagger.network.head.kernel.assign(head[:-1])
-    tagger.network.head.bias.assign(head[-1])
+    def _encode(self, passages: Passages) -> np.ndarray:
+        return np.concatenate([self._head.tags.encode(spans, len(words)) for words, spans, _ in passages])
 
 
 def fit_probe(states: np.ndarray, gold: np.ndarray, prior: Prior) -> np.ndarray:
@@ -77,10 +77,12 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, prior: Prior) -> np.ndarray:
     an X is, and from B-Y how an entity starts, and a tag with no example still gets sensible weights. The types that
     the examples do not label count as one class with O, and keep their weights.
     """
-    head, learned = prior.head(states, gold), np.flatnonzero(prior.is_labelled)
-    offsets = merge_unlabelled(logits_of(head, states), prior)[:, learned]
+    head = prior.head(states, gold)
+    learned = np.flatnonzero(prior.is_labelled)
+    offsets = _merge_unlabelled(logits_of(head, states), prior)[:, learned]
     words, size = states.shape
-    mean, variance = states.mean(axis=0), states.var(axis=0)
+    mean = states.mean(axis=0)
+    variance = states.var(axis=0)
     variance = (words * variance + _PRIOR_WORDS * np.median(variance)) / (words + _PRIOR_WORDS) + 1e-4
     scale = 1 / np.sqrt(variance * size)
     features = np.pad(states, [(0, 0), (0, 1)], constant_values=1)
@@ -90,17 +92,17 @@ def fit_probe(states: np.ndarray, gold: np.ndarray, prior: Prior) -> np.ndarray:
     with threadpoolctl.threadpool_limits(1):  # NumPy's and SciPy's thread pools would compete for the cores.
         mixing = _mixing(prior.tags, learned)
         solution = _solve(features, np.searchsorted(learned, gold), offsets, mixing)
-    if np.sum(prior.tags.allowed_first[gold] & (gold > 0)) < MIN_MENTIONS and not head.any():
-        solution[-1, 0] -= 1  # So few mentions cover little of their types, and O would take the rest.
+    if prior.mentions(gold).sum() < _FEW_MENTIONS and not head.any():
+        solution[-1, 0] -= 1
     solution -= solution[:, :1].copy()
     kernel = solution[:-1] * scale[:, None]
     head[:, learned] += np.vstack([kernel, solution[-1] - mean @ kernel])
     return head
 
 
-def merge_unlabelled(logits: np.ndarray, prior: Prior) -> np.ndarray:
+def _merge_unlabelled(logits: np.ndarray, prior: Prior) -> np.ndarray:
     """Returns the logits as the examples are labelled: the tags of the types that they do not label are part of O."""
-    merged = np.where(prior.is_labelled, logits, logits.min(axis=1, keepdims=True) - 1e3)
+    merged = np.where(prior.is_labelled, logits, logits.min(axis=1, keepdims=True) - _GAP)
     merged[:, 0] = scipy.special.logsumexp(logits[:, [0, *np.flatnonzero(~prior.is_labelled)]], axis=1)
     return merged
 
@@ -124,7 +126,7 @@ def _solve(features: np.ndarray, gold: np.ndarray, offsets: np.ndarray, mixing: 
     return best.reshape(-1, len(mixing)).astype(np.float32) @ mixing
 
 
-def _mixing(tags: "TagSet", learned: np.ndarray) -> np.ndarray:
+def _mixing(tags: TagSet, learned: np.ndarray) -> np.ndarray:
     """Returns float32[tags, tags], which gives independent weights the covariance of those sums of three parts."""
     prefixes = np.array([name[0] for name in tags.names])
     same_type, same_prefix = (kinds[learned, None] == kinds[learned] for kinds in (tags.type_ids, prefixes))

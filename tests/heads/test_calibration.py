@@ -1,6 +1,5 @@
 """--target_recall, on made-up predictions whose true coverage is known at every bias."""
 
-import dataclasses
 import types
 
 import numpy as np
@@ -8,9 +7,7 @@ import pytest
 import scipy.stats
 
 from tfner import Entity, Record
-from tfner.recipes.calibration import Calibration, calibrate, least_coverage, report_recall
-from tfner.recipes.pseudo_labels import _match_calibration
-from tfner.scoring.f1 import score
+from tfner.heads.calibration import Calibration, calibrate, least_coverage, match_calibration, report_recall
 
 
 class Thresholds:
@@ -20,7 +17,9 @@ class Thresholds:
         self.thresholds = list(zip(entities, others, strict=True))
         self.gold = [Record(f"Bo {index:04}", (Entity(0, 2, "Bo", "PER"),)) for index in range(len(entities))]
 
-    def decode(self, temperature, bias=0.0):
+    def decode(self, calibration):
+        bias = calibration.outside_bias
+
         def found(text, thresholds):
             spans = Entity(0, 2, "Bo", "X", 0.5), Entity(3, 7, text[3:], "X", 0.5)
             return tuple(span for span, threshold in zip(spans, thresholds, strict=True) if bias <= threshold)
@@ -32,9 +31,9 @@ class Thresholds:
 def aim(capsys):
     def call(entities, others, target=0.95):
         predictions = Thresholds(entities, others)
-        result = calibrate(predictions.gold, predictions, target)
-        report_recall(result.scores, result.outside_bias, target)
-        return result, capsys.readouterr().err
+        calibration, scores = calibrate(predictions.gold, predictions.decode, target, Calibration())
+        report_recall(scores, calibration, target)
+        return types.SimpleNamespace(**calibration._asdict(), **scores), capsys.readouterr().err
 
     return call
 
@@ -53,7 +52,7 @@ def test_a_claim_holds_on_new_entities(aim):
 
 def test_many_entities_need_little_margin(aim):
     result, message = aim(np.linspace(1, -4, 400), np.linspace(-2, -12, 400), 0.5)
-    assert 0.53 < result.scores.covered < 0.7 and f"covers {result.scores.covered:.1%} of 400" in message
+    assert 0.53 < result.covered < 0.7 and f"covers {result.covered:.1%} of 400" in message
 
 
 def test_too_few_examples_are_named_and_still_get_a_bias(aim):
@@ -65,19 +64,10 @@ def test_too_few_examples_are_named_and_still_get_a_bias(aim):
 def test_a_target_out_of_reach_gets_a_bias_that_leaves_most_of_the_text(aim, lowest):
     result, message = aim(np.linspace(1, -11, 60), np.linspace(-0.2, lowest, 60)[::-1] - 0.06)
     assert "may not be reached: it is out of reach" in message
-    assert result.outside_bias < 0 and result.scores.over_covered <= 1 / 3
+    assert result.outside_bias < 0 and result.over_covered <= 1 / 3
 
 
 def test_a_student_hides_as_much_as_its_teacher():
     teacher, student = (Thresholds(np.linspace(3, -4, 41) + shift, [-99] * 41) for shift in (0, -2))
-    tagger = types.SimpleNamespace(temperature=1.0, outside_bias=-2.0)
-    _match_calibration(tagger, teacher, student, has_target=True)
-    assert -4 - tagger.temperature / 2 <= tagger.outside_bias <= -4
-
-
-def test_a_stored_calibration_without_coverage_opens(capsys):
-    gold = Thresholds([0], [0]).gold
-    stored = dataclasses.asdict(Calibration(1.0, -1.0, score(gold, gold), [0, 1]))
-    del stored["scores"]["covered"], stored["scores"]["over_covered"], stored["scores"]["types"]["PER"]["covered"]
-    report_recall(Calibration.from_json(stored).scores, -1.0, 0.9)
-    assert "may not be reached" in capsys.readouterr().err
+    found = match_calibration(teacher.decode, student.decode, Calibration(1.0, -2.0), has_target=True)
+    assert -4 - found.temperature / 2 <= found.outside_bias <= -4
