@@ -59,7 +59,7 @@ class Evaluation:
         by_type = zip(labels, *(column.tolist() for column in measure(average=None)), strict=True)
         precision, recall, f1, support = measure(average="micro")
         coverage = measure_coverage(self.gold, self.predicted)
-        types = {label: Score(*row, covered=coverage.covered(label)) for label, *row in by_type}
+        types = {label: Score(p, r, f, count, coverage.covered(label)) for label, p, r, f, count in by_type}
         overall = float(precision), float(recall), float(f1), int(support)
         return Scores(*overall, coverage.covered(), types, coverage.over_covered)
 

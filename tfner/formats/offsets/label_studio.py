@@ -55,7 +55,9 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
                 results = _full_results(value, where) if is_full else _min_results(value, where)
         texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
         name = data.get("id", value.get("id"))
-        return _LabellingTask(texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where)
+        return _LabellingTask(
+            texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where
+        )
 
     tasks = parse_objects(source.objects(), parse)
     field = _text_field(task for task in tasks if isinstance(task, _LabellingTask))

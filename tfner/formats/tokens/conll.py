@@ -16,7 +16,7 @@ from tfner.corpus.splits import count_types
 from tfner.corpus.words import word_texts, words_within_entities
 from tfner.formats.base import Source, Target, warn_left_out
 from tfner.formats.tokens import conll_layout
-from tfner.formats.tokens.conll_layout import Block, ColumnRow, Columns, is_boundary
+from tfner.formats.tokens.conll_layout import ColumnRow, Columns, RowBlock, is_boundary
 from tfner.formats.tokens.layers import layered_records
 from tfner.formats.tokens.to_records import Sentence
 
@@ -57,7 +57,7 @@ def read(source: Source) -> Iterator[Record]:
             yield from layered_records(sentences, columns.layers, source.path, source.options.labels)
 
 
-def _without_comments(blocks: list[Block], columns: Columns, known: set[str], path: Path) -> Iterator[Block]:
+def _without_comments(blocks: list[RowBlock], columns: Columns, known: set[str], path: Path) -> Iterator[RowBlock]:
     """Removes the comments above each sentence. `known` has the tags of the rows that are surely words."""
     bare = is_bare(known)
 
@@ -102,7 +102,7 @@ def sentence_starts(ids: Sequence[str]) -> list[int]:
     return [index for (_, earlier), (index, name) in itertools.pairwise(named) if name != earlier]
 
 
-def _cut_by_id(block: Block, columns: Columns) -> list[Block]:
+def _cut_by_id(block: RowBlock, columns: Columns) -> list[RowBlock]:
     """Splits a block into sentences by its first column, for a file without blank lines."""
     cuts = [] if 0 in (columns.word, columns.tag) else sentence_starts([row.cells[0] for row in block.rows])
     return [block.part(start, end) for start, end in itertools.pairwise([0, *cuts, len(block.rows)])]
@@ -121,7 +121,7 @@ def _join_spaced_types(rows: Iterable[ColumnRow], columns: Columns, plain_types:
             row.cells[columns.tag :] = [" ".join([tag, *rest])]
 
 
-def _sentence(block: Block, columns: Columns, broken: set[ColumnRow], path: Path) -> Sentence:
+def _sentence(block: RowBlock, columns: Columns, broken: set[ColumnRow], path: Path) -> Sentence:
     if broken and not broken.isdisjoint(block.rows):
         line, row = next(pair for pair in enumerate(block.rows, block.line) if pair[1] in broken)
         raise UserError(
