@@ -128,7 +128,7 @@ def test_the_handler_loads_a_url_once_and_applies_its_settings_to_keyed_texts(mo
         assert_that(labels, equal_to([(1, ["FIRM"]), (2, []), (3, "It is of type NoneType, and not a string.")]))
     assert capsys.readouterr().out.split() == ["load", "batch", "batch", "batch"]
     with pytest.raises(UserError, match=f"bucket://{tmp_path} has no tfner.json"):
-        TaggerHandler(f"bucket://{tmp_path}").check_model()
+        TaggerHandler(f"bucket://{tmp_path}").read_model()
 
 
 def types_found(result):
@@ -150,10 +150,10 @@ def test_a_shared_model_is_batched_by_length_and_refreshed(monkeypatch):
 def test_an_empty_update_keeps_the_model():
     handler = TaggerHandler(ROOT / "tests/stored/model-v1")
     handler.update_model_path("")
-    handler.check_model()
+    handler.read_model()
     handler.update_model_path("missing")
     with pytest.raises(UserError, match="missing"):
-        handler.check_model()
+        handler.read_model()
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_folds_see_through_a_model_that_only_remembers_and_a_target_changes_no_s
         records.append(Record(f"{word} {word}", (Entity(start, start + 5, word, "X"),)))
     wide = make_encoder(tmp_path / "wide", layers=3, size=128)
     tfner.train(records, model_dir=tmp_path / "model", encoder=wide, start_penalty=0, target_recall=0.99)
-    assert "=0.99 may not be reached: it is out of reach" in capsys.readouterr().err
+    assert "=0.99` may not be reached: it is out of reach" in capsys.readouterr().err
     tagger = tfner.load(tmp_path / "model")
     assert (tagger.network.encoder.size, tagger.outside_bias < 0, tagger.temperature > 1) == (256, True, True)
     tagger.outside_bias = -5 * tagger.temperature

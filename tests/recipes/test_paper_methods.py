@@ -1,5 +1,6 @@
 """Every method of Huang et al., on a tiny random encoder, from the paper's own configurations."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tfner import Record, UserError
 from tfner.cli.main import run
 from tfner.core import model_folder
 from tfner.pretrained.source import open_pretrained
+from tfner.runs.fingerprint import Fingerprint
 from tfner.runs.workspace import Workspace
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "huang2021"
@@ -151,7 +153,8 @@ def test_a_bilstm_crf_self_trains_for_two_rounds(tmp_path):
 
 def test_an_unfinished_run_is_not_resumed_by_another_command(encoder, tmp_path):
     (tmp_path / model_folder.UNFINISHED).mkdir()
-    (tmp_path / model_folder.UNFINISHED / "fingerprint.json").write_text('{"command": "pretrain"}')
+    stored = Fingerprint({"command": "pretrain"}, {}).values
+    (tmp_path / model_folder.UNFINISHED / "fingerprint.json").write_text(json.dumps(stored))
     Workspace(tmp_path).write("checkpoint-", [], {})
     with pytest.raises(UserError, match="unfinished run of 'pretrain'"):
         tfner.adapt(travel(9), model_dir=tmp_path, encoder=encoder)

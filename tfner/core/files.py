@@ -15,13 +15,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from tfner.core.messages import UserError
 from tfner.core.scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
-SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 HIDDEN = "it is hidden"  # One of the reasons that `walk` gives.
 
 _SIGNATURES = {  # The first bytes of binary files that people often pass as text.
@@ -48,6 +48,11 @@ _MAX_STRAY_CONTROLS = 8  # Control characters that even a short text may have.
 
 class NotTextError(UserError):
     """A file holds no text to read. A folder's reader names such a file and goes on."""
+
+
+def is_text(value: object) -> TypeGuard[str]:
+    """Returns whether this is a string that UTF-8 can encode. JSON may hold half of a UTF-16 pair, which it cannot."""
+    return isinstance(value, str) and (value.isascii() or not _SURROGATE.search(value))
 
 
 def expand_home(name: str) -> Path:
@@ -93,8 +98,8 @@ def read_lines(
             # A file is read in batches, for speed, and a pipe line by line, as its next line may be slow to come.
             size = 8192 if path is not None and path.is_file() else 0
             while lines := file.readlines(size) if size else list(itertools.islice(file, 1)):
-                if SURROGATE.search("".join(lines)):
-                    number += next(index for index, line in enumerate(lines) if SURROGATE.search(line))
+                if not is_text("".join(lines)):
+                    number += next(index for index, line in enumerate(lines) if not is_text(line))
                     raise UnicodeError
                 if number == 1 and not keep_mark:
                     lines[0] = lines[0].removeprefix("\ufeff")

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from tfner.core.files import SURROGATE
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, quoted
 from tfner.formats.base import Skipped, Source
 from tfner.formats.unknown import span_key
@@ -64,7 +64,7 @@ def flattened(parsed: Iterable[list[_Parsed] | Skipped]) -> list[_Parsed | Skipp
 
 def _skipped(value: dict[str, Any], where: str, message: str) -> Skipped:
     text = value.get("text")
-    if not isinstance(text, str) or SURROGATE.search(text):
+    if not is_text(text):
         text = ""
     return Skipped(text, id=value.get("id"), error=message.removeprefix(f"{where}: ").removesuffix("."), where=where)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
 
-from tfner.core.files import SURROGATE, files_in, read_lines
+from tfner.core.files import files_in, is_text, read_lines
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.core.settings import Options, option
 from tfner.corpus.alignment import UNITS
@@ -169,16 +169,17 @@ def well_formed(records: Iterable[Record], reason: str) -> Iterator[Record]:
     """Leaves out and counts the records whose text holds half of a surrogate pair."""
     left_out = []
     for record in records:
-        if SURROGATE.search(record.text):
-            left_out.append(record.where)
-        else:
+        if is_text(record.text):
             yield record
+        else:
+            left_out.append(record.where)
     warn_left_out(left_out, "malformed text", f", which {reason}")
 
 
 def kept_columns(record: Record, taken: Collection[str]) -> dict[str, Any]:
     """Returns the input's other columns. One whose name the output has `taken` gets the prefix input_."""
-    extra, kept = record.extra or {}, {}
+    extra = record.extra or {}
+    kept = {}
     for name, value in extra.items():
         renamed = name
         while renamed.casefold() in taken or (renamed != name and renamed in extra):
@@ -190,11 +191,6 @@ def kept_columns(record: Record, taken: Collection[str]) -> dict[str, Any]:
 def binary_of(file: IO[str]) -> IO[bytes]:
     """Returns the stream of bytes under an open text file."""
     return file.buffer  # type: ignore[attr-defined]
-
-
-def has_surrogate(text: str) -> bool:
-    """Returns whether a text holds half of a UTF-16 pair, as JSON may. UTF-8 cannot encode that."""
-    return not text.isascii() and SURROGATE.search(text) is not None
 
 
 class WriterOptions(Options):

@@ -86,7 +86,7 @@ class Head(keras.layers.Layer):
         `caution` is float32[words], in calibrated log odds.
         """
         lacking = tf.nn.relu(calibration.temperature * caution + calibration.outside_bias)
-        return self.favour_entities(outputs, lacking * tf.sign(caution))
+        return self.favour_entities(outputs, tf.where(caution > 0, lacking, 0.0))
 
     def penalise_starts(self, penalty: float) -> None:
         """Applies --start_penalty to the trained weights, if the head has a score for starting an entity."""

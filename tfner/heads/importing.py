@@ -8,6 +8,7 @@ import scipy
 from tfner.core.messages import UserError, listed, log
 from tfner.core.settings import Options, Settings, option
 from tfner.pretrained.classifier import Classifier
+from tfner.pretrained.labels import Labels
 
 _NEVER = 20.0  # A tag that the model lacks has the logit of O, less this.
 _START_PENALTY = 1.0  # Where I-X stands in for a missing B-X, an entity should continue sooner than start again.
@@ -25,6 +26,21 @@ class LabelOptions(Options):
         "What labels with B- and I- mean. In iob1, I- starts an entity. auto tries the model on single words.",
         choices=("auto", "bio", "iob1"),
     )
+
+
+def check_scheme(labels: Labels, options: LabelOptions) -> None:
+    """Refuses a --source_scheme that contradicts the labels."""
+    scheme = options.source_scheme
+    if labels.scheme != "bio" and scheme != "auto":
+        raise UserError(f"--source_scheme is {scheme!r}, but the labels are {labels.scheme}. Leave the flag out.")
+    if scheme == "iob1" and _never_inside(labels):
+        raise UserError(
+            f"--source_scheme is 'iob1', but these types have no I- label: {listed(_never_inside(labels))}."
+        )
+
+
+def _never_inside(labels: Labels) -> list[str]:
+    return [name for name in labels.types if f"I-{name}" not in labels.outputs]
 
 
 def convert_classifier(
@@ -46,14 +62,7 @@ def convert_classifier(
 def _is_iob1(classifier: Classifier, scheme: str, encode: Callable) -> bool:
     """Settles whether labels with B- and I- are BIO or IOB1. Decoding IOB1 as BIO would lose most entities."""
     labels = classifier.labels
-    if labels.scheme != "bio":
-        if scheme != "auto":
-            raise UserError(f"--source_scheme is {scheme!r}, but the labels are {labels.scheme}. Leave the flag out.")
-        return False
-    never_inside = [name for name in labels.types if f"I-{name}" not in labels.outputs]
-    if scheme == "iob1" and never_inside:
-        raise UserError(f"--source_scheme is 'iob1', but these types have no I- label: {listed(never_inside)}.")
-    if scheme != "auto" or never_inside:
+    if labels.scheme != "bio" or scheme != "auto" or _never_inside(labels):
         return scheme == "iob1"
     logits = encode(classifier.words).astype(float) @ classifier.head[:-1] + classifier.head[-1]
     totals = scipy.special.softmax(logits, axis=1).sum(axis=0)

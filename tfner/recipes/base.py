@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tfner.core.messages import UserError
 from tfner.core.model_folder import ModelFiles, read_model
 from tfner.core.settings import Options, Settings, fields_of, option
 from tfner.corpus.records import Record
@@ -175,6 +176,13 @@ class Request(NamedTuple):
     @property
     def recipe_name(self) -> str:
         return RecipeOptions.pick(self.given).recipe
+
+    def require(self, reason: str, **values: str) -> None:
+        """Refuses each of these settings that was given another value than its own, or than auto."""
+        for name, usual in values.items():
+            value = self.given.get(name, usual)
+            if value not in (usual, "auto"):
+                raise UserError(f"--{name} is {value!r}, but {reason}. Leave one flag out.")
 
     @property
     def allows_few_shot(self) -> bool:

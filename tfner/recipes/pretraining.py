@@ -8,7 +8,6 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 
-from tfner.core.messages import UserError
 from tfner.core.settings import Options, Settings, option
 from tfner.heads.kinds import NAMES_SETTINGS
 from tfner.pretrained.packaged import NAME_ENCODER
@@ -84,10 +83,9 @@ class PretrainingWithNames(Recipe):
 
     def check(self, request: Request) -> None:
         request.model.refuse_crf("pretrain learns")
-        for name, usual in (NAMES_SETTINGS | {"strategy": "single"}).items():
-            value = request.given.get(name, usual)
-            if value not in (usual, "auto"):
-                raise UserError(f"--{name} is {value!r}, but --objective=names needs {usual}. Leave one flag out.")
+        request.require(
+            "--objective=names needs a linear head, bio and one device", strategy="single", **NAMES_SETTINGS
+        )
 
     def defaults(self, request: Request) -> Settings:
         return {"head_layers": 5, "batch_size": 32, "head_learning_rate": 3e-4, "dropout": 0.0, "output_dropout": 0.0}

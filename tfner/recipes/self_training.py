@@ -76,9 +76,8 @@ def save_soft_labels(
     if stage.devices.is_chief:
         words, lengths = end_to_end([example.words for example in examples])
         soft_labels = np.zeros((len(words), teacher.network.head.width), np.float16)
-        for place, values in teacher.pipeline.finder.probabilities(
-            words, lengths, np.zeros(len(words), bool), temperature
-        ):
+        is_break = np.zeros(len(words), bool)
+        for place, values in teacher.pipeline.finder.probabilities(words, lengths, is_break, temperature):
             soft_labels[place] = values
         stage.save_result(dataclasses.asdict(loop) if loop else {}, soft_labels=soft_labels)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from tfner.core.files import SURROGATE, PathLike, check_exists, expand_home, read_lines
+from tfner.core.files import PathLike, check_exists, expand_home, is_text, read_lines
 from tfner.core.messages import UserError, listed, log, quoted
 from tfner.corpus.words import split_words
 from tfner.formats.containers.csv_tables import Dialect
@@ -107,7 +107,7 @@ def canonical_expression(expression: str) -> str:
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and not SURROGATE.search(value) and "\0" not in value
+    return is_text(value) and bool(value.strip()) and "\0" not in value
 
 
 def _token_pattern_as_term(tokens: list, where: str) -> str:

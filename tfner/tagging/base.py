@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tfner.core.files import SURROGATE
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, log, quoted
 from tfner.core.settings import Options, option
 from tfner.corpus.highlight import show
@@ -120,7 +120,7 @@ def refusal_reason(record: Record) -> str | None:
         return f"{quoted(text)} is not a string."
     if len(text) > MAX_CHARACTERS:
         return f"The text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
-    if not text.isascii() and SURROGATE.search(text):
+    if not is_text(text):
         return "The text holds half of a UTF-16 surrogate pair. Fix or remove that character."
     return None
 
@@ -148,9 +148,9 @@ def _with_scores_from(least: float, record: Record) -> Record:
 
 def _as_raw(record: Record) -> Record:
     """Drops the tokens of a record to redact, and refuses what is not a string without quoting it."""
-    is_text = isinstance(record.text, str)
-    error = record.error or (None if is_text else f"It is of type {type(record.text).__name__}, and not a string.")
-    return with_text(record, record.text, error)
+    kind = type(record.text)
+    error = None if issubclass(kind, str) else f"It is of type {kind.__name__}, and not a string."
+    return with_text(record, record.text, record.error or error)
 
 
 def in_chunks(records: Iterable[Record], more_waiting: Callable[[], bool] = lambda: True) -> Iterator[list[Record]]:

@@ -225,10 +225,8 @@ def unknown_scripts_of(files: ModelFiles, vocabulary: Callable[[], Sequence[str]
     Older formats list none. A model from names had no training text, so it reads only those of its vocabulary.
     """
     manifest = files.manifest
-    if (
-        manifest.get("format_version", _LISTS_SCRIPTS) < _LISTS_SCRIPTS
-        and manifest["training"].get("recipe") == "names"
-    ):
+    is_older = manifest.get("format_version", _LISTS_SCRIPTS) < _LISTS_SCRIPTS
+    if is_older and manifest["training"].get("recipe") == "names":
         return sorted(SCRIPTS.keys() - scripts_of_vocabulary(vocabulary()))
     return manifest["unknown_scripts"]
 

@@ -10,7 +10,7 @@ import re2
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.core.vectors import following, indices_of, previous, repeated_ids
+from tfner.core.vectors import following, indices_of, previous, repeated_ids, sum_by
 from tfner.corpus.scripts import EMOJI, word_in
 from tfner.tagging.base import UNREADABLE
 from tfner.text.batches import ROW_SPECS
@@ -47,7 +47,7 @@ class Unread:
 
     def _count(self, words: Words, texts: tf.Tensor) -> tf.Tensor:
         text_ids = tf.gather(words.texts, repeated_ids(words.lengths))
-        return tf.math.unsorted_segment_sum(tf.cast(self._is_unread(words), tf.int32), text_ids, texts)
+        return sum_by(self._is_unread(words), text_ids, texts)
 
     def _hide(self, words: Words, entities: Entities, wanted: tf.Tensor) -> tuple[Entities, tf.Tensor]:
         is_unread = self._is_unread(words)

@@ -17,7 +17,7 @@ from tfner.corpus.words import CHARACTER_PATTERN, COMPOUND_PATTERN, PATTERNS, WO
 from tfner.formats.options import ReadOptions
 from tfner.formats.reading import Data
 from tfner.heads.calibration import RecallOptions
-from tfner.heads.importing import LabelOptions, convert_classifier
+from tfner.heads.importing import LabelOptions, check_scheme, convert_classifier
 from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.pretrained.classifier import Classifier, open_classifier
 from tfner.pretrained.vocabularies import segmenter_of
@@ -84,6 +84,7 @@ def import_model(
         dev_records = read_held_out(run.local(dev), reading, "--dev", (), keep_shared=False)
         test_records = read_held_out(run.local(test), reading, "--test", (), keep_shared=False)
         classifier = open_classifier(os.fspath(run.local(source)), options.source_labels)
+        check_scheme(classifier.labels, options)
         types = classifier.labels.types
         if len(types) > MAX_TYPES:
             raise UserError(f"--source has {len(types):,} types, and the limit is {MAX_TYPES:,}.")

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tfner.core.files import SURROGATE, PathLike
+from tfner.core.files import PathLike, is_text
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus.records import Record, text_records
 from tfner.corpus.splits import text_key
@@ -63,7 +63,7 @@ def read_unlabeled(
     else:
         records = [Record(record.text, tokens=record.tokens) for record in text_records(data, "unlabeled")]
     for record in records:
-        if record.error or not isinstance(record.text, str) or SURROGATE.search(record.text):
+        if record.error or not is_text(record.text):
             reason = record.error or f"{quoted(record.text)} is not valid text."
             raise UserError(f"--unlabeled: {record.where}: {reason}")
     if not any(record.text.strip() for record in records):

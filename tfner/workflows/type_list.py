@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tfner.core.files import SURROGATE, PathLike, expand_home, suffix_of
+from tfner.core.files import PathLike, expand_home, is_text, suffix_of
 from tfner.core.messages import UserError, quoted
 from tfner.formats.type_files import ADVICE, FILE_SUFFIXES, Entry, parse_entry, read_type_file
 from tfner.tagging.base import MAX_TYPES
@@ -22,7 +22,7 @@ def read_types(types: Types | None, *, may_repeat: bool = False) -> dict[str, li
     """
     found: dict[str, list[str]] = {}
     for where, label, description in () if types is None else _entries(types):
-        if not (isinstance(label, str) and isinstance(description, str)) or SURROGATE.search(label + description):
+        if not (is_text(label) and is_text(description)):
             raise UserError(f"{where}: {quoted(label)} is not a name with a description. {ADVICE}")
         label = unicodedata.normalize("NFC", label.strip())
         if not label or label == "O":

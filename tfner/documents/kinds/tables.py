@@ -17,6 +17,7 @@ from tfner.core.outputs import open_output
 from tfner.documents.base import Block, Document, Edit, TextDocument, Write, unchanged
 from tfner.documents.fields import NO_CONTEXT, Fields
 from tfner.documents.kinds.labelled import has_labelled_header, spreads_texts_over_rows
+from tfner.formats.base import binary_of
 from tfner.formats.containers import arrow_files, tables, workbooks
 from tfner.formats.containers.arrow_writing import writing_table
 from tfner.formats.containers.cells import as_text
@@ -153,7 +154,7 @@ class Workbook(_TableDocument):
 
     @contextlib.contextmanager
     def open_output(self, output: Path | None) -> Iterator[Write]:
-        with open_output(output) as file, workbooks.writing_sheet(file.buffer) as add_row:  # type: ignore[attr-defined]
+        with open_output(output) as file, workbooks.writing_sheet(binary_of(file)) as add_row:
             yield lambda cells: add_row(cells, self.name)
 
 
@@ -192,7 +193,7 @@ class Arrow(_TableDocument):
         layout = arrow_files.layout_of(self.path)
         with (
             open_output(output) as file,
-            writing_table(file.buffer, layout, self._types(), output, kept) as add_row,  # type: ignore[attr-defined]
+            writing_table(binary_of(file), layout, self._types(), output, kept) as add_row,
         ):
             yield add_row
 

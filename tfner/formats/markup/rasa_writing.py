@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from tfner.core.files import SURROGATE
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, counted, log
 from tfner.corpus.highlight import segments
 from tfner.corpus.records import Record
@@ -65,7 +65,7 @@ def _marked_up(record: Record) -> str:
             part = _mark(part, entity.label, attributes.get(entity.start, {}))
             places.append((len(example), len(example) + len(part)))
         example += part
-    if SURROGATE.search(example) or places != [mark.span() for mark in _MARK_TO_RASA.finditer(example) if mark[1]]:
+    if not is_text(example) or places != [mark.span() for mark in _MARK_TO_RASA.finditer(example) if mark[1]]:
         return ""
     example = example.strip()
     try:

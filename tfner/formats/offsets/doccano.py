@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from tfner.core.files import SURROGATE
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, counted, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler
@@ -73,7 +73,7 @@ def write(records: Iterable[Record], target: Target) -> None:
     """Writes the same keys on every line, because doccano's import fails on a gap in the metadata."""
     left_out = []
     for number, record in enumerate(records, 1):
-        if not record.text or SURROGATE.search(record.text):
+        if not record.text or not is_text(record.text):
             left_out.append(record.where)
             continue
         ruler = Ruler(record.text, _UNIT)

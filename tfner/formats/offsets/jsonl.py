@@ -5,11 +5,12 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, log, quoted
 from tfner.corpus.alignment import Ruler, mismatch_message, new_entity, tidy_spans
 from tfner.corpus.records import Entity, Offsets, Record
 from tfner.formats.bad_records import parse_each
-from tfner.formats.base import Source, Target, has_surrogate, kept_columns
+from tfner.formats.base import Source, Target, kept_columns
 from tfner.formats.containers.cells import as_json
 from tfner.formats.offsets.to_records import as_offset, cuts_a_word
 from tfner.formats.unknown import EXAMPLE, has_own_entities
@@ -62,7 +63,7 @@ def to_json(record: Record) -> str:
     """Returns a record's line, without the line end."""
     value = to_object(record)
     line = _encode(value)
-    return json.dumps(value, default=as_json) if has_surrogate(line) else line
+    return line if is_text(line) else json.dumps(value, default=as_json)
 
 
 def to_object(record: Record) -> dict[str, Any]:
@@ -100,7 +101,7 @@ def _record(value: dict[str, Any], where: str, unit: str = "codepoint") -> Recor
         raise UserError(f'{where}: "text" is {found}. Write {EXAMPLE}.')
     if spans is not None and not isinstance(spans, list):
         raise UserError(f'{where}: "entities" is {quoted(spans)}, not a list. Write {EXAMPLE}.')
-    if error is None and has_surrogate(text):
+    if error is None and not is_text(text):
         raise UserError(f"{where}: the text holds half of a UTF-16 surrogate pair. Fix or remove that character.")
     ruler = Ruler(text, unit)
     return Record(
@@ -115,7 +116,7 @@ def _record(value: dict[str, Any], where: str, unit: str = "codepoint") -> Recor
 
 def _entity(span: Any, text: str, ruler: Ruler, where: str) -> Entity:
     label = span.get("label") if isinstance(span, dict) else None
-    if not isinstance(label, str) or not label.strip() or has_surrogate(label):
+    if not (is_text(label) and label.strip()):
         raise UserError(f'{where}: the entity {quoted(span)} has no type name under "label". Write {EXAMPLE}.')
     start = as_offset(span.get("start"))
     end = as_offset(span.get("end"))

@@ -55,9 +55,8 @@ def read(source: Source, *, predictions: bool = False) -> list[Record]:
                 results = _full_results(value, where) if is_full else _min_results(value, where)
         texts = {key: text for key, text in data.items() if isinstance(text, str) and key not in _METADATA_KEYS}
         name = data.get("id", value.get("id"))
-        return _LabellingTask(
-            texts, results or [_Result(None)], name, where if is_full or name is None else repr(name), where
-        )
+        key = where if is_full or name is None else repr(name)
+        return _LabellingTask(texts, results or [_Result(None)], name, key, where)
 
     tasks = parse_objects(source.objects(), parse)
     field = _text_field(task for task in tasks if isinstance(task, _LabellingTask))

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, counted, log, quoted
 from tfner.corpus import problems
 from tfner.corpus.alignment import Ruler, SpanAccount, new_entity, tidy_spans, units_agree
 from tfner.corpus.records import Offsets, Record
 from tfner.corpus.words import split_words
-from tfner.formats.base import Skipped, Source, has_surrogate
+from tfner.formats.base import Skipped, Source
 
 _MISALIGNED = "its offsets do not fit its text"
 EXACT_FIT = 3  # The score of a span that fits its text exactly.
@@ -47,7 +48,7 @@ class Annotation:
     extra: dict[str, Any] | None = None  # For `Record.extra`.
 
     def __post_init__(self) -> None:
-        if not isinstance(self.text, str) or has_surrogate(self.text):
+        if not is_text(self.text):
             raise UserError(f"{self.where}: the text is {quoted(self.text)}, not valid text. Fix or remove the record.")
         self.set_spans(self.spans)
         self.tokens = [self._checked(token) for token in self.tokens]
@@ -61,7 +62,7 @@ class Annotation:
         if not 0 <= start <= end:
             found = f"{quoted(span.start)} and {quoted(span.end)}"
             raise UserError(f"{self.where}: a span has the offsets {found}. Give whole numbers from 0, in order.")
-        if not (isinstance(span.label, str) and span.label.strip()) or has_surrogate(span.label):
+        if not (is_text(span.label) and span.label.strip()):
             raise UserError(f"{self.where}: a span has the type {quoted(span.label)}. Export the types' names.")
         return RawSpan(start, end, *span[2:])
 

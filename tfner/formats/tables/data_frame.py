@@ -10,6 +10,7 @@ from tfner.corpus.records import Entity, Record
 
 _COLUMNS = ["record", "id", "start", "end", "entity", "label", "score", "error", "text"]
 _TYPES = {"record": "int64", "start": "Int64", "end": "Int64", "score": "float64"}
+_NO_SPAN: Any = (None, None, None, None, None)
 
 
 def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
@@ -36,6 +37,3 @@ def to_frame(results: Iterable[Record] | Iterable[list[Entity]]) -> Any:
     frame = pandas.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(_TYPES)
     inferred = frame.infer_objects()
     return inferred.assign(id=frame["id"]) if frame["id"].hasnans else inferred  # A missing id would make 3 into 3.0.
-
-
-_NO_SPAN: Any = (None, None, None, None, None)

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tfner.core.files import is_text
 from tfner.core.messages import UserError, listed, log, quoted, warn_ignored
 from tfner.corpus.records import Record
 from tfner.corpus.schemes import OUTSIDE, is_bare, is_integer, is_tag
 from tfner.formats.bad_records import parse_each
-from tfner.formats.base import Skipped, Source, has_surrogate
+from tfner.formats.base import Skipped, Source
 from tfner.formats.containers.json_files import first_list
 from tfner.formats.tokens.layers import CHUNK_TAGS, layered_records
 from tfner.formats.tokens.to_records import Sentence
@@ -124,7 +125,7 @@ def _sentence(value: dict[str, Any], where: str, tag_keys: Sequence[str], other_
     words = _words(value, tags)
     if words and not first_list(value, _WORD_KEYS) and _BROKEN_LIST.match(" ".join(words[:2])):
         raise UserError(f"{where}: the words {quoted(' '.join(words))} are not a whole list. Check its brackets.")
-    if words is None or not {str} >= set(map(type, words)) or has_surrogate("".join(words)):
+    if words is None or not all(map(is_text, words)):
         raise UserError(f'{where}: "tokens" is {quoted(words)}. Give a list of strings, each of valid Unicode.')
     if tags is not None and (len(tags) != len(words) or not all(map(_is_valid, tags))):
         raise UserError(f"{where}: the tags {quoted(tags)} are not one for each of its {len(words)} words.")
@@ -161,4 +162,4 @@ def _words(value: dict[str, Any], tags: list[Any] | None) -> list[Any] | None:
 
 
 def _is_valid(tag: Any) -> bool:
-    return type(tag) is int or (isinstance(tag, str) and not has_surrogate(tag))
+    return type(tag) is int or is_text(tag)

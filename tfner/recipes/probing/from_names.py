@@ -16,10 +16,9 @@ class FromNames(Recipe):
 
     def check(self, request: Request) -> None:
         request.model.refuse_crf("names give")
-        for name, usual in (("recipe", "auto"), ("head", "linear"), ("strategy", "single")):
-            value = request.given.get(name, usual)
-            if value != usual:
-                raise UserError(f"--{name} is {value!r}, which needs examples. Leave it out, or add --train.")
+        if request.recipe_name != "auto":
+            raise UserError(f"--recipe is {request.recipe_name!r}, which needs examples. Leave it out, or add --train.")
+        request.require("that needs examples in --train", head="linear", strategy="single")
         if request.has_unlabeled:
             raise UserError("--unlabeled needs some examples. Add --train: `tfner suggest` finds texts to label.")
 

@@ -36,9 +36,7 @@ class Probe(Recipe):
     def check(self, request: Request) -> None:
         check_probe(request)
         request.model.refuse_crf("a probe learns")
-        strategy = request.given.get("strategy", "single")
-        if strategy != "single":
-            raise UserError(f"--strategy is {strategy!r}, but --recipe=probe runs on one device. Leave one flag out.")
+        request.require("--recipe=probe runs on one device", strategy="single")
         if request.has_teacher:
             raise UserError("--teacher takes the place of the probe. Leave one of them out.")
 

@@ -38,9 +38,8 @@ def make_task(examples: Sequence[Example], types: Sequence[str], names: Names, d
     absent = [
         name for name in draws.sample(types, min(len(types), draws.randint(1, _MAX_ABSENT))) if name not in present
     ]
-    if (
-        present and draws.random() < 0.5
-    ):  # A user names only some of the types in a text, and the others are no entities.
+    # A user names only some of the types in a text, and the others are no entities.
+    if present and draws.random() < 0.5:
         present = draws.sample(present, draws.randint((len(present) + 2) // 3, len(present)))
     wordings = {name: _choose(names.wordings[name], draws) for name in (*present, *absent)}
     everything = sorted(set(wordings.values()))
