@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import shutil
@@ -40,11 +41,27 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def model_dir(tmp_path_factory):
+def shared(tmp_path_factory):
+    """Gives a function that returns the path of something that only the first worker to need it will `make`."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "shared"
+
+    def once(name, make):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with (folder / f"{name.partition('/')[0]}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not path.exists():
+                make(path)
+        return path
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def model_dir(shared):
     """A small trained model. Tests must not change it."""
-    path = tmp_path_factory.mktemp("trained") / "model"
-    tfner.train(travel(300), model_dir=path, **TINY)
-    return path
+    return shared("trained/model", lambda path: tfner.train(travel(300), model_dir=path, **TINY))
 
 
 @pytest.fixture(scope="session")
@@ -53,9 +70,9 @@ def tagger(model_dir):
 
 
 @pytest.fixture(scope="session")
-def export_dir(model_dir, tmp_path_factory):
+def export_dir(model_dir, shared):
     """That model's export. Tests must not change it."""
-    return tfner.export(model_dir, export_dir=tmp_path_factory.mktemp("exports") / "new" / "served").parent
+    return shared("exports", lambda path: tfner.export(model_dir, export_dir=path / "new/served")) / "new/served"
 
 
 @pytest.fixture(scope="session")
@@ -66,17 +83,16 @@ def url(export_dir):
 
 
 @pytest.fixture(scope="session")
-def encoder(tmp_path_factory):
+def encoder(shared):
     """The folder of a tiny random RoBERTa. Tests must not change it."""
-    return make_encoder(tmp_path_factory.mktemp("encoders") / "tiny")
+    return shared("encoders/tiny", make_encoder)
 
 
 @pytest.fixture(scope="session")
-def transformer_dir(tmp_path_factory, encoder):
+def transformer_dir(shared, encoder):
     """That encoder, fine-tuned. Tests must not change it."""
-    path = tmp_path_factory.mktemp("fine-tuned") / "model"
-    tfner.train(travel(300), model_dir=path, encoder=encoder, epochs=12, recipe="finetune", **FAST)
-    return path
+    settings = {"encoder": encoder, "epochs": 12, "recipe": "finetune"} | FAST
+    return shared("fine-tuned/model", lambda path: tfner.train(travel(300), model_dir=path, **settings))
 
 
 @pytest.fixture(scope="session")
@@ -87,13 +103,12 @@ def classifier(tmp_path_factory, encoder):
 
 
 @pytest.fixture(scope="session")
-def named_encoder(tmp_path_factory, encoder):
+def named_encoder(tmp_path_factory, shared, encoder):
     """That encoder, pre-trained with names, which it also reads. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("named")
     settings = {"objective": "names", "encoder": encoder, "name_encoder": str(encoder), "epochs": 8, "batch_size": 16}
-    corpus, wordings = write(folder / "corpus.jsonl", travel(200)), {"PER": "we met", "LOC": "the train"}
-    tfner.pretrain(corpus, types=wordings, model_dir=folder / "encoder", **settings | FAST)
-    return folder / "encoder"
+    settings |= FAST | {"types": {"PER": "we met", "LOC": "the train"}}
+    corpus = write(tmp_path_factory.mktemp("named") / "corpus.jsonl", travel(200))
+    return shared("named/encoder", lambda path: tfner.pretrain(corpus, model_dir=path, **settings))
 
 
 @pytest.fixture(scope="module")

@@ -136,9 +136,10 @@ def test_a_wrong_name_a_broken_download_and_no_network_each_get_one_message(hub,
         return result.returncode, result.stderr
 
     def refusal(name, cache="cache"):
-        status, error = run(
-            *TFNER, "adapt", "--support=support.jsonl", "--model_dir=model", f"--encoder={name}", cache=cache
-        )
+        # The hub's client would wait for seconds between its retries.
+        impatient = "import time; time.sleep = lambda _: None; from tfner.cli.main import main; main()"
+        flags = ("--support=support.jsonl", "--model_dir=model", f"--encoder={name}")
+        status, error = run(TFNER[0], "-c", impatient, "adapt", *flags, cache=cache)
         assert (status, len(error.splitlines()), snapshot(tmp_path / "model")) == (1, 1, {}), error
         return error
 
