@@ -36,7 +36,7 @@ def word_in(scripts: Iterable[str]) -> str:
 
 
 def scripts_of_vocabulary(entries: Iterable[str]) -> set[str]:
-    """Returns the scripts in which a pre-trained vocabulary has enough words or pieces. Emoji are never among them."""
+    """Returns the scripts in which a pre-trained vocabulary has enough words or subwords. Emoji never count."""
     lines = "\n".join(entry for entry in entries if not entry.isascii()).encode()
     least = dict.fromkeys(SCRIPTS.keys() - {EMOJI}, _MIN_ENTRIES) | {"Han": _MIN_HAN_ENTRIES}
     return {name for name, count in least.items() if _occurs(f"{SCRIPTS[name]}.*", lines, count)}

@@ -38,7 +38,7 @@ def unchanged(content: Any) -> Block:
 class Document:
     """A file, or standard input if `path` is None. A subclass reads one kind."""
 
-    kind = ""  # Its name in messages and for --format.
+    kind = ""  # Its name in messages. --format takes it too, if the choices in `formats/options.py` list it.
     suffixes: ClassVar[Sequence[str]] = ()
     has_fields: ClassVar[bool] = True  # Whether --text_field and --keep_columns apply.
 

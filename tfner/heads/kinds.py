@@ -1,6 +1,7 @@
 """The table of heads, and their settings. It holds what must be known about one before TensorFlow starts.
 
-To add a head, subclass `base.Head` in a new file, and add a row to `HEADS`.
+To add a head, subclass `base.Head` in a new file, and add a row to `HEADS`. A head that gives each word a tag
+needs much less if it subclasses `tags.TagHead`, as `LinearHead` does.
 """
 
 from collections.abc import Iterable, Sequence

@@ -154,8 +154,8 @@ def _check_earlier(earlier: ModelFiles) -> ModelFiles:
     model = ModelOptions.pick(earlier.manifest["model"])
     if "transformer" not in earlier.manifest or model.is_crf:
         raise UserError(f"--extend: {earlier.path} is a BiLSTM or has a CRF. Train it again, on the old and new data.")
-    if model.head != "linear":
-        raise UserError(f"--extend: {earlier.path} has prototypes. Use `tfner adapt --extend`.")
+    if not model.head_kind.has_probe:
+        raise UserError(f"--extend: {earlier.path} has a {model.head} head. Prototypes need `tfner adapt --extend`.")
     return earlier
 
 

@@ -19,7 +19,7 @@ class Attention(NamedTuple):
         """Takes the fields of `SubwordFeatures` with these names."""
         count = tf.shape(places)[0]
         head_ids = tf.range(heads)
-        # Padding gets some subword, which the mask then hides. Pieces that are only padding share a place, and add up.
+        # Padding gets some subword, which the mask then hides. Those that are only padding share a place, and add up.
         subwords = tf.minimum(tf.scatter_nd(places, tf.range(count), tf.shape(window_ids)), count - 1)
         # [rows, 1, time] + [3, 1, heads, 1]
         to_rows = subwords[:, None, :] * 3 * heads + tf.reshape(tf.range(3 * heads), [3, 1, heads, 1])
