@@ -16,7 +16,10 @@ class Extension(Probe):
         return request.has_earlier and request.model.encoder_kind.is_pretrained
 
     def check(self, request: Request) -> None:
-        request.require("--extend has a recipe of its own", recipe="auto")
+        if request.recipe_name != "auto":
+            raise UserError(
+                f"--recipe is {request.recipe_name!r}, but --extend has a recipe of its own. Leave one flag out."
+            )
         if request.has_unlabeled or not request.has_examples:
             raise UserError("--extend learns from the examples in --train alone. Give some, and no --unlabeled.")
         super().check(request)
