@@ -18,6 +18,7 @@ from tfner.core.process import start_tensorflow
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")  # Tiny models gain nothing from more, and tests run in parallel.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # They compile far longer than they run.
+gc.set_threshold(50_000, 50)  # As the command does.
 start_tensorflow()
 log_to_stderr()
 use_two_devices()

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[1]
 TFNER = [sys.executable, "-m", "tfner"]
 TINY = {"word_size": 16, "char_size": 8, "char_filters": 16, "lstm_size": 32, "epochs": 8, "batch_size": 16}
 TINY |= {"encoder": "bilstm", "learning_rate": 0.02, "dropout": 0.1, "output_dropout": 0.1}
+FEW_SHAPES = {"join_rate": 0}  # XLA compiles the loss of a CRF for each shape of a batch.
 NO_DROPOUT = {"dropout": 0, "output_dropout": 0, "word_dropout": 0}
 
 _PEOPLE = ["Mira", "Tomas", "Mira Holt", "Ana Lima", "Jonas van Berg", "Zoë"]

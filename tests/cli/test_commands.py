@@ -11,8 +11,9 @@ from tests.helpers import TFNER, TINY, as_flags, snapshot, travel, write
 from tfner.tagging.base import MAX_CHARACTERS
 
 
-def test_the_demo_learns_and_keeps_tensorflow_quiet(tmp_path):
+def test_the_demo_learns_sets_the_backend_and_keeps_tensorflow_quiet(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    environment["KERAS_BACKEND"] = "jax"
     result = subprocess.run(
         [*TFNER, "demo", "--encoder=bilstm"], cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
     )

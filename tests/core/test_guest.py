@@ -173,9 +173,3 @@ def test_another_backend_of_keras_is_refused_with_the_remedy(tmp_path):
     assert [("absent" in message, "'torch'" in message) for message in messages] == [(True, False)] * 2 + [
         (False, True)
     ] * 2
-
-
-def test_the_command_sets_the_backend_itself():
-    program = "from tfner.cli.main import main; main()"
-    arguments = ["tag", "--model_dir=tests/stored/model-v1", "--input=tfner/cli/demo_data/test.jsonl"]
-    assert len(run_host(program, *arguments, KERAS_BACKEND="jax").stdout.splitlines()) == 20

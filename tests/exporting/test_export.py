@@ -65,27 +65,30 @@ def test_the_compose_file_is_pinned_and_on_loopback(export_dir, tmp_path):
     deployment.check_allows_xla(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("outside_bias", "message"),
-    [(0.0, "differs from the model on 'Mira Holt"), (1000.0, "agrees with the model on only")],
-)
-def test_an_export_that_differs_never_appears(outside_bias, message, model_dir, tmp_path, monkeypatch):
-    """With the larger bias, the model finds no entity in any text."""
+def test_an_export_that_differs_never_appears(model_dir, export_dir, tmp_path, monkeypatch):
+    tagger = tfner.load(model_dir)
+    tagger.temperature *= 2
+    tagger.save(tmp_path / "model")
+    monkeypatch.setattr(export, "_write", lambda _, path, *__, **___: shutil.copytree(export_dir / "1", path))
+    with pytest.raises(UserError, match=r"differs from the model on 'Mira Holt.*No version was added"):
+        tfner.export(tmp_path / "model", export_dir=tmp_path / "new" / "served")
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
+
+def test_a_difference_is_seen_though_the_model_finds_no_entity(model_dir, tmp_path, monkeypatch):
     def write_other(tagger, path, xla):
         tagger.temperature *= 2
         graph_writer(tagger, path, xla=xla)
         tagger.temperature /= 2
 
     tagger = tfner.load(model_dir)
-    tagger.outside_bias = outside_bias
+    tagger.outside_bias = 1000.0
     tagger.save(tmp_path / "model")
     graph_writer = saved_model.write_saved_model
     monkeypatch.setattr(saved_model, "write_saved_model", write_other)
     monkeypatch.setattr(export, "check_redacts_alike", lambda *_, **__: None)  # Redaction would find some.
-    with pytest.raises(UserError, match=rf"{message}.*No version was added"):
-        tfner.export(tmp_path / "model", export_dir=tmp_path / "new" / "served")
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    with pytest.raises(UserError, match=r"agrees with the model on only.*No version was added"):
+        tfner.export(tmp_path / "model", export_dir=tmp_path / "served")
 
 
 def test_an_export_that_does_not_load_is_said(tmp_path):

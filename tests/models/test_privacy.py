@@ -31,7 +31,8 @@ def secrets_in(root):
     }
 
 
-def test_no_file_of_a_model_a_student_or_an_export_has_a_training_word(tmp_path):
+def test_no_file_of_a_model_a_student_or_an_export_has_a_training_word(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfner.exporting.export._compare", lambda *_: None)  # It writes nothing, and is slow.
     (tmp_path / "vectors.txt").write_text("oslo 1 0 0\nunseen 0 0 1\nzelda 1 1 0\n")
     settings = TINY | {"vectors": tmp_path / "vectors.txt", "max_vectors": 2}
     records = travel(200) + PRIVATE

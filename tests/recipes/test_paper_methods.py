@@ -9,7 +9,7 @@ import pytest
 
 import tfner
 from tests.encoders import FAST
-from tests.helpers import TINY, as_flags, marked, snapshot, travel, write
+from tests.helpers import FEW_SHAPES, TINY, as_flags, marked, snapshot, travel, write
 from tfner import Record, UserError
 from tfner.cli.main import run
 from tfner.core import model_folder
@@ -65,10 +65,11 @@ def test_each_column_learns(command, tmp_path, encoder, pretrained, monkeypatch,
 
 
 @pytest.mark.parametrize(
-    "settings", [{"decoder": "crf", "precision": "bfloat16", "recipe": "finetune"}, {"recipe": "episodes"}]
+    "settings", [{"decoder": "crf", "precision": "bfloat16", "recipe": "finetune"} | FEW_SHAPES, {"recipe": "episodes"}]
 )
 def test_a_transformer_learns_with_a_dev_set(encoder, tmp_path, settings):
-    tfner.train(travel(300), model_dir=tmp_path, encoder=encoder, epochs=8, **FAST | settings | {"dropout": 0.1})
+    settings = FAST | settings | {"dropout": 0.1}
+    tfner.train(travel(300), model_dir=tmp_path, encoder=encoder, epochs=8, **settings)
     assert tfner.load(tmp_path).evaluate(TEST).f1 > 0.9
     weights = model_folder.read_model(tmp_path).weights
     assert {array.dtype for array in weights.values()} == {np.dtype(np.float32)}
@@ -147,7 +148,7 @@ def test_pretraining_learns_from_a_single_step_and_fails_if_it_learns_only_o(enc
 
 def test_a_bilstm_crf_self_trains_for_two_rounds(tmp_path):
     settings = TINY | {"unlabeled": travel(60, seed=2), "rounds": 2, "decoder": "crf", "epochs": 6, "dev_share": 0}
-    tagger = tfner.train(travel(200), model_dir=tmp_path, **settings)
+    tagger = tfner.train(travel(200), model_dir=tmp_path, **settings | FEW_SHAPES)
     assert (len(tagger.training["teachers"]), tagger.evaluate(TEST).f1 > 0.9) == (2, True)
 
 

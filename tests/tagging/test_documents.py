@@ -12,12 +12,13 @@ import tensorflow as tf
 import tfner
 from tests.helpers import found, marked, travel
 from tests.networks import new_encoder, settings_for
-from tests.server.running import serving
+from tests.server.running import running
 from tfner import Record, UserError
 from tfner.corpus.words import COMPOUND_PATTERN, WORD_PATTERN, pattern_for
 from tfner.heads.calibration import Calibration
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
+from tfner.server.direct import ModelVersion
 from tfner.tagging.base import MAX_CHARACTERS
 from tfner.training.examples import Examples
 
@@ -159,5 +160,5 @@ def test_a_text_file_is_one_text_to_a_model_that_learned_from_documents(command,
     assert tagged("suggest", "--model_dir=model", "--input=folder/a.txt", "--count=1") == [whole]
     assert len(tagged("tag", "--model_dir=model", "--input=folder/a.txt", "--format=text")) == 4
     assert len(tagged("tag", f"--server={url}", "--input=folder/a.txt")) == 4
-    with serving(tfner.export("model", export_dir="served").parent.resolve()) as own_url:
+    with running(ModelVersion(Path("model"), None, "auto")) as own_url:
         assert [text for text, _ in tagged("tag", f"--server={own_url}", "--input=folder/a.txt")] == [whole[0]]

@@ -27,7 +27,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind as on Ctrl-C, to remove temporary files. nohup still wins.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Python would otherwise spend most of a second collecting TensorFlow's objects as it exits.
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

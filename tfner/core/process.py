@@ -36,7 +36,8 @@ def start_tensorflow(environment: Mapping[str, str] | None = None) -> None:
 def check_keras_backend() -> None:
     """Imports Keras, and raises `UserError` unless it uses TensorFlow. The host's choice is not overruled."""
     try:
-        import keras
+        with garbage_collection_paused():
+            import keras
     except (ImportError, ValueError) as error:  # The backend is not installed, or is unknown.
         raise UserError(f"Keras cannot start its backend: {error}. {_BACKEND_ADVICE}") from error
     if keras.config.backend() != "tensorflow":
@@ -98,7 +99,7 @@ def check_not_forked() -> None:
 
 @contextlib.contextmanager
 def garbage_collection_paused() -> Iterator[None]:
-    """Pauses Python's cycle collector, which would keep walking the millions of records that a reader creates."""
+    """Pauses Python's cycle collector, which would keep walking the many objects that are being created."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
