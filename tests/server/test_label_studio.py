@@ -35,6 +35,12 @@ def test_a_prediction_has_the_projects_names_and_counts_code_points(url, tagger)
     assert (call(f"{root(url)}/health")[0], call(f"{root(url)}/webhook", {"action": "X"})) == (200, (200, {}))
 
 
+def test_a_script_that_the_model_cannot_read_is_named_once(url, capsys):
+    for text, notices in [("Mira visits Oslo", 0), ("Mira visits 北京", 1), ("北京", 0)]:
+        predict(url, config(), {"body": text})
+        assert capsys.readouterr().err.count("a script that the model cannot read") == notices
+
+
 def test_many_tasks_keep_their_order_and_a_bad_one_gets_no_prediction(start, capsys):
     bad = [{}, None, {"body": 7}, {"body": "Secret \ud83d"}, {"body": "S" * (MAX_CHARACTERS + 1)}]
     names = [f"N{number}" for number in range(600, 0, -1)]

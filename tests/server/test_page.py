@@ -61,6 +61,12 @@ def clipboard(page):
     }""")
 
 
+def test_it_counts_the_words_that_the_model_cannot_read(open_page, url):
+    page = open_page(url)
+    page.fill("#text", "7 : Mira visits 北京 .")
+    expect(page.locator("body")).to_contain_text("Words in a script that the model cannot read: 2")
+
+
 def test_by_keyboard_from_a_text_to_its_redaction_and_the_command(open_page, url, tagger):
     page, text = open_page(url), "😀 : Mira visits Oslo ."
     expect(page.locator("#text")).to_be_focused()
