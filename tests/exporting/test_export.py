@@ -88,7 +88,8 @@ def test_a_difference_is_seen_though_the_model_finds_no_entity(model_dir, tmp_pa
     monkeypatch.setattr(saved_model, "write_saved_model", write_other)
     monkeypatch.setattr(export, "check_redacts_alike", lambda *_, **__: None)  # Redaction would find some.
     with pytest.raises(UserError, match=r"agrees with the model on only.*No version was added"):
-        tfner.export(tmp_path / "model", export_dir=tmp_path / "served")
+        tfner.export(tmp_path / "model", export_dir=tmp_path / "new" / "served")
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_an_export_that_does_not_load_is_said(tmp_path):
