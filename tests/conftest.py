@@ -90,6 +90,14 @@ def encoder(shared):
 
 
 @pytest.fixture(scope="session")
+def slim_encoder(shared):
+    """The folder of a tiny encoder that merges subwords after the first of its two layers."""
+    from tests.networks import merging_encoder
+
+    return shared("slim/merging", lambda path: merging_encoder(make_encoder(path.with_name("full"), layers=2), path))
+
+
+@pytest.fixture(scope="session")
 def transformer_dir(shared, encoder):
     """That encoder, fine-tuned. Tests must not change it."""
     settings = {"encoder": encoder, "epochs": 12, "recipe": "finetune"} | FAST

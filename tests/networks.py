@@ -4,6 +4,7 @@ from collections import Counter
 
 import tensorflow as tf
 
+from tfner.core.model_folder import write_model
 from tfner.models.network import Network
 from tfner.models.options import ModelOptions
 from tfner.recipes.base import fill_in
@@ -22,6 +23,15 @@ def new_encoder(settings, word_counts=None):
 
 def new_network(settings, examples):
     return Network(ModelOptions.pick(settings), examples.types, new_encoder(settings, examples.word_counts()))
+
+
+def merging_encoder(source, folder):
+    """Saves an encoder's folder in which the subwords merge after the first layer."""
+    settings = settings_for(encoder=str(source))
+    files = Network(ModelOptions.pick(settings), ["X"], new_encoder(settings)).to_files({}, only_encoder=True)
+    files.manifest["transformer"]["merge_after"] = 1
+    write_model(files._replace(manifest=files.manifest | {"pretraining": {}}), folder)
+    return str(folder)
 
 
 def end_to_end(rows):

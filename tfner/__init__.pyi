@@ -10,11 +10,11 @@ from .formats.reading import read as read
 from .formats.tables.data_frame import to_frame as to_frame
 from .scoring.f1 import score as score
 from .tagging.tagger import Tagger as Tagger
-from .tagging.tagger import load as load
 from .workflows.adapt import adapt as adapt
 from .workflows.distill import distill as distill
 from .workflows.import_model import import_model as import_model
 from .workflows.inspect import inspect as inspect
+from .workflows.load import load as load
 from .workflows.pretrain import pretrain as pretrain
 from .workflows.suggest import suggest as suggest
 from .workflows.train import train as train

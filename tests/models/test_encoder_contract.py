@@ -35,8 +35,10 @@ BATCH = [["x" * 30, "😀"] * 9, ROW, [], ["."]]
 SEED, OTHER_SEED = tf.constant([1, 2], tf.int64), tf.constant([1, 3], tf.int64)
 
 
-@pytest.fixture(params=[*ENCODERS, "minimal"])
-def settings(request, encoder, monkeypatch):
+@pytest.fixture(params=[*ENCODERS, "minimal", "merging"])
+def settings(request, encoder, slim_encoder, monkeypatch):
+    if request.param == "merging":
+        return settings_for(encoder=str(slim_encoder))
     monkeypatch.setitem(ENCODERS, "minimal", minimal_encoder.KIND)
     if request.param not in TINY_SETTINGS:
         pytest.fail(f"Add a line for the encoder {request.param!r} to TINY_SETTINGS in {Path(__file__).name}.")

@@ -13,7 +13,7 @@ import tensorflow as tf
 import tfner
 from tests.encoders import make_encoder
 from tests.helpers import travel
-from tests.networks import new_encoder, settings_for
+from tests.networks import merging_encoder, new_encoder, settings_for
 from tfner.core import private_apis
 from tfner.core.model_folder import read_model
 from tfner.corpus.words import WORD_PATTERN
@@ -38,8 +38,8 @@ def states(tagger):
 
 
 def test_every_precision_computes_what_plain_float32_does(tmp_path, monkeypatch, capsys):
-    """Three layers show that each packed kernel keeps its own weights."""
-    settings = settings_for(encoder=make_encoder(tmp_path, layers=3))
+    """Three layers show that each packed kernel keeps its own weights. The last two have merged states."""
+    settings = settings_for(encoder=merging_encoder(make_encoder(tmp_path / "full", layers=3), tmp_path / "slim"))
     plain = Tagger(Network(ModelOptions.pick(settings), ["X"], new_encoder(settings)), WORD_PATTERN)
     expected, files = states(plain), plain.to_files()
     errors = {name: (states(open_tagger(files, name)) - expected).std() for name in ("auto", "bfloat16", "int8")}

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import safetensors.numpy
+import scipy.linalg
 import scipy.special
 import tensorflow as tf
 
@@ -24,8 +25,11 @@ def open_layer(folder):
     return new_encoder(settings_for(encoder=folder, dropout=0.1, output_dropout=0.1))
 
 
-def textbook(weights, ids, first_position, layers):
-    """BERT for one sequence, in float64, straight from a checkpoint's own names."""
+def textbook(weights, ids, first_position, layers, merge=None):
+    """BERT for one sequence, in float64, straight from a checkpoint's own names.
+
+    `merge` is a matrix that the states are multiplied by after the first layer.
+    """
 
     def dense(name, values):
         return values @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
@@ -42,6 +46,7 @@ def textbook(weights, ids, first_position, layers):
         hidden = norm(f"{layer}.attention.output", hidden + dense(f"{layer}.attention.output.dense", np.hstack(heads)))
         inner = dense(f"{layer}.intermediate.dense", hidden)
         hidden = norm(f"{layer}.output", hidden + dense(f"{layer}.output.dense", inner * scipy.special.ndtr(inner)))
+        hidden = merge @ hidden if merge is not None and layer.endswith(".0") else hidden
     return hidden
 
 
@@ -51,11 +56,25 @@ def test_packed_rows_equal_the_textbook_on_each_row_alone(tmp_path, family, firs
     weights, pieces = safetensors.numpy.load_file(tmp_path / "model.safetensors"), layer.featurizer
     rows = [["Mira"], ["the", "train", "to", "1234", "is", "late"] * 4, [], ["Oslo", "."], ["we", "met", "Zoë"]]
     features = pieces.encode(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
-    assert len(features.window_ids) < 4
+    assert len(features.packing.window_ids) < 4
     for row, states in zip(rows, layer(features).numpy(), strict=True):
         split = pieces.split(tf.constant(row, tf.string))
         ids = [pieces.saved["start"], *split.values.numpy(), pieces.saved["end"]]
         expected = textbook(weights, ids, first_position, layers=2)[split.row_starts().numpy() + 1]
+        np.testing.assert_allclose(states[: len(row)], expected, atol=1e-5)
+
+
+def test_a_merged_state_is_half_a_words_first_subword_and_half_the_mean_of_all(slim_encoder):
+    layer = open_layer(str(slim_encoder))
+    weights = safetensors.numpy.load_file(slim_encoder.with_name("full") / "model.safetensors")
+    pieces = layer.featurizer
+    rows = [["Zoë"], ["the", "train", "to", "1234", "is", "late"] * 4, [], ["Oslo", "98765"], ["we", "met", "Zoë"]]
+    features = pieces.encode(tf.constant([word for row in rows for word in row]), tf.constant([*map(len, rows)]))
+    assert len(features.mergings[0].packing.places) == sum(len(row) + 2 for row in rows if row) < len(features.ids)
+    for row, states in zip(rows, layer(features).numpy(), strict=True):
+        words = [[pieces.saved["start"]], *pieces.split(tf.constant(row, tf.string)).to_list(), [pieces.saved["end"]]]
+        merge = scipy.linalg.block_diag(*((np.eye(len(ids))[0] + 1 / len(ids)) / 2 for ids in words))
+        expected = textbook(weights, np.concatenate(words), 2, 2, merge)[1:-1]
         np.testing.assert_allclose(states[: len(row)], expected, atol=1e-5)
 
 

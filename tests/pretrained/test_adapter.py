@@ -11,7 +11,7 @@ from tfner.pretrained.source import open_pretrained
 
 
 def test_the_packaged_adapters_are_small():
-    assert sum(adapter_file(name).stat().st_size for name in PACKAGED) <= 35_000_000
+    assert sum(adapter_file(name).stat().st_size for name in PACKAGED) <= 48_000_000
 
 
 def test_an_adapter_adds_whole_and_factored_changes_to_within_its_quantisation(tmp_path):

@@ -1,7 +1,6 @@
 """--types, --extend and pre-training with names, on tiny encoders."""
 
 import dataclasses
-import random
 import re
 
 import numpy as np
@@ -12,15 +11,11 @@ from tests.encoders import FAST, make_encoder
 from tests.helpers import ROOT, found, marked, travel, write
 from tests.networks import end_to_end
 from tfner import chain
-from tfner.corpus.schemes import Span
-from tfner.heads.name_targets import lay_out
 from tfner.heads.names import NamesHead
 from tfner.heads.priors import Prior
-from tfner.models.name_vectors import embed_names
+from tfner.models.name_vectors import NameEncoder
 from tfner.pretrained.source import open_pretrained, reading_any_case
 from tfner.text.subword_ids import SubwordFeaturizer
-from tfner.training.examples import Example
-from tfner.training.names.tasks import Names, make_task
 
 TEST = travel(60, seed=1)
 
@@ -117,22 +112,9 @@ def test_a_folded_head_gives_the_logits_of_its_formula():
 
 
 def test_a_names_vector_does_not_depend_on_the_other_names(encoder):
-    source = open_pretrained(str(encoder))
-    together, alone = embed_names(source, ["we", "the train is late", "Oslo"]), embed_names(source, ["Oslo"])
-    np.testing.assert_allclose(together[2], alone[0], atol=1e-5)
-
-
-def test_a_word_chooses_only_among_the_types_of_its_own_corpus():
-    names, draws = Names({"A": [0, 1], "B": [2], "C": [3]}, np.eye(4, dtype=np.float32)), random.Random(0)
-    first, second = ([Example(["to", "New", "York"], [Span(1, 3, label)])] * 20 for label in "AC")
-    texts, targets = lay_out(make_task(first, ["A", "B"], names, draws) + make_task(second, ["C"], names, draws))
-    words = np.array([word for text in texts for word in text])
-    offered = [set(targets.names[row]) for row in targets.offered]
-    assert all(row == {3} or (3 not in row and len(row & {0, 1}) == 1) for row in offered)
-    assert ((targets.types > 0) == np.isin(np.char.lower(words), ["new", "york"])).all()
-    assert (targets.is_inner == (np.char.lower(words) == "york")).all()
-    copies = np.flatnonzero(targets.originals)
-    assert len(copies) and (np.char.lower(words[copies]) == np.char.lower(words[targets.originals[copies] - 1])).all()
+    names = NameEncoder(open_pretrained(str(encoder)))
+    together, alone = names.embed(["we", "the train is late", "Oslo"]), names.embed(["Oslo"])
+    np.testing.assert_allclose(together.of_texts(["Oslo"]), alone.matrix, atol=1e-5)
 
 
 def test_capitals_are_read_in_lower_case_and_an_uncased_student_learns_case(tmp_path, encoder, named_encoder):

@@ -10,7 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.client.standin import listening
-from tests.server.running import TOKEN, add_version, root, serving, until
+from tests.server.running import TOKEN, add_version, call, root, running, serving, until
+from tfner.server.direct import NamedVersion
+from tfner.workflows.load import open_named
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 YEAR = {"count": 1, "start": [5], "end": [9], "label": ["DATE"], "score": [0.98]}
@@ -228,3 +230,21 @@ def test_a_page_of_another_origin_can_link_to_the_server_and_cannot_call_it(brow
         assert (page.evaluate(post, [f"{url}:predict", '{"instances": ["a"]}']), capitals.batches) == ("blocked", [])
         page.evaluate("url => location = url", root(url))
         expect(page).to_have_title("tfner")
+
+
+def test_the_box_of_types_changes_what_is_found_and_what_the_command_sends(open_page, named_encoder):
+    types = "WHO: we met\nWHERE: the train\nX: </textarea><img src=x onerror=alert(1)>"
+    with running(NamedVersion(types.splitlines(), None, lambda: open_named(str(named_encoder), "auto"))) as url:
+        page = open_page(url)
+        expect(page.locator("#names")).to_have_value(types)
+        page.fill("#text", "7 : Mira visits Oslo .")
+        page.fill("#names", "PLACE: the train\nNAME: we met")
+        expect(page.locator("#result mark")).to_contain_text(["MiraNAME", "OsloPLACE"])
+        body = page.locator("#curl").text_content().partition("--data ")[2].strip("'")
+        assert call(f"{url}:predict", body.encode())[1]["predictions"][0]["label"] == ["NAME", "PLACE"]
+        for wrong, message in (("a\na", "listed twice"), ("", "0 types"), (["a"], "must be a string")):
+            status, answer = call(f"{url}:predict", {"instances": ["x"], "types": wrong})
+            assert status == 400 and message in answer["error"]
+        labels = call(f"{url}:predict", {"instances": ["7 : Mira visits Oslo ."]})[1]["predictions"][0]["label"]
+        assert labels and set(labels) <= {"WHO", "WHERE", "X"}
+        page.close()

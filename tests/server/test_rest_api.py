@@ -159,3 +159,8 @@ def tokens(rows, lengths):
 def test_errors(url, ending, body, status, message):
     found, answer = call(url + ending, body)
     assert (found, list(answer)) == (status, ["error"]) and message in answer["error"]
+
+
+def test_a_model_with_types_of_its_own_refuses_a_request_that_names_others(start):
+    status, answer = call(f"{start()}:predict", {"instances": ["Mira"], "types": "city"})
+    assert status == 400 and "serve --types" in answer["error"]

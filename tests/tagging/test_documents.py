@@ -160,5 +160,5 @@ def test_a_text_file_is_one_text_to_a_model_that_learned_from_documents(command,
     assert tagged("suggest", "--model_dir=model", "--input=folder/a.txt", "--count=1") == [whole]
     assert len(tagged("tag", "--model_dir=model", "--input=folder/a.txt", "--format=text")) == 4
     assert len(tagged("tag", f"--server={url}", "--input=folder/a.txt")) == 4
-    with running(ModelVersion(Path("model"), None, "auto")) as own_url:
+    with running(ModelVersion.open(Path("model"), None, "auto")) as own_url:
         assert [text for text, _ in tagged("tag", f"--server={own_url}", "--input=folder/a.txt")] == [whole[0]]

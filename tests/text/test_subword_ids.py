@@ -50,5 +50,5 @@ def test_each_word_points_at_its_first_subword_in_a_window_that_fits(pair):
     assert positions.max() < 42
     assert ((ids == featurizer.saved["start"]) == (positions == 0)).all()
     # No two subwords share a place, and the subwords at a window's places are that window's.
-    window_ids = tf.gather_nd(features.window_ids, features.places).numpy()
+    window_ids = tf.gather_nd(features.packing.window_ids, features.packing.places).numpy()
     assert window_ids.tolist() == (positions == 0).cumsum().tolist()

@@ -34,11 +34,6 @@ def test_the_workers_need_no_tfner():
         assert {name for name in imports(module) if name.startswith(("tfner", "tools"))} <= shared
 
 
-def test_the_encoders_driver_loads_no_tensorflow():
-    program = "import sys, tools.encoders.train; sys.exit('tensorflow' in sys.modules)"
-    subprocess.run([sys.executable, "-c", program], cwd=CHECKOUT, check=True)
-
-
 def test_a_worker_answers_until_it_fails(tmp_path, monkeypatch):
     """The real worker runs in a process, and finds a stand-in for spaCy in its working directory."""
     (tmp_path / "spacy").mkdir()

@@ -4,7 +4,8 @@ import re
 import pytest
 
 from tfner import UserError
-from tfner.workflows.type_list import read_types
+from tfner.pretrained.type_names import read_wording
+from tfner.workflows.type_list import as_text, parse_types, read_types
 
 NAMED = {"person": ["person"], "city": ["city"]}
 DESCRIBED = {"PER": ["person"], "LOC": ["city"]}
@@ -99,3 +100,44 @@ def test_types_are_read_alike_from_a_string_a_list_a_mapping_and_a_pipe():
     expected = {"PER": ["a person"], "date/time": ["date/time"], "from.city": ["from.city"]}
     assert [read_types(form) for form in forms] == [expected] * 4
     os.close(pipe)
+
+
+SOLVENT = ("liquid used to dissolve", ("ethanol", "DMF"))
+BY_LABEL = ("solvent", ("ethanol", "DMF"))
+CITY = {"city": ("city", ())}
+
+
+@pytest.mark.parametrize(
+    ("types", "expected"),
+    [
+        ("solvent: liquid used to dissolve, e.g. ethanol, DMF", {"solvent": SOLVENT}),
+        ("city, solvent: liquid used to dissolve, e.g., ethanol,DMF", CITY | {"solvent": SOLVENT}),
+        ("solvent: liquid used to dissolve, e.g. ethanol, DMF; city", {"solvent": SOLVENT} | CITY),
+        ("solvent: liquid used to dissolve (e.g. ethanol, DMF), city", {"solvent": SOLVENT} | CITY),
+        ("solvent: liquid used to dissolve such as ethanol or DMF, city: city", {"solvent": SOLVENT} | CITY),
+        ("solvent, e.g. ethanol, DMF, city, e.g. Oslo", {"solvent": BY_LABEL, "city": ("city", ("Oslo",))}),
+        ("solvent (e.g. ethanol, DMF, etc.), city", {"solvent": BY_LABEL} | CITY),
+        ("solvent: e.g. ethanol, and DMF.", {"solvent": BY_LABEL}),
+        ('due: e.g. "May 3, 2024", 1,200.50, "A and B"', {"due": ("due", ("May 3, 2024", "1,200.50", "A and B"))}),
+        (["solvent, e.g. ethanol, DMF", "city"], {"solvent": BY_LABEL} | CITY),
+        ({"solvent": "liquid used to dissolve. Examples: ethanol; DMF"}, {"solvent": SOLVENT}),
+        ("egg: an egg, leg: e.g.", {"egg": ("an egg", ()), "leg": ("leg", ())}),
+    ],
+)
+def test_example_values_are_told_from_descriptions_and_from_further_types(types, expected):
+    found = read_types(types)
+    assert {label: read_wording(label, text) for label, (text,) in found.items()} == expected
+    assert parse_types(as_text(found)) == found
+
+
+def test_a_file_has_example_values_on_a_types_line(tmp_path):
+    (tmp_path / "t.txt").write_text("solvent, e.g. ethanol, DMF\ncity\nS: liquid used to dissolve, e.g. ethanol, DMF")
+    wordings = {label: read_wording(label, text) for label, (text,) in read_types("t.txt").items()}
+    assert wordings == {"solvent": BY_LABEL, "S": SOLVENT} | CITY
+
+
+def test_the_text_of_any_labels_is_read_back_and_never_as_a_path(tmp_path):
+    odd = read_types(["a, b", "# c", "Types"])
+    assert parse_types(as_text(odd)) == odd
+    (tmp_path / "secret").write_text("person")
+    assert list(parse_types("secret")) == ["secret"]

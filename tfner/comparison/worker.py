@@ -16,8 +16,8 @@ from tfner.core.outputs import atomic_write
 from tfner.core.process import start_tensorflow
 from tfner.models.options import ModelOptions
 from tfner.runs.workspace import TrainingFailed, Workspace
-from tfner.tagging.tagger import load
 from tfner.workflows.adapt import adapt
+from tfner.workflows.load import load
 from tfner.workflows.train import train
 
 

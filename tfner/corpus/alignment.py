@@ -108,7 +108,7 @@ def _clean(record: Record, account: SpanAccount) -> Record:
         else:
             taken[start:end] = b"\1" * len(text)
             account.accept(record, entity, start, end, "trimmed")
-            kept.append(Entity(start, end, text, entity.label, entity.score))
+            kept.append(Entity(start, end, text, entity.label, entity.score, entity.broader))
     return dataclasses.replace(record, entities=tuple(sorted(kept)) or None)
 
 

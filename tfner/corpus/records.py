@@ -15,6 +15,8 @@ Offsets = tuple[int, int]
 class Entity:
     """A typed span. `score` is the probability of exactly this span and type; gold data has none.
 
+    `broader` is a broader name for its type, which only pre-training with names reads.
+
     >>> entity = Entity(start=0, end=4, text="Mira", label="PER")
     >>> "Mira left"[entity.start : entity.end]
     'Mira'
@@ -25,6 +27,7 @@ class Entity:
     text: str
     label: str
     score: float | None = None
+    broader: str | None = dataclasses.field(default=None, compare=False, repr=False)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ A wrong name would give a model that finds the wrong things, so whatever could b
 
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import yaml
 from tfner.core.files import read_lines, suffix_of
 from tfner.core.messages import UserError, quoted
 from tfner.formats.containers.csv_tables import TABLE_SUFFIXES, Dialect
+from tfner.pretrained.type_names import EXAMPLES
 
 ADVICE = 'Give names, as in --types=person,city, or a file with lines such as "PER: the name of a person".'
 _TREE_SUFFIXES = (".json", ".yaml", ".yml")
@@ -24,6 +26,7 @@ _DESCRIPTION_COLUMNS = {"description", "definition"}
 # What shows that a name is a piece of some other syntax: a separator, a bracket, a quote, a list's marker or a number.
 _SYNTAX = re.compile(r"""[\t\n,;:=|{}\[\]"`，、；：]|\*\*|\s[-–—#]\s|^[-*•'<]|^\d+[.)]\s|^\d+$""")
 _TIGHT_DESCRIPTION = re.compile(r"([A-Z][A-Z\d_-]*):([^:]*[a-z][^:]*)")  # As in PER:person, but not in SL:CITY.
+_VALUES_AFTER_LABEL = re.compile(r"([^:,(]*[^:,(\s]),? (\(?e\.g\..*)")
 
 
 class Entry(NamedTuple):
@@ -35,8 +38,8 @@ class Entry(NamedTuple):
 
 
 def parse_entry(where: str, text: str) -> Entry:
-    """Parses `LABEL` or `LABEL: description`."""
-    text = text.strip()
+    """Parses `LABEL` or `LABEL: description`, either of which may end in example values."""
+    text = with_colon(text.strip())
     if tight := _TIGHT_DESCRIPTION.fullmatch(text):
         return Entry(where, tight[1], tight[2])
     label, separator, description = text.partition(": ")
@@ -46,8 +49,42 @@ def parse_entry(where: str, text: str) -> Entry:
     return Entry(where, label, description)
 
 
+def with_colon(text: str) -> str:
+    """Writes example values that follow a label directly as its description.
+
+    >>> with_colon("solvent (e.g. ethanol, DMF)")
+    'solvent: (e.g. ethanol, DMF)'
+    """
+    found = _VALUES_AFTER_LABEL.fullmatch(text)
+    return f"{found[1]}: {found[2]}" if found else text
+
+
+def parse_list(where: str, text: str) -> list[Entry]:
+    """Parses types that are joined by commas.
+
+    Example values have commas too. They end at their closing bracket, at a semicolon, or before the next type that has
+    a description or values of its own.
+    """
+    items = re.split(r"(?:,|(?<=;))(?![^(]*\))", text) if EXAMPLES.search(text) else text.split(",")
+    texts: list[str] = []
+    for item, following in zip(items, [*items[1:], ""], strict=True):
+        last = texts[-1] if texts else ";"
+        has_open_values = EXAMPLES.search(last) and last.count("(") == EXAMPLES.split(last)[-1].count("(")
+        starts_type = ": " in item or EXAMPLES.search(item) or EXAMPLES.match(following.strip())
+        is_more = EXAMPLES.match(item.strip()) or (has_open_values and not starts_type)
+        if is_more and not last.endswith(";"):
+            texts[-1] += f",{item}"
+        else:
+            texts.append(item)
+    return [parse_entry(where, each.removesuffix(";")) for each in texts]
+
+
 def read_type_file(path: Path) -> list[Entry]:
-    lines = list(read_lines(path))
+    return parse_lines(path, list(read_lines(path)))
+
+
+def parse_lines(path: Path, lines: Sequence[str]) -> list[Entry]:
+    """Parses what a file with this name holds."""
     stripped = {f"{path}:{number}": line.strip() for number, line in enumerate(lines, 1)}
     rows = {where: line for where, line in stripped.items() if line and not line.startswith("#")}
     if not rows:
@@ -60,7 +97,7 @@ def read_type_file(path: Path) -> list[Entry]:
         return entries
     names = first.split(",")
     if not others and "\t" not in first and (": " not in first or all(": " in name for name in names)):
-        return [parse_entry(first_place, name) for name in names]
+        return parse_list(first_place, first)
     return [_parse_line(where, line) for where, line in rows.items()]
 
 
@@ -111,7 +148,7 @@ def _columns(names: list[str]) -> tuple[str, str] | None:
     return (labels[0], "") if labels and len(names) == 1 else None
 
 
-def _read_tree(path: Path, lines: list[str]) -> list[Entry]:
+def _read_tree(path: Path, lines: Sequence[str]) -> list[Entry]:
     """Reads YAML or JSON as nodes, which keep their lines and repeated keys, and leave a name such as NO a string."""
     stream = io.StringIO("\n".join(lines).expandtabs())  # JSON may be indented with tabs.
     stream.name = str(path)  # Each node's mark gets it.

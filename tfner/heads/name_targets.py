@@ -5,44 +5,53 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfner.pretrained.type_names import NameVectors, Wording
+
+
+class NamedSpan(NamedTuple):
+    start: int
+    end: int
+    wording: Wording | None  # None if no name on offer fits, so that its words are O.
+    undecided: Sequence[Wording] = ()  # Names on offer that may fit too, and so do not compete.
+
 
 class NamedRow(NamedTuple):
-    """A row of a task. Its spans' labels, like the `offered` names among which its words choose, are wordings."""
+    """A row of a task, whose words choose among the `offered` names."""
 
     words: list[str]
-    spans: list[tuple[int, int, int]]
-    offered: list[int]
+    spans: list[NamedSpan]
+    offered: list[Wording]
     recased: list[str]  # The same words in another case, or none.
 
 
 class NameTargets(NamedTuple):
-    """The targets of a batch whose words lie end to end. Each may be padded with zeros along any axis."""
+    """The targets of a batch whose words lie end to end."""
 
-    names: Any  # int32[names]: the wordings that the batch uses.
-    offered: Any  # bool[rows, names]
-    rows: Any  # int32[words]: each word's row, counted from 1.
-    types: Any  # int32[words]: the index into `names`, counted from 1, or 0 for O.
+    vectors: Any  # float32[names, name size]: the names that the batch uses.
+    offered: Any  # bool[words, names]
+    types: Any  # int32[words]: the index into the names, counted from 1, or 0 for O.
     is_inner: Any  # bool[words]: whether the word continues an entity.
-    originals: Any  # int32[words]: for a re-cased word, the word that it copies, counted from 1.
+    originals: Any  # int32[words]: for a re-cased word, the word that it copies, and for any other, itself.
 
 
-def lay_out(batch: Sequence[NamedRow]) -> tuple[list[list[str]], NameTargets]:
+def lay_out(batch: Sequence[NamedRow], vectors: NameVectors) -> tuple[list[list[str]], NameTargets]:
     """Returns the texts that the encoder reads, in which a re-cased copy follows its row, and their targets."""
-    names = sorted({name for row in batch for name in row.offered}) or [0]
+    names = sorted({name for row in batch for name in row.offered})
     places = {name: place for place, name in enumerate(names)}
     texts = [words for row in batch for words in (row.words, row.recased) if words]
-    rows, types, is_inner, originals = np.zeros((4, sum(map(len, texts))), np.int32)
-    offered = np.zeros((len(batch), len(names)), bool)
+    types, is_inner, originals = np.zeros((3, sum(map(len, texts))), np.int32)
+    offered = np.zeros((len(types), len(names)), bool)
     first = 0
-    for number, row in enumerate(batch):
-        offered[number, [places[name] for name in row.offered]] = True
+    for row in batch:
         size = len(row.words)
-        for is_copy in (False, True) if row.recased else (False,):
-            rows[first : first + size] = number + 1
-            for start, end, name in row.spans:
-                types[first + start : first + end] = places[name] + 1
-                is_inner[first + start + 1 : first + end] = True
-            if is_copy:
-                originals[first : first + size] = np.arange(first - size, first) + 1
+        original = np.arange(first, first + size)
+        for _ in range(2 if row.recased else 1):
+            originals[first : first + size] = original
+            offered[first : first + size, [places[name] for name in row.offered]] = True
+            for start, end, wording, undecided in row.spans:
+                offered[first + start : first + end, [places[name] for name in undecided]] = False
+                if wording:
+                    types[first + start : first + end] = places[wording] + 1
+                    is_inner[first + start + 1 : first + end] = True
             first += size
-    return texts, NameTargets(np.array(names, np.int32), offered, rows, types, is_inner > 0, originals)
+    return texts, NameTargets(vectors.of(names), offered, types, is_inner > 0, originals)

@@ -86,43 +86,30 @@ class NamesHead(keras.layers.Layer):
 def names_losses(
     student: tuple[tf.Tensor, tf.Tensor], teacher: tuple[tf.Tensor, tf.Tensor] | None, targets: NameTargets
 ) -> tf.Tensor:
-    """Returns the terms of the loss, each summed over the words, given the states and the logits of each model.
-
-    It has no op whose shape depends on values, so XLA can compile it.
-    """
-    is_word = tf.cast(targets.rows > 0, tf.float32)
-    tags = targets.types + tf.where(targets.is_inner, tf.size(targets.names), 0)
-    offered = _gather(targets.offered, targets.rows)
-    allowed = tf.concat([tf.ones_like(offered[:, :1]), offered, offered], axis=1)
-    states = _standardise(student[0], is_word)
+    """Returns the terms of the loss, each summed over the words, given the states and the logits of each model."""
+    tags = targets.types + tf.where(targets.is_inner, tf.shape(targets.offered)[1], 0)
+    allowed = tf.concat([tf.ones_like(targets.is_inner)[:, None], targets.offered, targets.offered], axis=1)
+    states = _standardise(student[0])
     logits = tf.where(allowed, student[1], ABSENT)
-    gold = tf.one_hot(tags, tf.shape(logits)[1])
 
     # A re-cased word is pulled to the states of the word that it copies, so that one probe serves both.
-    distances = tf.reduce_sum(tf.square(states - tf.stop_gradient(_gather(states, targets.originals))), axis=1)
+    distances = tf.square(states - tf.stop_gradient(tf.gather(states, targets.originals)))
     terms = [
-        -tf.reduce_sum(is_word[:, None] * gold * tf.nn.log_softmax(logits)),
-        (_CASE if teacher is None else _STUDENT_CASE) * tf.reduce_sum(tf.where(targets.originals > 0, distances, 0.0)),
+        tf.reduce_sum(tf.nn.sparse_softmax_cross_entropy_with_logits(tags, logits)),
+        (_CASE if teacher is None else _STUDENT_CASE) * tf.reduce_sum(distances),
     ]
     if teacher is not None:
         soft = tf.nn.log_softmax(tf.where(allowed, tf.stop_gradient(teacher[1]) / _TEMPERATURE, ABSENT))
-        imitation = tf.reduce_sum(is_word[:, None] * tf.exp(soft) * (soft - tf.nn.log_softmax(logits / _TEMPERATURE)))
+        imitation = tf.reduce_sum(tf.exp(soft) * (soft - tf.nn.log_softmax(logits / _TEMPERATURE)))
         # A probe sees only the products of words' states, so the student learns the teacher's, whatever its own size.
-        theirs = tf.stop_gradient(_standardise(teacher[0], is_word))
+        theirs = tf.stop_gradient(_standardise(teacher[0]))
         gaps = tf.matmul(states, states, transpose_b=True) - tf.matmul(theirs, theirs, transpose_b=True)
         terms.append(_TEACHER_LOGITS * _TEMPERATURE**2 * imitation)
-        terms.append(_TEACHER_STATES * tf.reduce_sum(tf.square(gaps)) / tf.reduce_sum(is_word))
+        terms.append(_TEACHER_STATES * tf.reduce_sum(tf.reduce_mean(tf.square(gaps), axis=1)))
     return tf.stack(terms)
 
 
-def _standardise(states: tf.Tensor, is_word: tf.Tensor) -> tf.Tensor:
+def _standardise(states: tf.Tensor) -> tf.Tensor:
     """Centres and scales each feature as the probe does, so that a word's states have a length of about 1."""
-    share = is_word[:, None] / tf.reduce_sum(is_word)
-    centred = (states - tf.reduce_sum(share * states, axis=0)) * is_word[:, None]
-    return centred * tf.math.rsqrt((tf.reduce_sum(share * tf.square(centred), axis=0) + 1e-4) * states.shape[1])
-
-
-def _gather(rows: tf.Tensor, numbers: tf.Tensor) -> tf.Tensor:
-    """Returns the rows with these numbers, which count from 1. The number 0 gives a row of zeros."""
-    found = tf.gather(rows, tf.maximum(numbers - 1, 0))
-    return tf.where(numbers[..., None] > 0, found, tf.zeros_like(found))
+    centred = states - tf.reduce_mean(states, axis=0)
+    return centred * tf.math.rsqrt((tf.reduce_mean(tf.square(centred), axis=0) + 1e-4) * states.shape[1])

@@ -119,6 +119,13 @@ class LinearHead(TagHead):
         self.kernel.assign(matrix[:-1])
         self.bias.assign(matrix[-1])
 
+    def matrix_for(self, wider: "LinearHead") -> np.ndarray:
+        """Returns what `wider.assign` would take to give this head's types as its first ones, and no others."""
+        matrix = np.zeros((self.kernel.shape[0] + 1, wider.width), np.float32)
+        matrix[-1] = ABSENT
+        matrix[:, wider.tags.type_ids < len(self.types)] = np.vstack([self.kernel, self.bias])
+        return matrix
+
     def penalise_starts(self, penalty: float) -> None:
         self.bias.assign(self.bias.numpy() + start_scores(self.tags, penalty))
 

@@ -59,14 +59,23 @@ class Network(keras.Model):
         return {f"encoder/{name}": weight for name, weight in self.encoder.named_weights().items()}
 
     def call(self, features: Any, seed: tf.Tensor | None = None) -> tf.Tensor:
-        states = self.encoder(features, seed=seed)
+        return self._apply(self.head, self.encoder(features, seed=seed))
+
+    def _apply(self, head: Callable, states: tf.Tensor) -> tf.Tensor:
         # Flattening makes this one matrix product, where a 3-D input would get one for each row.
-        outputs = self.head(tf.reshape(states, [-1, self.encoder.size]))
+        outputs = head(tf.reshape(states, [-1, self.encoder.size]))
         return tf.reshape(outputs, [tf.shape(states)[0], tf.shape(states)[1], self.head.width])
 
-    def word_outputs(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """Returns float32[words, width] for texts of any length, whose string[words] lie end to end."""
-        return self._in_windows(self, words, lengths, self.head.width)
+    def word_outputs(self, words: tf.Tensor, lengths: tf.Tensor, head: Callable | None = None) -> tf.Tensor:
+        """Returns float32[words, width] for texts of any length, whose string[words] lie end to end.
+
+        `head` is a function that stands in for the network's own, and has its width.
+        """
+
+        def outputs_of(features: Any) -> tf.Tensor:
+            return self._apply(head or self.head, self.encoder(features))
+
+        return self._in_windows(outputs_of, words, lengths, self.head.width)
 
     def word_states(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
         """Like `word_outputs`, but returns the encoder's output: float32[words, size]."""

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ class Architecture:
     activation: str
     epsilon: float
     cases: int = 0  # Rows of a third table, which tells an encoder with an uncased vocabulary each word's case.
+    merge_after: int = 0  # Layers after which the subwords of each word become one state. With 0 they never do.
+    narrow_sizes: Sequence[int] = ()  # Those of the last feed-forward layers, in place of `inner_size`.
 
     def check(self, weights: Mapping[str, np.ndarray]) -> None:
         """Raises `ValueError` unless tfner can run this architecture and the weights have its names and shapes."""
@@ -37,23 +39,28 @@ class Architecture:
             raise ValueError(f"its activation is {self.activation!r}")
         if self.positions < _MIN_POSITIONS or self.heads < 1 or self.size % self.heads:
             raise ValueError(f"it has {self.positions} positions and {self.heads} heads")
+        if not 0 <= self.merge_after < max(self.layers, 1):
+            raise ValueError(f"it merges subwords after {self.merge_after} of {self.layers} layers")
         found = {name: array.shape for name, array in weights.items()}
-        if self.layers > len(weights) or found != self._shapes(found.get("projection/kernel")):
+        if not len(self.narrow_sizes) <= self.layers <= len(weights) or found != self._shapes(
+            found.get("projection/kernel")
+        ):
             raise ValueError("the weights do not fit the encoder's sizes")
 
     def _shapes(self, projection: tuple[int, ...] | None) -> dict[str, tuple[int, ...]]:
         """A small ELECTRA has narrower embeddings, and a `projection` that widens them after their norm."""
         size = self.size
-        inner = self.inner_size
         width = projection[0] if projection else self.size
-        kernels = {"attention": (size, 3 * size), "output": (size, size), "up": (size, inner), "down": (inner, size)}
         shapes: dict[str, tuple[int, ...]] = {"pieces": (self.pieces, width), "positions": (self.positions, width)}
         shapes |= {"norm/scale": (width,), "norm/bias": (width,)}
         if self.cases:
             shapes["cases"] = (self.cases, width)
         if projection:
             shapes |= {"projection/kernel": (width, size), "projection/bias": (size,)}
-        for index in range(self.layers):
+        inner_sizes = [self.inner_size] * (self.layers - len(self.narrow_sizes)) + list(self.narrow_sizes)
+        for index, inner in enumerate(inner_sizes):
+            kernels = {"attention": (size, 3 * size), "output": (size, size)}
+            kernels |= {"up": (size, inner), "down": (inner, size)}
             shapes |= {f"layer_{index}/{norm}/{role}": (size,) for norm in _NORMS for role in ("scale", "bias")}
             for part, shape in kernels.items():
                 shapes |= {f"layer_{index}/{part}/kernel": shape, f"layer_{index}/{part}/bias": shape[1:]}
@@ -69,6 +76,12 @@ class Pretrained(NamedTuple):
     read_weights: Callable[[], dict[str, np.ndarray]]  # Reads from disk each time, so that no copy stays in memory.
     checksum: str  # Of the weights' files.
     names_head: SavedNamesHead | None = None  # If it was pre-trained with the names of types.
+
+    @property
+    def names_layers(self) -> int:
+        """The number of layers that its names' head reads."""
+        assert self.names_head
+        return len(self.names_head.weights["projection"]) // self.architecture.size
 
     @property
     def checksums(self) -> dict[str, Any]:

@@ -3,8 +3,12 @@
 An adapter is one small file, with the names' head and what pre-training changed in the weights. A change is stored
 whole under its weight's name, or as the two factors `NAME/left` and `NAME/right`. Each matrix is quantised to int8,
 with a scale for each column.
+
+An adapter may also make its base slimmer. `slim/layer_N` then lists the neurons that a narrowed layer keeps, and
+`slim/merge_after` holds that size of the architecture. The changes are those of the narrowed weights.
 """
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +16,10 @@ from typing import NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from tfner.core.outputs import atomic_write
+from tfner.pretrained.bert_family import Architecture
+
+SLIM = "slim/"
 _STEP = ":step"  # Ends the name of a quantised matrix's scales.
 
 
@@ -72,7 +80,8 @@ def write_adapter(arrays: Mapping[str, np.ndarray], path: Path) -> None:
             parts[name + _STEP] = step
             array = np.rint(array / step).astype(np.int8)
         parts[name] = array
-    path.write_bytes(safetensors.numpy.save(parts))
+    with atomic_write(path, "wb") as file:
+        file.write(safetensors.numpy.save(parts))
 
 
 def read_adapter(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
@@ -86,10 +95,26 @@ def read_adapter(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     }
 
 
+def adapted_sizes(base: Architecture, parts: Mapping[str, np.ndarray]) -> Architecture:
+    if f"{SLIM}merge_after" not in parts:
+        return base
+    merge_after = int(parts[f"{SLIM}merge_after"][0])
+    kept = (parts.get(f"{SLIM}layer_{index}") for index in range(base.layers))
+    narrow_sizes = [len(neurons) for neurons in kept if neurons is not None]
+    return dataclasses.replace(base, merge_after=merge_after, narrow_sizes=narrow_sizes)
+
+
 def add_adapter(weights: Mapping[str, np.ndarray], parts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Returns the weights with the adapter's changes added."""
+    """Returns the weights, narrowed to the neurons that the adapter keeps, with its changes added."""
+
+    def narrowed(name: str) -> np.ndarray:
+        layer, _, role = name.partition("/")
+        axis = {"up/kernel": 1, "up/bias": 0, "down/kernel": 0}.get(role)
+        if axis is None or SLIM + layer not in parts:
+            return weights[name]
+        return weights[name].take(parts[SLIM + layer].astype(int), axis)
 
     def change(name: str) -> np.ndarray | float:
         return parts[f"{name}/left"] @ parts[f"{name}/right"] if f"{name}/left" in parts else parts.get(name, 0.0)
 
-    return {name: weight + change(name) for name, weight in weights.items()}
+    return {name: narrowed(name) + change(name) for name in weights}

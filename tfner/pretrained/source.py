@@ -10,7 +10,15 @@ from tfner.core.files import checksum, expand_home
 from tfner.core.messages import UserError, listed, log, quoted
 from tfner.pretrained.bert_family import Architecture, Pretrained
 from tfner.pretrained.hugging_face import open_base, open_checkpoint
-from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, adapter_file, add_adapter, read_adapter
+from tfner.pretrained.packaged import (
+    NAME_ENCODER,
+    PACKAGED,
+    SLIM,
+    adapted_sizes,
+    adapter_file,
+    add_adapter,
+    read_adapter,
+)
 from tfner.pretrained.quantisation import is_quantised, without_scales
 from tfner.pretrained.type_names import PREFIX, SavedNamesHead
 
@@ -28,7 +36,7 @@ def is_packaged(name: str) -> bool:
 def open_pretrained(name: str) -> Pretrained:
     """Finds and checks a transformer, and runs no code from it. A folder wins over a hub model of the same name."""
     if is_packaged(name):
-        return _open_packaged(name)
+        return open_adapted(name, adapter_file(name))
     if name in PACKAGED:
         log.warning(f"--encoder: the folder {name} is used, and not the packaged encoder. Rename it to use that.")
     path = expand_home(name)
@@ -69,22 +77,25 @@ def reading_any_case(source: Pretrained) -> Pretrained:
     return source._replace(architecture=architecture, read_weights=read_weights)
 
 
-def _open_packaged(name: str) -> Pretrained:
+def open_adapted(name: str, file: Path) -> Pretrained:
+    """Opens the base of a packaged encoder, with the adapter in a file."""
     base = reading_any_case(open_base(PACKAGED[name]))
-    file = adapter_file(name)
     return base._replace(
         name=name,
+        architecture=adapted_sizes(base.architecture, read_adapter(file, SLIM)),
         read_weights=lambda: add_adapter(base.read_weights(), read_adapter(file)),
         checksum=base.checksum + checksum(file),
-        names_head=packaged_names_head(name),
+        names_head=_read_names_head(file),
     )
 
 
 def packaged_names_head(name: str) -> SavedNamesHead | None:
     """Returns the names' head of the encoder, if it is a packaged one. This needs no download."""
-    if name not in PACKAGED:
-        return None
-    return SavedNamesHead.among(read_adapter(adapter_file(name), PREFIX), NAME_ENCODER.name)
+    return _read_names_head(adapter_file(name)) if name in PACKAGED else None
+
+
+def _read_names_head(file: Path) -> SavedNamesHead:
+    return SavedNamesHead.among(read_adapter(file, PREFIX), NAME_ENCODER.name)
 
 
 def _from_model_folder(path: Path) -> Pretrained:

@@ -33,11 +33,12 @@ if TYPE_CHECKING:
 class TrainingData(NamedTuple):
     """What a run learns from, and what it is measured on."""
 
-    examples: Examples  # In pre-training these are only a sample, with the types of all `parts`.
+    examples: Examples  # In pre-training these are only a sample, with the types of the network's head.
     unlabeled: Sequence[Example] = ()
     dev: Sequence[Record] = ()  # Records that are not among the examples. In distillation they may be unlabelled.
     folds: Sequence[Sequence[Record]] = ()  # Records that are among them, as `Recipe.folds` divides them.
     parts: Sequence[Callable[[], Sequence[Examples]]] = ()  # Each reads a part of the pre-training corpora from disk.
+    label_counts: Sequence[Counter[str]] = ()  # The entities of each of those corpora, by their labels.
     other_model: ModelFiles | None = None  # The manifest of the teacher, or of the model that is extended.
     flag: str = "--train"  # What messages call the examples.
     descriptions: Mapping[str, Sequence[str]] = {}  # What --types says of each label that it lists.

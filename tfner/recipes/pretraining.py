@@ -12,14 +12,14 @@ from tfner.core.settings import Options, Settings, option
 from tfner.heads.kinds import NAMES_SETTINGS
 from tfner.pretrained.packaged import NAME_ENCODER
 from tfner.pretrained.source import open_name_encoder
-from tfner.pretrained.type_names import SavedNamesHead, spell_out
-from tfner.recipes.base import LOOP_OPTIONS, FitResult, Job, Recipe, Request
+from tfner.pretrained.type_names import SavedNamesHead, read_wording
+from tfner.recipes.base import LOOP_OPTIONS, FitResult, Job, Recipe, Request, TrainingData
 from tfner.recipes.finetune import check_finds_entities
 from tfner.recipes.prototypes import EpisodicTraining
 from tfner.runs.run import DeviceOptions
 from tfner.runs.workspace import TrainingFailed
 from tfner.tagging.tagger import Tagger
-from tfner.training.names.tasks import Names
+from tfner.training.names.label_sets import LabelSet, broaden
 from tfner.training.options import AugmentationOptions, BatchOptions, EpisodeOptions
 
 
@@ -92,25 +92,14 @@ class PretrainingWithNames(Recipe):
 
     def fit(self, job: Job) -> FitResult:
         from tfner.heads.names import NamesHead
-        from tfner.models.encoders.transformer import TransformerEncoder
-        from tfner.models.name_vectors import embed_names
+        from tfner.models.name_vectors import NameEncoder
         from tfner.training.names.objective import NamedTypes, Reader
 
         data = job.data
         name_encoder = job.settings["name_encoder"]
-        wordings = {}
-        for label in data.examples.types:
-            own = label.partition(":")[2]  # Without the number of its corpus.
-            wordings[label] = list(dict.fromkeys(map(spell_out, (own, *data.descriptions.get(own, ())))))
-        places = {name: place for place, name in enumerate(sorted(set().union(*wordings.values())))}
-        vectors = embed_names(open_name_encoder(name_encoder), list(places))
-        names = Names({label: [places[name] for name in found] for label, found in wordings.items()}, vectors)
-        source = data.teaching_encoder
-        teacher = None
-        if source and source.names_head:
-            layers = len(source.names_head.weights["projection"]) // source.architecture.size
-            encoder = TransformerEncoder.create(source, {"head_layers": layers, "seed": 0}, Counter())
-            teacher = Reader(encoder, NamesHead(source.names_head.weights))
+        label_sets = [_label_set(counts, data) for counts in data.label_counts]
+        vectors = NameEncoder(open_name_encoder(name_encoder)).embed(set().union(*(s.texts() for s in label_sets)))
+        teacher = Reader.open(data.teaching_encoder) if data.teaching_encoder else None
 
         tagger = job.new_tagger()
         saved = data.names_head
@@ -118,10 +107,22 @@ class PretrainingWithNames(Recipe):
         if saved and saved.name_encoder == name_encoder and len(saved.weights["projection"]) == size:
             head = NamesHead(saved.weights)
         else:
-            head = NamesHead.create(size, vectors.shape[1], job.settings["seed"])
-        result = _pretrain(job, tagger, functools.partial(NamedTypes, names=names, head=head, teacher=teacher))
+            head = NamesHead.create(size, vectors.matrix.shape[1], job.settings["seed"])
+        objective = functools.partial(NamedTypes, label_sets=label_sets, vectors=vectors, head=head, teacher=teacher)
+        result = _pretrain(job, tagger, objective)
         result.names_head = SavedNamesHead(name_encoder, {name: w.numpy() for name, w in head.named_weights().items()})
         return result
+
+
+def _label_set(counts: Counter[str], data: TrainingData) -> LabelSet:
+    """Takes the counts of one corpus's labels, which start with its number. The example values come from the sample."""
+
+    def wordings_of(name: str) -> list[str]:
+        return list(dict.fromkeys(read_wording(name, text).name for text in (name, *data.descriptions.get(name, ()))))
+
+    chains = broaden({label.partition(":")[2]: count for label, count in counts.items()})
+    by_label = {label: chains[label.partition(":")[2]] for label in counts}
+    return LabelSet(counts, by_label, wordings_of, data.examples.as_tokenised)
 
 
 def _pretrain(job: Job, tagger: Tagger, objective_class: Callable) -> FitResult:

@@ -1,19 +1,33 @@
-"""Serves a model folder without an export: its signatures call the pipeline, as a `Tagger` does."""
+"""Serves a model folder or a list of types, without an export: the signatures call the pipeline, as a `Tagger` does."""
 
+import asyncio
 import functools
 import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfner.client.protocol import TEXT
+from tfner.core.messages import UserError
 from tfner.core.model_folder import read_model
 from tfner.core.process import usable_cores
+from tfner.pretrained.source import DEFAULT_ENCODER
 from tfner.rules.definitions import read_rules
+from tfner.server.tensors import bad_request
 from tfner.server.versions import Served, Version, start_tensorflow_for
 from tfner.tagging.predictions import Decoding
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
+from tfner.workflows.load import NamedEncoder
+from tfner.workflows.type_list import Types, as_text, parse_types, read_types
+
+# A long text keeps up to four threads busy, with two groups of windows from each of two batches.
+# It would hold up the sentences if there were no others.
+_THREADS = {"TF_NUM_INTEROP_THREADS": str(usable_cores() + 4)}
+_KEPT_LISTS = 16  # Of the types that requests have named.
+_MAX_TYPES_TEXT = 50_000  # Characters.
 
 
 class DirectSession:
@@ -49,19 +63,51 @@ class DirectSession:
 
 
 class ModelVersion:
-    """Has the interface of `Versions`, for a model folder. That is version 1, and is read only once."""
+    """Has the interface of `Versions`, for one tagger. That is version 1."""
 
-    def __init__(self, model_dir: Path, rules: Path | None, precision: str) -> None:
+    def __init__(self, tagger: Tagger) -> None:
+        self.served = Served("tfner", {1: _version(tagger)}, {"stable": 1}, {})
+
+    @classmethod
+    def open(cls, model_dir: Path, rules: Path | None, precision: str) -> "ModelVersion":
+        """Reads a model folder, once."""
         files = read_model(model_dir)
         check_model(files)
         added_rules = read_rules(rules)
-        # A long text keeps up to four threads busy, with two groups of windows from each of two batches.
-        # It would hold up the sentences if there were no others.
-        start_tensorflow_for(files.encoder_name, TF_NUM_INTEROP_THREADS=str(usable_cores() + 4))
-        tagger = open_tagger(files, precision, added_rules)
-        fingerprint = secrets.token_hex(4)  # The next start may have other weights, rules or precision.
-        version = Version(1, tagger.types, fingerprint, DirectSession(tagger))
-        self.served = Served("tfner", {1: version}, {"stable": 1}, {})
+        start_tensorflow_for(files.encoder_name, **_THREADS)
+        return cls(open_tagger(files, precision, added_rules))
 
     def refresh(self) -> None:
         pass
+
+
+class NamedVersion(ModelVersion):
+    """Serves types by their names. `types` has those of version 1 as text, and a request may give another such text."""
+
+    def __init__(self, types: Types, rules: Path | None, open_encoder: Callable[[], NamedEncoder]) -> None:
+        descriptions = read_types(types)
+        self._rules = read_rules(rules)
+        start_tensorflow_for(DEFAULT_ENCODER, **_THREADS)
+        self._encoder = open_encoder()
+        super().__init__(self._encoder.tagger(descriptions, self._rules))
+        self.types = as_text(descriptions)
+        self._thread = ThreadPoolExecutor(1)
+        self._version_for = functools.lru_cache(_KEPT_LISTS)(self._make_version)
+
+    async def version_for(self, types: object) -> Version:
+        if not isinstance(types, str) or len(types) > _MAX_TYPES_TEXT:
+            raise bad_request(f"'types' must be a string of at most {_MAX_TYPES_TEXT:,} characters.")
+        if types == self.types:
+            return self.served.newest()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._version_for, types)
+        except UserError as error:
+            raise bad_request(str(error)) from None
+
+    def _make_version(self, types: str) -> Version:
+        return _version(self._encoder.tagger(parse_types(types), self._rules))
+
+
+def _version(tagger: Tagger) -> Version:
+    fingerprint = secrets.token_hex(4)  # The next start may have other weights, rules or precision.
+    return Version(1, tagger.types, fingerprint, DirectSession(tagger))

@@ -9,6 +9,7 @@ from starlette.routing import Route
 
 from tfner.corpus.highlight import HUES
 from tfner.scoring.pages import render_page
+from tfner.server.direct import NamedVersion
 from tfner.server.versions import Served
 from tfner.tagging.base import MAX_CHARACTERS, STYLES
 
@@ -20,9 +21,11 @@ def routes() -> list[Route]:
 
 
 async def _page(request: Request) -> Response:
-    model = _describe_newest(request.app.state.versions.served)
+    versions = request.app.state.versions
+    model = _describe_newest(versions.served)
     data = {"model": model, "hues": HUES, "hasToken": request.app.state.has_token, "limit": MAX_CHARACTERS}
-    return HTMLResponse(render_page(_TEMPLATE, data=data, styles=STYLES))
+    types = versions.types if isinstance(versions, NamedVersion) else None
+    return HTMLResponse(render_page(_TEMPLATE, data=data, styles=STYLES, types=types))
 
 
 async def _newest(request: Request) -> Response:

@@ -11,7 +11,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from tfner.server.tensors import parse_object, read_inputs, write_outputs
+from tfner.server.direct import NamedVersion
+from tfner.server.tensors import bad_request, parse_object, read_inputs, write_outputs
 from tfner.server.versions import Version
 
 
@@ -42,6 +43,11 @@ def routes() -> Iterator[Route]:
 async def _predict(request: Request) -> Response:
     body = parse_object(await request.body())
     version = _named_version(request)
+    if "types" in body:
+        versions = request.app.state.versions
+        if not isinstance(versions, NamedVersion):
+            raise bad_request("This model has its own types. A request can name 'types' only under `serve --types`.")
+        version = await versions.version_for(body["types"])
     outputs = await request.app.state.batcher.run(version, *read_inputs(body, version.session.inputs))
     return Response(write_outputs(outputs, as_rows="instances" in body), media_type="application/json")
 

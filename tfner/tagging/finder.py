@@ -43,7 +43,7 @@ class Finder:
         self._batch_words = min(_MAX_BATCH_WORDS, self._section_words)
 
         # These take rows of words end to end and their lengths, and return a vector for each word.
-        self.outputs = traced(self._outputs, *ROW_SPECS)
+        self.outputs = traced(functools.partial(self.outputs_with, network.head), *ROW_SPECS)
         self._states = traced(network.word_states, *ROW_SPECS)
         self._traced_probabilities = traced(self._probabilities, *ROW_SPECS, WORD_SPECS.is_break, _NUMBER)
         self._traced_find = functools.cache(self._trace_find)
@@ -99,19 +99,32 @@ class Finder:
         uses_xla = np.isin(texts, texts[is_long])
         return {choice: uses_xla == choice for choice in set(uses_xla.tolist())}
 
-    def _outputs(self, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        outputs = self.network.word_outputs(words, lengths)
+    def outputs_with(self, head: Callable, words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
+        """Is `outputs` before tracing, with a function from states to outputs in place of the network's head."""
+        outputs = self.network.word_outputs(words, lengths, head)
         return self._head.exclude(outputs, self.unread.is_excluded(words)) if self.unread.unknown_scripts else outputs
 
-    def _trace_find(self, xla: bool, has_outputs: bool) -> Callable:
+    def find_specs(self, *, has_outputs: bool = False) -> tuple:
+        """Returns the specs of the tensors that `find_with` takes."""
         words = WORD_SPECS._replace(values=tf.TensorSpec([None, self._head.width])) if has_outputs else WORD_SPECS
-        specs = (words, tf.TensorSpec([None], tf.bool), tf.TensorSpec([None]), Calibration(_NUMBER, _NUMBER))
-        return traced(functools.partial(self._find, xla), *specs)
+        return words, tf.TensorSpec([None], tf.bool), tf.TensorSpec([None]), Calibration(_NUMBER, _NUMBER)
 
-    def _find(
-        self, xla: bool, words: Words, is_wanted: tf.Tensor, caution: tf.Tensor, calibration: Calibration
+    def _trace_find(self, xla: bool, has_outputs: bool) -> Callable:
+        return traced(functools.partial(self.find_with, self.outputs, xla), *self.find_specs(has_outputs=has_outputs))
+
+    def find_with(
+        self,
+        outputs_of: Callable,
+        xla: bool,
+        words: Words,
+        is_wanted: tf.Tensor,
+        caution: tf.Tensor,
+        calibration: Calibration,
     ) -> Entities:
-        """Tags the passages from the longest to the shortest, so that a long one causes its neighbours no padding."""
+        """Is `find` before tracing, with a function in place of `outputs`.
+
+        It tags the passages from the longest to the shortest, so that a long one causes its neighbours no padding.
+        """
         head = self._head
         decode = functools.partial(head.decode, calibration=calibration, xla=xla)
         offsets = tf.cumsum(words.lengths, exclusive=True)
@@ -120,7 +133,7 @@ class Finder:
 
         def word_outputs(indices: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
             values = tf.gather(words.values, indices)
-            outputs = self.outputs(values, lengths) if values.dtype == tf.string else values
+            outputs = outputs_of(values, lengths) if values.dtype == tf.string else values
             outputs = head.with_caution(outputs, tf.gather(caution, indices), calibration)
             return head.exclude(outputs, tf.gather(words.is_break, indices), self.multiline_types)
 

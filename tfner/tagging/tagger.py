@@ -19,7 +19,7 @@ from tfner.heads.calibration import Calibration
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.models.options import ModelOptions, PrecisionOptions
 from tfner.pretrained.quantisation import is_quantised
-from tfner.rules.definitions import Rule, RuleSource, read_rules
+from tfner.rules.definitions import Rule
 from tfner.rules.rule_set import RuleSet
 from tfner.scoring.f1 import score
 from tfner.tagging.base import BaseTagger, RedactionOptions
@@ -177,19 +177,6 @@ class Tagger(BaseTagger):
         for place, values in self.pipeline.finder.states(words, lengths):
             states[place] = values
         return states
-
-
-def load(model_dir: PathLike, *, precision: str = "auto", rules: RuleSource | None = None) -> Tagger:
-    """Opens the model in a folder.
-
-    A transformer tags in float32, unless it is stored in int8 or `precision` is "bfloat16" or "int8". One that tags in
-    int8 is also saved in it.
-    `rules` is a file of rules or a list of dicts. They apply besides any that were saved with the model.
-
-    >>> tfner.load("model").types
-    ('LOC', 'PER')
-    """
-    return open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
 
 
 def open_tagger(files: ModelFiles, precision: str = "auto", rules: Sequence[Rule] = ()) -> Tagger:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfner.core.tracing import traced
-from tfner.core.vectors import edges_of, ranges, repeated_ids, row_ids, sum_by
+from tfner.core.vectors import changes, edges_of, following, indices_of, numbered, ranges, repeated_ids, row_ids, sum_by
 from tfner.text.batches import ROW_SPECS, pad_rows, truncate
 from tfner.text.splitters import NORMALISERS, SPLITTERS
 from tfner.text.strings import contains
@@ -17,22 +17,40 @@ from tfner.text.windows import CENTRE_TO_CONTEXT, CONTEXT, Windows, plan_windows
 _BYTES_A_SUBWORD = 8  # Roughly, after a word's first subword.
 
 
+class Packing(NamedTuple):
+    """Where the states of a batch lie in attention, which packs its windows into rows as wide as the longest."""
+
+    places: tf.Tensor  # int32[states, 2]: the row and the column
+    window_ids: tf.Tensor  # int32[rows, width]: the window at each place, from 1, and 0 in the padding
+
+    def paddable(self) -> "Packing":
+        """Returns a form that may be padded with zeros along any axis: padding lands in a spare row."""
+        return Packing(self.places + tf.constant([1, 0]), tf.pad(self.window_ids, [[1, 0], [0, 0]]))
+
+
+class Merging(NamedTuple):
+    """How the subwords of each word become one state. A window's start and end marks each keep a state."""
+
+    owners: tf.Tensor  # int32[subwords]: the merged state
+    shares: tf.Tensor  # float32[subwords]: the subword's weight in that
+    packing: Packing  # Of the merged states.
+
+
 class SubwordFeatures(NamedTuple):
-    """A batch whose subwords lie end to end. For attention, its windows are packed into rows as wide as the longest."""
+    """A batch whose subwords lie end to end."""
 
     ids: tf.Tensor  # int32[subwords], with each window's start and end marks
     cases: tf.Tensor  # int32[subwords]: the case of the subword's word, as `word_cases` numbers them
     positions: tf.Tensor  # int32[subwords]: within the window
-    places: tf.Tensor  # int32[subwords, 2]: the row and the column
-    window_ids: tf.Tensor  # int32[rows, width]: the window at each place, from 1, and 0 in the padding
+    packing: Packing
+    mergings: tuple[Merging, ...]  # One if the encoder merges subwords, or else none.
     firsts: tf.Tensor  # int32[batch, time]: the index of each word's first subword
     lengths: tf.Tensor  # int32[batch]
 
     def paddable(self) -> "SubwordFeatures":
-        """Returns the batch in a form that may be padded with zeros along any axis: padding lands in a spare row."""
-        return self._replace(
-            places=self.places + tf.constant([1, 0]), window_ids=tf.pad(self.window_ids, [[1, 0], [0, 0]])
-        )
+        """Returns the batch in a form that may be padded with zeros along any axis."""
+        mergings = tuple(merging._replace(packing=merging.packing.paddable()) for merging in self.mergings)
+        return self._replace(packing=self.packing.paddable(), mergings=mergings)
 
 
 class SubwordFeaturizer:
@@ -46,10 +64,17 @@ class SubwordFeaturizer:
     """
 
     def __init__(
-        self, saved: Mapping[str, Any], positions: int, *, marks_case: bool = False, is_deep: bool = False
+        self,
+        saved: Mapping[str, Any],
+        positions: int,
+        *,
+        marks_case: bool = False,
+        is_deep: bool = False,
+        merges: bool = False,
     ) -> None:
         self.saved = saved
         self._marks_case = marks_case
+        self._merges = merges
         self.max_call_size = 2048 if tf.config.get_visible_devices("GPU") else 512  # It should fit in a CPU's cache.
         self._split = SPLITTERS[saved["kind"]](**saved["settings"])
         self._normalisers = [NORMALISERS[name] for name in saved.get("normalisers", ())]
@@ -126,8 +151,9 @@ class SubwordFeaturizer:
         cases = tf.zeros_like(ids)
         if self._marks_case:
             cases = tf.gather(tf.pad(tf.gather(word_cases(words), row_ids(subwords)), [[0, 2]]), sources)
-        packed = _pack(sizes, owners, positions)
-        return SubwordFeatures(ids, cases, positions, *packed, pad_rows(firsts, lengths), lengths)
+        packing = _pack(sizes, owners, positions)
+        mergings = (_merge(row_ids(subwords), sources, owners, packing.places[:, 0]),) if self._merges else ()
+        return SubwordFeatures(ids, cases, positions, packing, mergings, pad_rows(firsts, lengths), lengths)
 
 
 def word_cases(words: tf.Tensor) -> tf.Tensor:
@@ -151,8 +177,8 @@ def _lower_capitals(words: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
     return tf.where(is_in_capitals, NORMALISERS["Lowercase"](words), words)
 
 
-def _pack(sizes: tf.Tensor, windows: tf.Tensor, positions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Packs windows into rows, each after the one before if there is room. Returns the places and the window ids.
+def _pack(sizes: tf.Tensor, windows: tf.Tensor, positions: tf.Tensor) -> Packing:
+    """Packs windows into rows, each after the one before if there is room.
 
     `windows` and `positions` are int32[subwords]: each subword's window, and its position in that.
     """
@@ -160,4 +186,21 @@ def _pack(sizes: tf.Tensor, windows: tf.Tensor, positions: tf.Tensor) -> tuple[t
     ends = tf.scan(lambda end, size: end + size + tf.where(-end % width < size, -end % width, 0), sizes, 0)
     offsets = tf.gather(ends - sizes, windows) + positions
     places = tf.stack([offsets // width, offsets % width], axis=1)
-    return places, tf.scatter_nd(places, windows + 1, [places[-1, 0] + 1, width])
+    return Packing(places, tf.scatter_nd(places, windows + 1, [places[-1, 0] + 1, width]))
+
+
+def _merge(words: tf.Tensor, sources: tf.Tensor, windows: tf.Tensor, rows: tf.Tensor) -> Merging:
+    """Plans states that are half a word's first subword and half the mean of all. They stay in their subwords' rows.
+
+    `words` has the word of each subword that `sources` points to. The others are int32[subwords], with the marks.
+    """
+    is_first = changes(tf.gather(tf.concat([words, [-1, -2]], axis=0), sources))
+    owners = numbered(is_first) - 1
+    firsts = indices_of(is_first)
+    sizes = tf.gather(following(firsts, tf.size(owners)) - firsts, owners)
+    shares = (tf.cast(is_first, tf.float32) + 1 / tf.cast(sizes, tf.float32)) / 2
+    rows = tf.gather(rows, firsts)
+    columns = tf.range(tf.size(rows)) - tf.gather(indices_of(changes(rows)), rows)
+    places = tf.stack([rows, columns], axis=1)
+    window_ids = tf.scatter_nd(places, tf.gather(windows, firsts) + 1, tf.reduce_max(places, axis=0) + 1)
+    return Merging(owners, shares, Packing(places, window_ids))

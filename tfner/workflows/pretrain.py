@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import operator
 import os
 import shlex
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ from tfner.recipes.plan import PRETRAIN
 from tfner.runs.run import open_run
 from tfner.training.disk_shuffle import DiskShuffle
 from tfner.training.examples import Examples
+from tfner.training.names.label_sets import BROADER, with_broader
 from tfner.workflows.lifecycle import describe_settings, open_source, start_job
 from tfner.workflows.type_list import Types, read_types
 
@@ -72,7 +74,8 @@ def pretrain(
         assert isinstance(source, Pretrained)
         source = reading_any_case(source) if has_names else source
         teaching = None if teacher is None else _open_teacher(os.fspath(teacher), plan.settings["name_encoder"])
-        corpora = DiskShuffle(streams, plan.settings["seed"], plan.settings["max_records"])
+        label_of = with_broader if has_names else operator.attrgetter("label")
+        corpora = DiskShuffle(streams, plan.settings["seed"], plan.settings["max_records"], label_of)
         stack.callback(corpora.close)
         part_size = max(_PART_SENTENCES, _PART_BATCHES * plan.settings["batch_size"])
         count = min(math.ceil(corpora.sentences / part_size), corpora.size)
@@ -80,7 +83,7 @@ def pretrain(
 
         def read_part(index: int) -> list[Examples]:
             found = zip(corpora.part(index, count), corpora.types, strict=True)
-            part = [Examples(records, pattern_for(records), own) for records, own in found if records]
+            part = [Examples(records, pattern_for(records), list(own)) for records, own in found if records]
             for examples in part:
                 examples.segmenter = sample.segmenter
                 if index in unreported:
@@ -89,15 +92,17 @@ def pretrain(
             return part
 
         sample = Examples([record for records in corpora.part(0, count) for record in records], WORD_PATTERN)
-        sample.types = [name for own in corpora.types for name in own]
+        labels = [label for own in corpora.types for label in sorted(own)]
+        sample.types = labels[:1] if has_names else labels  # With names, the network's own head is not used.
         data = TrainingData(
             sample,
             parts=[functools.partial(read_part, index) for index in range(count)],
+            label_counts=corpora.types,
             descriptions=descriptions,
             names_head=source.names_head,
             teaching_encoder=teaching,
         )
-        if unknown := descriptions.keys() - {name.partition(":")[2] for name in sample.types}:
+        if unknown := descriptions.keys() - {n for label in labels for n in label.partition(":")[2].split(BROADER)}:
             log.warning(f"--types has labels that --train lacks, which are ignored: {listed(unknown)}.")
         job = start_job(run, plan, data, source, train=corpora.checksum, teacher=teaching.checksum if teaching else "")
         log.info(f"Pre-training on {counted(corpora.size, 'record')}, in {counted(count, 'part')}.")

@@ -6,6 +6,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import tfner
 from tfner.corpus.alignment import clean_spans
@@ -70,12 +71,19 @@ def read_corpus(data: Path, name: str, *, by_intent: bool = True) -> Corpus:
 
 def read_open(data: Path, name: str) -> Iterator[tuple[str, tfner.Record]]:
     """Yields the records of a set in the folder `open`, each with its domain."""
-    with gzip.open(data / "open" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
+    return ((value.get("domain", ""), record) for value, record in read_set(data / "open", name))
+
+
+def read_set(folder: Path, name: str) -> Iterator[tuple[dict[str, Any], tfner.Record]]:
+    """Yields each line's object and its record."""
+    with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
         for value in map(json.loads, file):
             text = value["text"]
-            spans = ((e["start"], e["end"], e["label"]) for e in value["entities"])
-            entities = sorted(tfner.Entity(start, end, text[start:end], label) for start, end, label in spans)
-            yield value.get("domain", ""), tfner.Record(text, tuple(entities))
+            entities = (
+                tfner.Entity(e["start"], e["end"], text[e["start"] : e["end"]], e["label"], broader=e.get("broader"))
+                for e in value["entities"]
+            )
+            yield value, tfner.Record(text, tuple(sorted(entities)))
 
 
 def _read_other_language(data: Path, name: str) -> Corpus:

@@ -1,175 +1,176 @@
-"""Pre-trains packaged encoders on an accelerator, from what `tools.encoders.prepare` made. It needs no TensorFlow.
+"""Pre-trains an encoder further, on tfner's loss with names, and returns the change as part of its adapter."""
 
-    python -m tools.encoders.train WORK_DIR OUTPUT_DIR default small multilingual [--leave_out=A,B]
-
-It needs JAX and Optax, and those of tfner's dependencies that load before TensorFlow. tfner's compiled program gives
-the loss and its gradient. This driver adds the optimiser, which learns a change to the rounded base, and saves that
-change as OUTPUT_DIR/NAME.safetensors. `small` needs `default` there as its teacher.
-"""
-
-import argparse
-import functools
-import multiprocessing
-import sys
+import itertools
+import random
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import keras
 import numpy as np
+import tensorflow as tf
 
-from tfner.pretrained.packaged import add_adapter, read_adapter, write_adapter
-from tfner.pretrained.type_names import PREFIX as NAMES_PREFIX
-from tools.encoders import batches
+from tfner.heads.name_targets import NamedRow, NameTargets, lay_out
+from tfner.heads.names import NamesHead, names_losses
+from tfner.models.arithmetic.elementwise import activate
+from tfner.models.arithmetic.floats import Arithmetic
+from tfner.models.encoders.transformer import TransformerEncoder
+from tfner.pretrained.source import Pretrained
+from tfner.pretrained.type_names import PREFIX, NameVectors
+from tfner.tagging.predictions import end_to_end
+from tfner.text.batches import ROW_SPECS
+from tfner.text.subword_ids import SubwordFeatures
+from tfner.training.names.objective import Reader, target_specs
+from tfner.training.names.tasks import TASKS, make_task
+from tfner.training.optimizer import Optimizer
+from tools.encoders.corpora import FAMILIAR, NEW, Corpus
+from tools.encoders.schedules import Schedule
 
-
-class Schedule(NamedTuple):
-    steps: int
-    rate: float
-    rank: int  # Of the change to each matrix. With 0, the whole matrix changes.
-    kept: float  # The share of the change that is saved. Less than all of it does better on types unlike these.
-    leave_out: tuple[str, ...] = ("languages",)  # Corpora, by the start of their names.
-
-
+_HEAD_LAYERS = 5
 _HEAD_RATE = 3e-4
-SCHEDULES = {
-    "default": Schedule(4000, 5e-4, 48, 0.7),
-    "small": Schedule(5000, 5e-4, 0, 0.8),
-    "multilingual": Schedule(2500, 5e-4, 48, 0.7, leave_out=()),
-}
+_WARMUP = 0.04  # The share of the steps in which the rates rise. They then fall to 0.
+_RECASE_RATE = 0.15  # The encoders already read any case, and a copy costs as much as a new sentence.
+_CHECKPOINT_STEPS = 50
 
 
-class Encoder:
-    """An encoder's starting weights on the device, and its compiled programs."""
+class Pass(NamedTuple):
+    """One of a step's two batches. Their gradients are added."""
 
-    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
-        import jax
-
-        weights = read_adapter(folder / "start.safetensors")
-        weights |= {name: weights[name].T for name in batches.FROZEN}
-        if adapter:
-            parts = read_adapter(adapter)
-            weights = add_adapter(weights, parts) | {n: parts[n] for n in parts if n.startswith(NAMES_PREFIX)}
-        weights["pieces"] = np.pad(weights["pieces"], [(0, int(weights.pop("unused_pieces")[0])), (0, 0)])
-        self.folder = folder
-        self.weights = {name: jax.device_put(weights[name]) for name in sorted(weights)}
-
-    @functools.cache  # noqa: B019  (There are three encoders at most.)
-    def program(self, name: str) -> Callable[..., list[Any]]:
-        import jax
-        import jax.extend
-
-        device = jax.devices()[0]
-        options = jax.extend.backend.get_compile_options(1, 1)
-        compiled = device.client.compile_and_load((self.folder / f"{name}.mlir").read_text(), [device], options)
-        return lambda weights, *others: compiled.execute([*weights, *jax.device_put(jax.tree.leaves(others), device)])
+    sources: Mapping[str, float]
+    task_words: int  # A task has the fewest sentences with this many words.
 
 
-@functools.cache
-def _inputs(folder: Path, names: tuple[str, ...]) -> tuple[Any, ...]:
-    return *batches.read_corpora(folder), [batches.read_json(folder / name / "pieces.json.xz") for name in names]
+PASSES = {"familiar": Pass(FAMILIAR, 50), "new": Pass(NEW, 70)}
 
 
-def _draw(folder: Path, names: tuple[str, ...], leave_out: tuple[str, ...], seed: int) -> Any:
-    corpora, vectors, tables = _inputs(folder, names)
-    return batches.draw_batch([c for c in corpora if not c.name.startswith(leave_out)], vectors, tables, seed)
+def draw_batch(corpora: Sequence[Corpus], words: int, vectors: NameVectors, draws: random.Random) -> list[NamedRow]:
+    rows = []
+    for corpus in draws.choices(corpora, [corpus.share for corpus in corpora], k=TASKS):
+        examples = draws.sample(corpus.examples, min(len(corpus.examples), words))
+        before = itertools.accumulate((len(example.words) for example in examples), initial=0)
+        chosen = [example for example, done in zip(examples, before, strict=False) if done < words]
+        rows += make_task(chosen, corpus.labels, vectors, draws, _RECASE_RATE)
+    return rows
 
 
-def starting_change(weights: dict[str, Any], rank: int) -> dict[str, np.ndarray]:
-    """Returns an adapter that changes nothing, with the untrained names' head."""
-    random = np.random.default_rng(0)
-    parts = {}
-    for name, weight in weights.items():
-        if name.startswith(NAMES_PREFIX):
-            parts[name] = np.array(weight)
-        elif rank and name.endswith("/kernel"):
-            left = random.normal(0, weight.shape[0] ** -0.5, (weight.shape[0], rank))
-            parts[f"{name}/left"] = left.astype(np.float32)
-            parts[f"{name}/right"] = np.zeros((rank, weight.shape[1]), np.float32)
-        elif name not in batches.FROZEN:
-            parts[name] = np.zeros(weight.shape, np.float32)
-    return parts
+class _LowRank(Arithmetic):
+    """Adds the product of two factors to some kernels, so that no gradient of a whole kernel is needed."""
+
+    def __init__(self, encoder: TransformerEncoder, factors: Mapping[str, keras.Variable]) -> None:
+        super().__init__(encoder.named_weights(), encoder.architecture, training=True)
+        self._factors = factors
+
+    def dense(self, name: str, inputs: tf.Tensor, activation: str | None = None) -> tf.Tensor:
+        if f"{name}/kernel/left" not in self._factors:
+            return super().dense(name, inputs, activation)
+        left, right = (self._factors[f"{name}/kernel/{side}"].value for side in ("left", "right"))
+        return activate(activation, super().dense(name, inputs) + inputs @ left @ right, training=True)
 
 
-def _owner(weight_name: str) -> str:
-    return "head" if weight_name.startswith(NAMES_PREFIX) else "encoder"
+class Student:
+    """An encoder with its names' head, and those of their weights that learn."""
+
+    def __init__(self, source: Pretrained, schedule: Schedule) -> None:
+        settings = {"head_layers": _HEAD_LAYERS, "seed": 0, "dropout": 0.0, "output_dropout": 0.0}
+        encoder = TransformerEncoder.create(source, settings, Counter())
+        self.reader = Reader(encoder, NamesHead(source.names_head.weights))
+        layers = tuple(f"layer_{index}/" for index in range(schedule.frozen_layers, source.architecture.layers))
+        normal = np.random.default_rng(0).normal
+        self.learned: dict[str, keras.Variable] = {}
+        for name, weight in encoder.named_weights().items():
+            if name.startswith(layers) and schedule.rank and name.endswith("/kernel"):
+                inputs, outputs = weight.shape
+                left = normal(0, inputs**-0.5, (inputs, schedule.rank)).astype(np.float32)
+                self.learned[f"{name}/left"] = keras.Variable(left)
+                self.learned[f"{name}/right"] = keras.Variable(np.zeros((schedule.rank, outputs), np.float32))
+            elif name.startswith(layers):
+                self.learned[name] = weight
+        self._start = {name: weight.numpy() for name, weight in self.learned.items()}
+        self._arithmetic = _LowRank(encoder, self.learned)
+
+    def __call__(self, features: SubwordFeatures, vectors: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # A seed selects the encoder's path for training. With no dropout, its value is not used.
+        states = self.reader.encoder.encode_with(self._arithmetic, features, tf.zeros([2], tf.int32))[0]
+        return states, self.reader.head(states, vectors)
+
+    def adapter(self, start: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Returns the adapter that it started from, with what it has learned. Factors join the earlier ones."""
+        parts = {**start, **{PREFIX + name: w.numpy() for name, w in self.reader.head.named_weights().items()}}
+        for name, weight in self.learned.items():
+            kernel, _, side = name.rpartition("/")
+            if side not in ("left", "right"):
+                parts[name] = parts[name] + weight.numpy() - self._start[name]
+            elif name in parts:
+                parts[name] = np.concatenate([parts[name], weight.numpy()], axis=int(side == "left"))
+            elif side == "left":
+                parts[kernel] = parts[kernel] + weight.numpy() @ self.learned[f"{kernel}/right"].numpy()
+        return parts
 
 
-@functools.cache
-def _functions() -> tuple[Any, Callable, Callable]:
-    """Returns the optimiser, the function that applies an adapter, and the one that updates it."""
-    import jax
-    import optax
-
-    optimiser = optax.chain(optax.clip_by_global_norm(1000.0), optax.scale_by_adam(b2=0.99))
-
-    def changed(weights: dict[str, Any], parts: dict[str, Any]) -> list[Any]:
-        merged = add_adapter(weights, parts) | {name: parts[name] for name in parts if name.startswith(NAMES_PREFIX)}
-        return [merged[name] for name in sorted(weights) if name not in batches.FROZEN]
-
-    def update(weights: dict[str, Any], parts: dict[str, Any], state: Any, gradients: list[Any], rates: Any) -> Any:
-        steps, state = optimiser.update(jax.vjp(functools.partial(changed, weights), parts)[1](gradients)[0], state)
-        parts = {name: parts[name] - rates[_owner(name)] * steps[name] for name in parts}
-        return parts, state, changed(weights, parts)
-
-    return optimiser, jax.jit(changed), jax.jit(update)
-
-
-def with_frozen(encoder: Encoder, learned: list[Any]) -> list[Any]:
-    remaining = iter(learned)
-    return [weight if name in batches.FROZEN else next(remaining) for name, weight in encoder.weights.items()]
-
-
-def train(encoder: Encoder, teacher: Encoder | None, schedule: Schedule, drawn: Iterator[Any]) -> dict[str, Any]:
-    """Takes a step for each batch, and returns the adapter."""
-    import jax
-
-    optimiser, changed, update = _functions()
-    parts = jax.device_put(starting_change(encoder.weights, schedule.rank), jax.devices()[0])
-    state = jax.device_put(jax.jit(optimiser.init)(parts), jax.devices()[0])
-    learned = changed(encoder.weights, parts)
+def train(
+    student: Student,
+    teacher: Reader | None,
+    schedule: Schedule,
+    corpora: Sequence[Corpus],
+    vectors: NameVectors,
+    folder: Path,
+) -> None:
+    """Takes the steps that the checkpoint in the folder lacks. A batch depends only on its step's number."""
+    optimizers = [
+        Optimizer(list(student.learned.values()), "adam", schedule.rate),
+        Optimizer(list(student.reader.head.named_weights().values()), "adam", _HEAD_RATE),
+    ]
+    step = _step_function(student, teacher, schedule, optimizers, target_specs(vectors))
+    done = tf.Variable(0)
+    checkpoint = tf.train.Checkpoint(done=done, state=[variable for each in optimizers for variable in each.state])
+    manager = tf.train.CheckpointManager(checkpoint, folder, max_to_keep=1)
+    manager.restore_or_initialize()
+    groups = [([c for c in corpora if c.source in sources], words) for sources, words in PASSES.values()]
     losses = []
+    words = 0
     started = time.monotonic()
-    for step, (features, vectors, targets) in enumerate(drawn, 1):
-        taught = teacher.program("read")(teacher.weights.values(), features[1], vectors) if teacher else []
-        terms, *gradients = encoder.program("learn")(
-            with_frozen(encoder, learned), features[0], vectors, targets, taught
-        )
-        factor = min(step / (0.06 * schedule.steps), (schedule.steps + 1 - step) / (0.94 * schedule.steps))
-        rates = {"encoder": np.float32(schedule.rate) * factor, "head": np.float32(_HEAD_RATE) * factor}
-        parts, state, learned = update(encoder.weights, parts, state, gradients, rates)
-        losses.append((terms, np.count_nonzero(targets[2])))
-        if step % max(schedule.steps // 5, 1) == 0:
-            words = sum(count for _, count in losses)
-            means = np.sum([np.asarray(terms) for terms, _ in losses], axis=0) / words
-            print(
-                f"step {step}: {time.monotonic() - started:.0f} s, {words:,} words, losses {means.round(3)}", flush=True
-            )
+    for number in range(int(done) + 1, schedule.steps + 1):
+        draws = random.Random(number)
+        batches = [lay_out(draw_batch(*group, vectors, draws), vectors) for group in groups]
+        progress = number / (schedule.steps + 1)
+        factor = min(progress / _WARMUP, (1 - progress) / (1 - _WARMUP))
+        losses.append(step([(*end_to_end(texts), targets) for texts, targets in batches], factor, float(number)))
+        words += sum(len(targets.types) for _, targets in batches)
+        if number % _CHECKPOINT_STEPS == 0 or number == schedule.steps:
+            done.assign(number)
+            manager.save()
+            terms = " ".join(f"{term:.3f}" for term in np.mean(losses, axis=0))
+            print(f"step {number}: {time.monotonic() - started:.0f} s, {words:,} words, losses {terms}", flush=True)
             losses.clear()
-    is_whole = {name: name.startswith(NAMES_PREFIX) or name.endswith("/left") for name in parts}
-    return {name: np.asarray(part) * (1 if is_whole[name] else schedule.kept) for name, part in parts.items()}
 
 
-def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("work_dir", type=Path)
-    parser.add_argument("output_dir", type=Path)
-    parser.add_argument("encoders", nargs="+", choices=SCHEDULES)
-    parser.add_argument("--leave_out", help="corpora to measure on, such as recipes,wetlab")
-    flags = parser.parse_args(arguments)
-    with multiprocessing.Pool(8) as pool:  # It must fork before JAX starts.
-        for name in flags.encoders:
-            schedule = SCHEDULES[name]
-            teacher = batches.TEACHERS.get(name)
-            leave_out = (*schedule.leave_out, *(flags.leave_out.split(",") if flags.leave_out else ()))
-            draw = functools.partial(_draw, flags.work_dir, (name, teacher) if teacher else (name,), leave_out)
-            drawn = pool.imap(draw, range(schedule.steps), chunksize=4)
-            taught_by = None
-            if teacher:
-                taught_by = Encoder(flags.work_dir / teacher, flags.output_dir / f"{teacher}.safetensors")
-            parts = train(Encoder(flags.work_dir / name), taught_by, schedule, drawn)
-            write_adapter(parts, flags.output_dir / f"{name}.safetensors")
+def _step_function(
+    student: Student, teacher: Reader | None, schedule: Schedule, optimizers: Sequence[Optimizer], specs: NameTargets
+) -> Callable:
+    """Returns the function that takes a step, and returns each pass's terms of the loss for a word."""
+    weights = [optimizer.weights for optimizer in optimizers]
 
+    def step(batches: list[tuple], factor: tf.Tensor, number: tf.Tensor) -> tf.Tensor:
+        terms = []
+        loss = 0.0
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
+            for name, (words, lengths, targets) in zip(PASSES, batches, strict=True):
+                taught = None
+                with tape.stop_recording():
+                    features = student.reader.features(words, lengths)
+                    if teacher and name == schedule.taught:
+                        taught = teacher(teacher.features(words, lengths), targets.vectors, None)
+                sums = names_losses(student(features, targets.vectors), taught, targets)
+                loss += tf.reduce_sum(sums)
+                terms.append(sums / tf.cast(tf.size(words), tf.float32))
+        gradients = tape.gradient(loss, weights)
+        scale = 1 / tf.maximum(tf.linalg.global_norm(tf.nest.flatten(gradients)), 1.0)
+        for optimizer, own in zip(optimizers, gradients, strict=True):
+            optimizer.apply(own, scale, factor, number)
+        return tf.concat(terms, axis=0)
 
-if __name__ == "__main__":
-    main(sys.argv[1:])
+    signature = [[(*ROW_SPECS, specs)] * len(PASSES), tf.TensorSpec([]), tf.TensorSpec([])]
+    return tf.function(step, signature, autograph=False)

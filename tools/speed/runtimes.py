@@ -4,7 +4,8 @@
 
 A seeded sample of the labelled sentences in FILE is used. tfner goes from unsorted raw text to scored entities. The
 peers have the same weights, get ready-made subword ids in sorted batches of their best size, and only take an argmax.
-For their F1, tfner decodes their logits. WORK_DIR keeps their converted models.
+For their F1, tfner decodes their logits. WORK_DIR keeps their converted models. The peers' graphs do not merge
+subwords, so the model must have an encoder that does not either, such as FacebookAI/roberta-base.
 """
 
 import functools
@@ -117,6 +118,8 @@ def main(arguments: list[str]) -> None:
     records = records[: flags.texts]
 
     tagger = tfner.load(flags.model_dir)
+    if tagger.network.encoder.architecture.merge_after:
+        raise tfner.UserError(f"{flags.model_dir} merges subwords, which the peers' graphs do not. Name another model.")
     sides = [our_side("tfner", tagger, records)]
     for precision in ("bfloat16", "int8"):
         sides.append(our_side("tfner", tfner.load(flags.model_dir, precision=precision), records))

@@ -1,6 +1,6 @@
 """Score a model, or a file of predictions, against labelled data.
 
-usage: tfner evaluate (--model_dir=D | --server=URL | --predictions=F) --data=F [--json] [--report=F.html]
+usage: tfner evaluate (--model_dir=D | --server=URL | --types=A,B | --predictions=F) --data=F [--json] [--report=F.html]
 
 An entity is right if its start, end and type all are. It is covered if its every letter and digit lies in a predicted
 entity of any type. The report shows each error in its text.
@@ -24,6 +24,7 @@ from tfner.scoring.f1 import drop_unmatched_predictions, evaluate_predictions
 FLAGS = [
     Flag("data", "The labelled data to score against.", required=True),
     *tagger_flags.SOURCES,
+    *tagger_flags.NAMES,
     Flag("predictions", "Predictions for the same texts in the same order, in any labelled format."),
     Flag("predictions_column", "Column of the predicted tags, from 1.", int),
     Flag("report", "HTML file for a report: intervals, confusion, thresholds, and the errors in their texts."),
@@ -35,7 +36,7 @@ FLAGS = [
 
 
 def run(data: Path, report: Path | None = None, overwrite: bool = False, json: bool = False, **given: Any) -> None:
-    tagger_flags.check_one_of(given, "model_dir", "server", "predictions")
+    tagger_flags.check_one_of(given, "model_dir", "server", "types", "predictions")
     predictions = given.get("predictions")
     column = given.get("predictions_column")
     options = ReadOptions.pick(given)

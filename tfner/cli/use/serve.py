@@ -1,10 +1,11 @@
 """Serve a model over HTTP: TF Serving's REST API, a page to try it on, and a Label Studio backend.
 
-usage: tfner serve (--model_dir=D [--rules=F] | --export_dir=E) [--host=127.0.0.1] [--port=8501]
+usage: tfner serve (--model_dir=D | --export_dir=E | --types=A,B [--encoder=E]) [--rules=F] [--host=127.0.0.1]
+                   [--port=8501]
 
-It needs no Docker, and takes up new versions in --export_dir by itself. If the variable TFNER_TOKEN is set, callers
-must send that token, and a --host other than loopback needs it. Ctrl-C or SIGTERM ends the server once the requests
-under way are answered.
+It needs no Docker, and takes up new versions in --export_dir by itself. With --types, the page and each request may
+name other types. If the variable TFNER_TOKEN is set, callers must send that token, and a --host other than loopback
+needs it. Ctrl-C or SIGTERM ends the server once the requests under way are answered.
 """
 
 import contextlib
@@ -32,6 +33,7 @@ class AddressOptions(Options):
 FLAGS = [
     Flag("model_dir", "The folder that `tfner train` made."),
     Flag("export_dir", "The folder that `tfner export` made."),
+    *tagger_flags.NAMES,
     tagger_flags.RULES,
     *option_flags(PrecisionOptions, AddressOptions),
 ]
@@ -40,19 +42,21 @@ FLAGS = [
 def run(**given: Any) -> None:
     from tfner.server.access import is_loopback  # These are slow to import, and --help needs none.
     from tfner.server.app import Server, listen
-    from tfner.server.direct import ModelVersion
+    from tfner.server.direct import ModelVersion, NamedVersion
     from tfner.server.versions import Versions
 
-    tagger_flags.check_one_of(given, "model_dir", "export_dir")
+    tagger_flags.check_one_of(given, "model_dir", "export_dir", "types")
     address = AddressOptions.pick(given)
     token = os.environ.get(TOKEN_VARIABLE)
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # It calls the session loader deprecated.
     with listen(address.host, address.port, token) as listener:
-        versions = (
-            Versions(given["export_dir"])
-            if given.get("export_dir")
-            else ModelVersion(given["model_dir"], given.get("rules"), PrecisionOptions.pick(given).precision)
-        )
+        versions: Versions | ModelVersion
+        if "export_dir" in given:
+            versions = Versions(given["export_dir"])
+        elif "model_dir" in given:
+            versions = ModelVersion.open(given["model_dir"], given.get("rules"), PrecisionOptions.pick(given).precision)
+        else:
+            versions = NamedVersion(given["types"], given.get("rules"), lambda: tagger_flags.open_names(given))
         host, port = listener.getsockname()[:2]
         if not is_loopback(host):
             log.warning("Texts and the token cross the network unencrypted, unless a proxy in front adds TLS.")

@@ -1,7 +1,7 @@
 """Find the entities in raw text.
 
-usage: tfner tag (--model_dir=D | --server=URL) [--input=F] [--output=F] [--to=...] [--min_score=X] [--format=document]
-                 [--keep_columns]
+usage: tfner tag (--model_dir=D | --server=URL | --types=A,B [--encoder=E]) [--input=F] [--output=F] [--to=...]
+                 [--min_score=X] [--format=document] [--keep_columns]
 
 Writes one JSON record for each text, in order, or on a terminal the texts with their entities in colour. A refused text
 gets an "error" in place of "entities"; the run goes on and exits with status 1.
@@ -26,6 +26,7 @@ from tfner.tagging.base import ScoreOptions
 
 FLAGS = [
     *tagger_flags.SOURCES,
+    *tagger_flags.NAMES,
     Flag("input", "Lines of text, CSV, JSONL, Parquet, xlsx, a folder or labelled data. Default: standard input."),
     *OUTPUT,
     *option_flags(ScoreOptions, WriteOptions, TextOptions),
@@ -34,7 +35,7 @@ FLAGS = [
 
 
 def run(output: Path | None = None, overwrite: bool = False, **given: Any) -> None:
-    tagger_flags.check_one_of(given, "model_dir", "server")
+    tagger_flags.check_one_of(given, "model_dir", "server", "types")
     source = given.get("input")
     writing = WriteOptions.pick(given)
     min_score = ScoreOptions.pick(given).min_score

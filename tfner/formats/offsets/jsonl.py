@@ -1,5 +1,6 @@
 """tfner's JSONL: a JSON object a line, with a text and its entities."""
 
+import dataclasses
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -84,6 +85,8 @@ def _as_span(entity: Entity) -> dict[str, Any]:
     span = {"start": entity.start, "end": entity.end, "text": entity.text, "label": entity.label}
     if entity.score is not None:
         span["score"] = round(entity.score, 6)
+    if entity.broader:
+        span["broader"] = entity.broader
     return span
 
 
@@ -129,7 +132,8 @@ def _entity(span: Any, text: str, ruler: Ruler, where: str) -> Entity:
     stored = span.get("text")
     if stored not in (None, entity.text) and str(stored).split() != entity.text.split():
         raise UserError(mismatch_message(where, start, end, entity.text, stored))
-    return entity
+    broader = span.get("broader")
+    return dataclasses.replace(entity, broader=broader.strip()) if is_text(broader) else entity
 
 
 def _are_words(tokens: Any) -> bool:

@@ -16,7 +16,7 @@ class Attention(NamedTuple):
 
     @classmethod
     def plan(cls, places: tf.Tensor, window_ids: tf.Tensor, heads: int) -> "Attention":
-        """Takes the fields of `SubwordFeatures` with these names."""
+        """Takes the fields of a `Packing`."""
         count = tf.shape(places)[0]
         head_ids = tf.range(heads)
         # Padding gets some subword, which the mask then hides. Those that are only padding share a place, and add up.

@@ -22,10 +22,9 @@ from tfner.models.encoders.base import Encoder, EncoderFiles
 from tfner.models.encoders.kinds import DropoutOptions, TransformerOptions
 from tfner.models.weights import as_variable
 from tfner.pretrained.bert_family import Architecture
-from tfner.pretrained.quantisation import is_quantised
 from tfner.pretrained.source import Pretrained, read_saved_transformer
 from tfner.pretrained.vocabularies import subwords_of
-from tfner.text.subword_ids import SubwordFeatures, SubwordFeaturizer
+from tfner.text.subword_ids import Merging, Packing, SubwordFeatures, SubwordFeaturizer
 
 _MAX_SUBWORDS_PER_PASS = 1024  # On one device. A larger training batch is split, and the parts' gradients are summed.
 _DEEP_LAYERS = 12  # An encoder with this many reads longer windows.
@@ -36,6 +35,7 @@ _LOST_ERROR = 0.5
 class TransformerEncoder(Encoder):
     """Gives each word the hidden states at its first subword, from the layers that the head reads.
 
+    If the architecture merges subwords, a word has only one state in the later layers, which saves their work.
     Only attention sees padding. The dense layers, which are nearly all of the work, run on real subwords alone, and
     only they change precision: norms and attention are always float32.
     """
@@ -58,6 +58,7 @@ class TransformerEncoder(Encoder):
             architecture.positions,
             marks_case=architecture.cases > 0,
             is_deep=architecture.layers >= _DEEP_LAYERS,
+            merges=architecture.merge_after > 0,
         )
         self._output_layers = range(architecture.layers)[::-2][: self.options.head_layers]
         self.size = architecture.size * len(self._output_layers)
@@ -82,10 +83,16 @@ class TransformerEncoder(Encoder):
     @classmethod
     def restore(cls, files: ModelFiles, precision: str) -> "TransformerEncoder":
         architecture, weights = read_saved_transformer(files)
-        build = functools.partial(cls, files.manifest["model"], architecture, files.vocabulary)
-        encoder = build(weights)
-        if precision == "int8" and not is_quantised(weights):
-            encoder = build(weights | quantise(encoder._weights, architecture, encoder.featurizer, encoder._encode))
+        return cls(files.manifest["model"], architecture, files.vocabulary, weights).frozen(precision)
+
+    def frozen(self, precision: str) -> "TransformerEncoder":
+        """Returns the encoder as it tags once its weights no longer change: itself, or a copy in int8."""
+        encoder = self
+        architecture = self.architecture
+        if precision == "int8" and self.word_table.dtype != "int8":
+            changed = quantise(self._weights, architecture, self.featurizer, self.encode_with)
+            weights = {name: weight.numpy() for name, weight in self._weights.items() if name not in changed} | changed
+            encoder = TransformerEncoder(self.to_files().settings, architecture, self.featurizer.saved, weights)
         if precision == "int8":
             encoder._tagging = Int8Arithmetic(encoder._weights, architecture)
         else:
@@ -139,13 +146,14 @@ class TransformerEncoder(Encoder):
             log.warning(message)
 
     def call(self, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
-        return self._encode(self._tagging if seed is None else self._training, features, seed)
+        return self.encode_with(self._tagging if seed is None else self._training, features, seed)
 
-    def _encode(self, arithmetic: Arithmetic, features: SubwordFeatures, seed: tf.Tensor | None = None) -> tf.Tensor:
+    def encode_with(
+        self, arithmetic: Arithmetic, features: SubwordFeatures, seed: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        """Is `call` with another arithmetic, such as one that measures or fits the layers as the states pass."""
         layers = self.architecture.layers
         seeds = _split_seed(seed, layers + 2)
-        window_ids = features.window_ids if seed is not None else _padded(features.window_ids)
-        attention = Attention.plan(features.places, window_ids, self.architecture.heads)
         hidden = arithmetic.embed(features.ids) + tf.gather(self._weights["positions"].value, features.positions)
         if self.architecture.cases:
             hidden += tf.one_hot(features.cases, self.architecture.cases) @ self._weights["cases"].value
@@ -155,13 +163,15 @@ class TransformerEncoder(Encoder):
 
         firsts = features.firsts[:, :, None]
         states = []
-        if seed is None:
-            subwords = _padded(tf.range(tf.size(features.ids)))
-            hidden = tf.gather(hidden, subwords)
-            attention = attention.only_for(subwords)
+        hidden, attention = self._arrange(hidden, features.packing, pads=seed is None)
         for index in range(layers):
+            if features.mergings and index == self.architecture.merge_after:
+                (merging,) = features.mergings
+                hidden, attention = self._arrange(merge(hidden, merging), merging.packing, pads=seed is None)
+                firsts = tf.gather(merging.owners, firsts)
             kept = None
-            if seed is None and index == layers - 1:  # Nothing reads this layer's output for the other subwords.
+            # Nothing reads the last layer's output for a word's other subwords.
+            if seed is None and index == layers - 1 and not features.mergings:
                 kept, order = tf.unique(tf.reshape(firsts, [-1]))
                 kept = _padded(kept)
                 firsts = tf.reshape(order, tf.shape(firsts))
@@ -170,6 +180,15 @@ class TransformerEncoder(Encoder):
             if index in self._output_layers:
                 states.append(tf.gather_nd(hidden, firsts))
         return dropout(tf.concat(states, axis=2), self.rates.output_dropout, seeds[-1])
+
+    def _arrange(self, hidden: tf.Tensor, packing: Packing, *, pads: bool) -> tuple[tf.Tensor, Attention]:
+        """Returns the states and the plan of their attention. Tagging `pads` both to one of a few sizes."""
+        heads = self.architecture.heads
+        if not pads:
+            return hidden, Attention.plan(*packing, heads)
+        rows = _padded(tf.range(tf.shape(hidden)[0]))
+        attention = Attention.plan(packing.places, _padded(packing.window_ids), heads)
+        return tf.gather(hidden, rows), attention.only_for(rows)
 
     def _layer(
         self,
@@ -195,6 +214,12 @@ class TransformerEncoder(Encoder):
         hidden = add_and_norm("attention_norm", hidden, attended, seeds[1])
         inner = arithmetic.dense(f"{name}/up", hidden, self.architecture.activation)
         return add_and_norm("norm", hidden, arithmetic.dense(f"{name}/down", inner), seeds[2])
+
+
+def merge(hidden: tf.Tensor, merging: Merging) -> tf.Tensor:
+    """Turns float32[subwords, size], which may have further rows of padding, into the merged states."""
+    weighted = hidden[: tf.size(merging.owners)] * merging.shares[:, None]
+    return tf.math.unsorted_segment_sum(weighted, merging.owners, tf.shape(merging.packing.places)[0])
 
 
 def _split_seed(seed: tf.Tensor | None, count: int) -> list:

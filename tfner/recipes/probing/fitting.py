@@ -7,7 +7,7 @@ import numpy as np
 from tfner.core.messages import UserError, listed, warn_ignored
 from tfner.core.settings import Options, option
 from tfner.pretrained.source import open_name_encoder
-from tfner.pretrained.type_names import spell_out
+from tfner.pretrained.type_names import read_wording
 from tfner.recipes.base import Job, Request
 from tfner.tagging.predictions import Predictions
 from tfner.tagging.tagger import Tagger
@@ -65,7 +65,7 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> "Prio
     """Returns the prior of a tagger's new head. The job keeps it, as reading the names takes a second or two."""
     from tfner.heads.names import NamesHead
     from tfner.heads.priors import Prior
-    from tfner.models.name_vectors import embed_names
+    from tfner.models.name_vectors import NameEncoder
 
     if job.prior:
         return job.prior
@@ -91,8 +91,8 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> "Prio
             if value:
                 warn_ignored(flag, _NEEDS_NAMES)
     elif weight != 0 and new_types:
-        names = [spell_out(data.descriptions.get(label, [label])[0]) for label in tagger.types]
-        vectors = embed_names(open_name_encoder(saved.name_encoder), names)
+        wordings = [read_wording(label, data.descriptions.get(label, [label])[0]) for label in tagger.types]
+        vectors = NameEncoder(open_name_encoder(saved.name_encoder)).of(wordings)
         job.prior = job.prior.with_names(NamesHead(saved.weights), vectors, weight)
     return job.prior
 

@@ -1,6 +1,7 @@
 // Sends the text to the server as it is typed, and shows an answer only while it is that of this text and this model.
 const { hues, hasToken, limit, model: firstModel } = JSON.parse(element("data").textContent);
 const PAUSE = 150; // Milliseconds from the last key to the request.
+const NAMES_PAUSE = 600; // The same in the box of types, as each new list costs the server a moment.
 const PATIENCE = 250; // Milliseconds that a request may take before the previous result goes. Less would flicker.
 const POLL = 2000; // Milliseconds between two checks of the server.
 const POLL_TIMEOUT = 5000;
@@ -21,8 +22,9 @@ function hue(label) {
 }
 
 function requestBody(text) {
-  if (!isRedacted()) return JSON.stringify({ instances: [text] });
-  return JSON.stringify({ signature_name: "redact", instances: [{ text, style: element("style").value, types: "" }] });
+  const types = element("names")?.value; // Only a server that reads types by name has this box.
+  if (!isRedacted()) return JSON.stringify({ instances: [text], types });
+  return JSON.stringify({ signature_name: "redact", instances: [{ text, style: element("style").value, types: "" }], types });
 }
 
 // JSON's escapes replace every character that could end the shell's quotes, or that a terminal would obey or hide.
@@ -149,12 +151,13 @@ async function copy(id) {
 }
 
 element("text").addEventListener("input", () => send(PAUSE));
+element("names")?.addEventListener("input", () => send(NAMES_PAUSE));
 for (const id of ["entities", "redacted", "style"]) element(id).addEventListener("change", startOver);
 element("score").addEventListener("input", showResult);
 for (const id of ["result", "curl"]) element(`copy-${id}`).addEventListener("click", () => copy(id));
 document.addEventListener("keydown", (event) => {
   const isSelectAll = (event.ctrlKey || event.metaKey) && event.key === "a";
-  if (!isSelectAll || !isRedacted() || event.target === element("text")) return;
+  if (!isSelectAll || !isRedacted() || event.target.matches("textarea")) return;
   event.preventDefault();
   getSelection().selectAllChildren(element("result"));
 });
