@@ -31,7 +31,7 @@ def example_files(tmp_path, monkeypatch, encoder, classifier):
     Path("texts.txt").write_text("".join(record.text + "\n" for record in travel(400, seed=2)))
     for seed, name in enumerate(["corpus", "train", "dev"]):
         write(Path(f"{name}.jsonl"), travel(300, seed))
-    monkeypatch.setattr(source, "_open_packaged", lambda _: source.open_pretrained(str(encoder)))
+    monkeypatch.setattr(source, "open_adapted", lambda *_: source.open_pretrained(str(encoder)))
     monkeypatch.setattr(compare, "execute", lambda run, runs_dir, keep_model: worker.work(run, runs_dir, keep_model))
     shorter = {
         "pretrain": FAST | {"epochs": 3, "batch_size": 4},

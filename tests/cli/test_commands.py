@@ -148,7 +148,7 @@ def test_overwrite_replaces_the_model_and_spares_other_files(command, model_dir)
         ("tag --model_dir=model --input=late.txt --output=good.jsonl --overwrite", "late.txt:5001"),
         ("tag --model_dir=model --input=late.txt --output=model/tfner.json --overwrite", "is an input"),
         ("tag --model_dir=.", "has no tfner.json"),
-        ("evaluate --data=good.jsonl", "either --model_dir or --server or --predictions"),
+        ("evaluate --data=good.jsonl", "either --model_dir or --server or --types or --predictions"),
         ("evaluate --data=good.jsonl --predictions=empty.conll", "empty.conll:1"),
         ("convert --input=empty.conll --output=good.jsonl", "add --overwrite"),
         ("convert --input=good.jsonl --output=link.jsonl --overwrite", "is an input"),

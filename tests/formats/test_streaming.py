@@ -77,7 +77,7 @@ def test_the_parts_of_a_store_hold_each_record_once_in_a_seeded_order(tmp_path):
 
     def places(seed, most=None):
         with contextlib.closing(store_of(paths, seed, most)) as store:
-            assert store.types == [["1:LOC", "1:PER"], ["2:LOC", "2:PER"]]
+            assert list(map(sorted, store.types)) == [["1:LOC", "1:PER"], ["2:LOC", "2:PER"]]
             return [record.where for index in range(7) for part in store.part(index, 7) for record in part]
 
     assert sorted(places(0)) == sorted(record.where for path in paths for record in tfner.read(path))

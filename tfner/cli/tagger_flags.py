@@ -22,7 +22,7 @@ from tfner.pretrained.source import DEFAULT_ENCODER
 from tfner.rules.definitions import read_rules
 from tfner.tagging.base import BaseTagger
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
-from tfner.workflows.load import NamedEncoder, open_named
+from tfner.workflows.load import NamedEncoder, named_rules, open_named
 from tfner.workflows.type_list import read_types
 
 SOURCES = [
@@ -67,7 +67,7 @@ def prepare(given: Settings) -> Callable[[], BaseTagger]:
         return prepare_model(given)
     if "server" not in given:
         descriptions = read_types(given["types"])
-        rules = read_rules(given.get("rules"))
+        rules = named_rules(given.get("rules"))
         return lambda: open_names(given).tagger(descriptions, rules)
     client = _client(given)
     return lambda: client
@@ -90,7 +90,8 @@ def text_options(given: Settings) -> TextOptions:
     if "server" in given:
         reads_documents = _client(given).reads_documents
     else:
-        reads_documents = "model_dir" in given and read_manifest(given["model_dir"]).manifest.get("reads_documents")
+        manifest = read_manifest(given["model_dir"]).manifest if "model_dir" in given else {}
+        reads_documents = manifest.get("reads_documents", False)
     if not reads_documents:
         return options
     log.info(f"The model learned from documents, so {source} is one text. --format=text reads a text on each line.")

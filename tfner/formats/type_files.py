@@ -4,6 +4,7 @@ A wrong name would give a model that finds the wrong things, so whatever could b
 """
 
 import io
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,8 +26,9 @@ _LABEL_COLUMNS = {"label", "type", "tag", "entity", "entity_type", *_LIST_KEYS}
 _DESCRIPTION_COLUMNS = {"description", "definition"}
 # What shows that a name is a piece of some other syntax: a separator, a bracket, a quote, a list's marker or a number.
 _SYNTAX = re.compile(r"""[\t\n,;:=|{}\[\]"`，、；：]|\*\*|\s[-–—#]\s|^[-*•'<]|^\d+[.)]\s|^\d+$""")
-_TIGHT_DESCRIPTION = re.compile(r"([A-Z][A-Z\d_-]*):([^:]*[a-z][^:]*)")  # As in PER:person, but not in SL:CITY.
-_VALUES_AFTER_LABEL = re.compile(r"([^:,(]*[^:,(\s]),? (\(?e\.g\..*)")
+_TIGHT_DESCRIPTION = re.compile(r"([A-Z][A-Z\d_-]*):([^:a-z]*[a-z][^:]*)")  # As in PER:person, but not in SL:CITY.
+_E_G = re.compile(r"(?<!\w)[eE]\.g\.")
+_VALUES_AFTER_LABEL = re.compile(rf"((?:[^:,(]|:(?=[A-Z]))*[^:,(\s]),? (\(?{_E_G.pattern}.*)")
 
 
 class Entry(NamedTuple):
@@ -62,21 +64,42 @@ def with_colon(text: str) -> str:
 def parse_list(where: str, text: str) -> list[Entry]:
     """Parses types that are joined by commas.
 
-    Example values have commas too. They end at their closing bracket, at a semicolon, or before the next type that has
-    a description or values of its own.
+    The example values after `e.g.` have commas too. They end at their closing bracket, at a semicolon, or before the
+    next type that has a description or values of its own.
     """
-    items = re.split(r"(?:,|(?<=;))(?![^(]*\))", text) if EXAMPLES.search(text) else text.split(",")
-    texts: list[str] = []
-    for item, following in zip(items, [*items[1:], ""], strict=True):
-        last = texts[-1] if texts else ";"
-        has_open_values = EXAMPLES.search(last) and last.count("(") == EXAMPLES.split(last)[-1].count("(")
-        starts_type = ": " in item or EXAMPLES.search(item) or EXAMPLES.match(following.strip())
-        is_more = EXAMPLES.match(item.strip()) or (has_open_values and not starts_type)
-        if is_more and not last.endswith(";"):
-            texts[-1] += f",{item}"
+    if not EXAMPLES.search(text):
+        return [parse_entry(where, item) for item in text.split(",")]
+    items = _outer_items(text.rstrip("; "))
+    types: list[list[str]] = []
+    has_values = is_open = False
+    for (separator, item, outside), (_, following, _) in itertools.pairwise([*items, ("", "", "")]):
+        starts_type = ": " in outside or _E_G.search(item) or _E_G.match(following.strip())
+        is_more = is_open and not starts_type if separator == "," else not has_values
+        if types and (is_more or _E_G.match(item.strip())):
+            types[-1].append(separator + item)
         else:
-            texts.append(item)
-    return [parse_entry(where, each.removesuffix(";")) for each in texts]
+            types.append([item])
+            has_values = is_open = False
+        has_values |= bool(_E_G.search(item))
+        is_open |= bool(_E_G.search(outside))
+    return [parse_entry(where, "".join(parts)) for parts in types]
+
+
+def _outer_items(text: str) -> list[tuple[str, str, str]]:
+    """Splits at commas and semicolons outside brackets.
+
+    Returns each item's separator before it, its text, and the part of that which is outside brackets.
+    """
+    items: list[tuple[str, list[str], list[str]]] = [("", [], [])]
+    depth = 0
+    for piece in re.split(r"([(),;])", text):
+        depth = max(depth + (piece == "(") - (piece == ")"), 0)
+        if piece in (",", ";") and not depth:
+            items.append((piece, [], []))
+        else:
+            items[-1][1].append(piece)
+            items[-1][2].append("" if depth else piece)
+    return [(separator, "".join(pieces), "".join(outside)) for separator, pieces, outside in items]
 
 
 def read_type_file(path: Path) -> list[Entry]:
@@ -154,7 +177,7 @@ def _read_tree(path: Path, lines: Sequence[str]) -> list[Entry]:
     stream.name = str(path)  # Each node's mark gets it.
     try:
         root = yaml.compose(stream, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UserError(f"{path}:{mark.line + 1 if mark else 1}: this is not valid JSON or YAML. {ADVICE}") from None
     if isinstance(root, yaml.MappingNode) and len(root.value) == 1:

@@ -1,5 +1,6 @@
 """The names of types, their example values and vectors, and the saved form of the head that reads them."""
 
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 PREFIX = "names/"  # Starts the names of the head's weights, in an adapter and in a model folder.
-EXAMPLES = re.compile(r"(?i)(?<!\w)(?:e\. ?g\.|e\.?g\b\.?|such as\b|for (?:example|instance)\b|examples?:)[,:]?")
+EXAMPLES = re.compile(r"(?i)(?<!\w)(?:e\. ?g\.|such as\b|for (?:example|instance)\b|examples:)[,:]?")
 _VALUE = re.compile(r"""\s*(?:(?:and|or) )?(?:["“](.*?)["”]|((?:[^,;]|(?<=\d),(?=\d))+))""")
 _LAST = re.compile(r"""\s(?:and|or)(?=\s(?:["“][^"“”]*["”])?[^,;"”]*$)""")  # The word before a list's last value.
 _MAX_VALUES = 20  # More would hardly change their mean.
@@ -61,8 +62,11 @@ def read_wording(label: str, description: str) -> Wording:
     if not rest:
         return Wording(spell_out(description))
     listed = rest[0][:_MAX_VALUES_TEXT]
-    if name.endswith("("):
-        listed = listed.rpartition(")")[0] or listed
+    if name.count("(") > name.count(")"):  # The values end with that bracket, and the description may go on.
+        depths = itertools.accumulate((sign == "(") - (sign == ")") for sign in listed)
+        end = next((place for place, depth in enumerate(depths) if depth < 0), len(listed))
+        name = " ".join(name.rstrip(" ,;").rsplit("(", 1)) + listed[end + 1 :]
+        listed = listed[:end]
     values = ((quoted or plain).strip().removesuffix(".") for quoted, plain in _VALUE.findall(_LAST.sub(",", listed)))
     kept = [value for value in values if value.strip(" .…") not in ("", "etc")]
     return Wording(spell_out(name.strip(" ,;(-–—") or label), tuple(kept[:_MAX_VALUES]))

@@ -20,13 +20,13 @@ from tfner.server.tensors import bad_request
 from tfner.server.versions import Served, Version, start_tensorflow_for
 from tfner.tagging.predictions import Decoding
 from tfner.tagging.tagger import Tagger, check_model, open_tagger
-from tfner.workflows.load import NamedEncoder
+from tfner.workflows.load import NamedEncoder, named_rules
 from tfner.workflows.type_list import Types, as_text, parse_types, read_types
 
 # A long text keeps up to four threads busy, with two groups of windows from each of two batches.
 # It would hold up the sentences if there were no others.
 _THREADS = {"TF_NUM_INTEROP_THREADS": str(usable_cores() + 4)}
-_KEPT_LISTS = 16  # Of the types that requests have named.
+_KEPT_LISTS = 8  # Of the types that requests have named. The longest list takes 60 MB.
 _MAX_TYPES_TEXT = 50_000  # Characters.
 
 
@@ -86,7 +86,7 @@ class NamedVersion(ModelVersion):
 
     def __init__(self, types: Types, rules: Path | None, open_encoder: Callable[[], NamedEncoder]) -> None:
         descriptions = read_types(types)
-        self._rules = read_rules(rules)
+        self._rules = named_rules(rules)
         start_tensorflow_for(DEFAULT_ENCODER, **_THREADS)
         self._encoder = open_encoder()
         super().__init__(self._encoder.tagger(descriptions, self._rules))

@@ -21,7 +21,7 @@ from tfner.pretrained.type_names import read_wording
 from tfner.pretrained.vocabularies import segmenter_of
 from tfner.recipes.base import Request
 from tfner.recipes.plan import TRAIN
-from tfner.rules.definitions import Rule, RuleSource, read_rules
+from tfner.rules.definitions import RuleSource, read_rules
 from tfner.rules.rule_set import RuleSet
 from tfner.tagging.tagger import UNCALIBRATED, Tagger, open_tagger
 from tfner.workflows.type_list import Types, read_types
@@ -60,12 +60,17 @@ def load(
         raise UserError("give either --model_dir or --types.")
     if model_dir is None:
         descriptions = read_types(types)
-        added_rules = read_rules(rules)
+        added_rules = named_rules(rules)
         named = open_named(DEFAULT_ENCODER if encoder is None else os.fspath(encoder), precision)
         return named.tagger(descriptions, added_rules)
     if encoder is not None:
         raise UserError("--encoder needs --types, as a model folder has its own. Leave one flag out.")
     return open_tagger(model_folder.read_model(Path(model_dir)), precision, read_rules(rules))
+
+
+def named_rules(rules: RuleSource | None) -> RuleSet:
+    """Reads rules as `NamedEncoder.tagger` takes them."""
+    return RuleSet().plus(read_rules(rules), WORD_PATTERN)
 
 
 def open_named(encoder: str, precision: str) -> "NamedEncoder":
@@ -128,7 +133,7 @@ class NamedEncoder:
         vectors = self._names.of([read_wording(label, descriptions[label][0]) for label in head.types])
         return Prior.of(head, (), None).with_names(self._head, vectors, None)
 
-    def tagger(self, descriptions: Mapping[str, Sequence[str]], rules: Sequence[Rule] = ()) -> Tagger:
+    def tagger(self, descriptions: Mapping[str, Sequence[str]], rules: RuleSet | None = None) -> Tagger:
         """Takes each label's descriptions, as `read_types` returns them."""
         from tfner.tagging.shared_finder import SharedFinder
 
@@ -140,7 +145,7 @@ class NamedEncoder:
             WORD_PATTERN,
             segmenter=self._segmenter,
             unknown_scripts=self._graphs.unknown_scripts,
-            rules=RuleSet().plus(rules, WORD_PATTERN),
+            rules=rules or RuleSet(),
             training=dict(self._training),
             _finder=SharedFinder(network, self._graphs),
         )

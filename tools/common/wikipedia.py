@@ -9,7 +9,7 @@ import tfner
 from tfner.training.names.label_sets import BROADER, broaden, with_broader
 from tools.common.corpora import read_set
 
-_BROADER_FILE = Path(__file__).with_name("broader_names.txt")
+BROADER_FILE = Path(__file__).with_name("broader_names.txt")
 _HELD_OUT = 500
 _NEVER_MISCELLANEOUS = {"person", "organization", "location", "date", "time", "time period", "quantity", "number"}
 _NEVER_MISCELLANEOUS |= {"title", "job title", "occupation", "role"}
@@ -17,7 +17,7 @@ _NEVER_MISCELLANEOUS |= {"title", "job title", "occupation", "role"}
 
 def read_wikipedia(data: Path) -> tuple[list[tfner.Record], list[tfner.Record]]:
     """Returns the passages to learn from, and those that are held out. A label has all of its mention's names."""
-    lines = (line.split(" = ") for line in _BROADER_FILE.read_text().splitlines() if line[0] != "#")
+    lines = (line.split(" = ") for line in BROADER_FILE.read_text().splitlines() if line[0] != "#")
     above = {name: broader for broader, names in lines for name in names.split("; ")}
 
     def with_listed_name(entity: tfner.Entity) -> str:

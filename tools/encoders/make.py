@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import tfner
-from tfner.core.files import checksum
+from tfner.core.files import checksum, json_checksum
 from tfner.core.outputs import atomic_write
 from tfner.core.process import start_tensorflow
 from tfner.models.encoders.kinds import encoder_kind
@@ -25,16 +25,21 @@ from tfner.pretrained.packaged import NAME_ENCODER, read_adapter, write_adapter
 from tfner.pretrained.source import open_adapted
 from tfner.pretrained.type_names import NameVectors
 from tools.common.command_line import new_parser, run_tool
+from tools.common.wikipedia import BROADER_FILE
 from tools.encoders.corpora import Corpus, read_corpora
+from tools.encoders.generate import TEXTS
 from tools.encoders.schedules import MERGE_AFTER, NARROW_SIZES, SCHEDULES, Schedule
 
 _SLIMMING_WORDS = 26_000
+_FOLDERS = ("pretrain", "open", "named", "unseen")  # Of the data folder.
 
 
 def prepare(data: Path, work: Path) -> tuple[list[Corpus], NameVectors]:
     """Returns the corpora and the vectors of their names, which the work folder keeps."""
     from tfner.models.name_vectors import NameEncoder
 
+    inputs = [*TEXTS.iterdir(), BROADER_FILE, *(file for name in _FOLDERS for file in data.glob(f"{name}/*"))]
+    check_same_run(work, {"data": json_checksum(sorted(map(checksum, inputs)))})
     file = work / "corpora.pickle"
     if not file.exists():
         corpora = read_corpora(data)

@@ -18,6 +18,6 @@ class Schedule(NamedTuple):
 
 SCHEDULES = {
     "default": Schedule(1900, 3e-4, 48, 4, teacher="default"),
-    "small": Schedule(900, 1.5e-4, 0, 0, teacher="default", taught="new"),
-    "multilingual": Schedule(300, 4e-4, 32, 8, leave_out=()),
+    "small": Schedule(800, 1.5e-4, 0, 0, teacher="default", taught="new"),
+    "multilingual": Schedule(240, 4e-4, 32, 8, leave_out=()),
 }

@@ -1,6 +1,7 @@
 """Score a model, or a file of predictions, against labelled data.
 
-usage: tfner evaluate (--model_dir=D | --server=URL | --types=A,B | --predictions=F) --data=F [--json] [--report=F.html]
+usage: tfner evaluate (--model_dir=D | --server=URL | --types=A,B [--encoder=E] | --predictions=F) --data=F [--json]
+                      [--report=F.html]
 
 An entity is right if its start, end and type all are. It is covered if its every letter and digit lies in a predicted
 entity of any type. The report shows each error in its text.

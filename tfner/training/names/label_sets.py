@@ -13,6 +13,7 @@ from tfner.training.examples import Example
 
 BROADER = "\n"
 _MAX_CLOSED_NAMES = 100
+_MAX_STEPS = 10  # From a mention's own names to broader ones.
 _VALUES = 6  # The most example values that are kept of a name,
 _MIN_VALUES = 3  # and the fewest. With fewer, an example would usually be the very mention that is to be found.
 _MAX_VALUE_WORDS = 6
@@ -32,8 +33,9 @@ def broaden(counts: Mapping[str, int]) -> dict[str, list[str]]:
     chains = {label: list(dict.fromkeys(label.split(BROADER))) for label in sorted(counts)}
     above = _names_above((chain, counts[label]) for label, chain in chains.items())
     for chain in chains.values():
-        while chain[-1] in above and (name := above[chain[-1]].most_common(1)[0][0]) not in chain:
-            chain.append(name)
+        for _ in range(_MAX_STEPS):
+            if chain[-1] in above and (name := above[chain[-1]].most_common(1)[0][0]) not in chain:
+                chain.append(name)
     return chains
 
 
