@@ -9,11 +9,12 @@ import pytest
 import tfner
 from tests.encoders import FAST, make_encoder
 from tests.helpers import ROOT, found, marked, travel, write
-from tests.networks import end_to_end
+from tests.networks import end_to_end, new_encoder, settings_for
 from tfner import chain
 from tfner.heads.names import NamesHead
-from tfner.heads.priors import Prior
+from tfner.heads.priors import Prior, logits_of
 from tfner.models.name_vectors import NameEncoder
+from tfner.models.value_prototypes import ValuePrototypes
 from tfner.pretrained.source import open_pretrained, reading_any_case
 from tfner.text.subword_ids import SubwordFeaturizer
 
@@ -134,3 +135,19 @@ def test_a_transformer_can_be_the_student(tmp_path, named_encoder, model_dir):
     settings = FAST | {"encoder": named_encoder, "epochs": 8, "dev_share": 0}
     student = tfner.distill(model_dir, unlabeled=texts, model_dir=tmp_path, **settings)
     assert student.network.head.tags.scheme == "iobes" and student.evaluate(TEST).f1 > 0.8
+
+
+def test_example_values_find_a_type_whose_name_says_nothing(named_encoder):
+    def f1(types):
+        return tfner.load(types=types, encoder=named_encoder).evaluate(TEST).f1
+
+    mentions = {(entity.label, entity.text) for record in travel(20) for entity in record.entities}
+    values = {name: ", ".join(sorted(text for label, text in mentions if label == name)) for name in ("PER", "LOC")}
+    assert f1({name: f"is, e.g. {own}" for name, own in values.items()}) > f1({"PER": "is", "LOC": "is"}) + 0.1
+
+
+def test_a_prototypes_logit_is_highest_for_its_own_value_and_zero_without_values(encoder):
+    layer = new_encoder(settings_for(encoder=encoder))
+    matrix = ValuePrototypes(layer).weights([["Oslo"], [], ["\u200b"], ["1234"]])
+    states = layer(layer.featurizer.encode(*end_to_end([["Oslo"], ["1234"], ["late"]]))).numpy()[:, 0]
+    assert logits_of(matrix, states)[:, [0, 3]].argmax(axis=0).tolist() == [0, 1] and not matrix[:, 1].any()

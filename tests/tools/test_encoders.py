@@ -75,7 +75,9 @@ def start(tmp_path, monkeypatch):
     sources = [corpora.Corpus(name, 1, examples, labels) for name in ("fewnerd", "wikipedia")]
     monkeypatch.setattr(make, "read_corpora", lambda data: sources)
     monkeypatch.setattr(make, "_SLIMMING_WORDS", 2000)
-    monkeypatch.setattr(make, "SCHEDULES", {"default": Schedule(6, 1e-2, 2, 1, teacher="default")})
+    monkeypatch.setattr(make, "DRAFT_SIZES", "32,32")
+    monkeypatch.setattr(make, "DRAFT", Schedule(6, 1e-2, 2, 1, teacher="default"))
+    monkeypatch.setattr(make, "SCHEDULES", {"default": Schedule(2, 0, 0, 3)})
     return tmp_path / "start"
 
 
@@ -122,5 +124,11 @@ def test_a_stopped_run_resumes_to_the_same_adapter_which_holds_what_was_learned(
     words = train.end_to_end([record.text.split() for record in travel(20, seed=1)])
     features = students[0].reader.features(*map(train.tf.constant, words))
     learned = students[0](features, np.zeros((1, 32), np.float32))[0].numpy()
-    saved, before = (states(tmp_path / f"whole/{name}.safetensors") for name in ("default", "default-slim/adapter"))
+    saved, before = (states(tmp_path / f"whole/{name}.safetensors") for name in ("draft", "draft-slim/adapter"))
     assert np.std(saved - learned) < 0.1 * np.std(before - learned)
+    heads = [
+        read_adapter(file)[f"{PREFIX}projection"]
+        for file in (tmp_path / "whole/draft.safetensors", start / "default.safetensors")
+    ]
+    from_draft, from_start = (np.std(whole[f"{PREFIX}projection"] - head) for head in heads)
+    assert 0 < from_draft < from_start

@@ -41,9 +41,13 @@ class Prior(NamedTuple):
         is_new = ~np.isin(tags.names, list(places))
         return cls(tags, start, np.zeros_like(start), None, tags_of(tags, frozenset(labelled_types)), is_new)
 
-    def with_names(self, head: NamesHead, vectors: np.ndarray, weight: float | None) -> "Prior":
-        """Adds a name's vector for each type. Each tag's weights are relative to those of O."""
+    def with_names(self, head: NamesHead, vectors: np.ndarray, prototypes: np.ndarray, weight: float | None) -> "Prior":
+        """Adds each type's name, and the weights of its values' prototype, which are float32[size + 1, types].
+
+        Each tag's weights are relative to those of O.
+        """
         matrix = head.fold_for(vectors, self.tags)
+        matrix[:, 1:] += prototypes[:, self.tags.type_ids[1:]]
         return self._replace(names=(matrix - matrix[:, :1]) * self.is_new, name_weight=weight)
 
     def names_alone(self) -> np.ndarray:

@@ -115,6 +115,7 @@ class NamedEncoder:
         from tfner.models.name_vectors import NameEncoder
         from tfner.models.network import Network
         from tfner.models.precision import warn_if_emulated
+        from tfner.models.value_prototypes import ValuePrototypes
         from tfner.tagging.shared_finder import SharedGraphs
 
         warn_if_emulated(precision)
@@ -123,6 +124,7 @@ class NamedEncoder:
         unknown_scripts = sorted(SCRIPTS.keys() - scripts_of_vocabulary(encoder.pretrained_words()))
         self._graphs = SharedGraphs(functools.partial(Network, plan.model, encoder=encoder), unknown_scripts)
         self._names = NameEncoder(name_source)
+        self._values = ValuePrototypes(encoder)
         self._head = NamesHead(source.names_head.weights)
         self._segmenter = segmenter_of(source.vocabulary)
         self._training = {"recipe": plan.recipe.name, "start_penalty": plan.settings["start_penalty"]}
@@ -130,8 +132,9 @@ class NamedEncoder:
     def prior(self, head: "LinearHead", descriptions: Mapping[str, Sequence[str]]) -> "Prior":
         from tfner.heads.priors import Prior
 
-        vectors = self._names.of([read_wording(label, descriptions[label][0]) for label in head.types])
-        return Prior.of(head, (), None).with_names(self._head, vectors, None)
+        wordings = [read_wording(label, descriptions[label][0]) for label in head.types]
+        prototypes = self._values.weights([wording.values for wording in wordings])
+        return Prior.of(head, (), None).with_names(self._head, self._names.of(wordings), prototypes, None)
 
     def tagger(self, descriptions: Mapping[str, Sequence[str]], rules: RuleSet | None = None) -> Tagger:
         """Takes each label's descriptions, as `read_types` returns them."""

@@ -13,6 +13,7 @@ names in that list.
 
 import collections
 import dataclasses
+import logging
 import random
 import statistics
 from collections.abc import Iterator, Sequence
@@ -144,4 +145,4 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    run_tool(main)
+    run_tool(main, logging.ERROR)

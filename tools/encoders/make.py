@@ -4,8 +4,9 @@
                                   [--narrow_sizes=N,N,...] [--merge_after=N]
 
 DATA is the data folder, and START a folder with the adapters to start from. The new ones are written to WORK_DIR,
-beside the prepared corpora and the checkpoints. `default` is first slimmed to the two sizes. With --steps=0 that is
-all, which shows in minutes what a size loses. `small` learns from the new `default`, so it comes after that.
+beside the prepared corpora and the checkpoints. `default` is first slimmed to the two sizes, and gets its names'
+head from a slimmer draft. With --steps=0 it is only slimmed, which shows in minutes what a size loses. `small` learns
+from the new `default`, so it comes after that.
 """
 
 import json
@@ -13,7 +14,7 @@ import pickle
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import tfner
 from tfner.core.files import checksum, json_checksum
@@ -28,7 +29,10 @@ from tools.common.command_line import new_parser, run_tool
 from tools.common.wikipedia import BROADER_FILE
 from tools.encoders.corpora import Corpus, read_corpora
 from tools.encoders.generate import TEXTS
-from tools.encoders.schedules import MERGE_AFTER, NARROW_SIZES, SCHEDULES, Schedule
+from tools.encoders.schedules import DRAFT, DRAFT_SIZES, MERGE_AFTER, NARROW_SIZES, SCHEDULES, Schedule
+
+if TYPE_CHECKING:
+    from tfner.training.names.objective import Reader
 
 _SLIMMING_WORDS = 26_000
 _FOLDERS = ("pretrain", "open", "named", "unseen")  # Of the data folder.
@@ -74,41 +78,65 @@ def check_same_run(folder: Path, settings: dict[str, Any]) -> None:
         raise tfner.UserError(f"{folder} holds a run with another {', '.join(changed)}. Delete it to start again.")
 
 
-def make(
-    name: str, schedule: Schedule, sizes: dict[str, Any], start: Path, work: Path, prepared: tuple[list[Corpus], Any]
-) -> None:
-    """Writes NAME.safetensors in the work folder. With `sizes`, the encoder is slimmed first."""
-    import tensorflow as tf
+class Maker(NamedTuple):
+    """Makes adapters in the `work` folder, from those in `start`."""
 
-    from tfner.training.names.objective import Reader
-    from tools.encoders.slimming import slim
-    from tools.encoders.train import Student, train
+    start: Path
+    work: Path
+    corpora: list[Corpus]
+    vectors: NameVectors
 
-    corpora = [corpus for corpus in prepared[0] if corpus.source not in schedule.leave_out]
-    file = start / f"{name}.safetensors"
-    origin = {"start": checksum(file)} | sizes
-    if sizes:
-        slimmed = work / f"{name}-slim" / "adapter.safetensors"
-        check_same_run(slimmed.parent, origin)
+    def make(self, name: str, output: str, schedule: Schedule, sizes: dict[str, Any], head: Path | None = None) -> Path:
+        """Writes OUTPUT.safetensors from the encoder `name`, slimmed to any `sizes`, with the names' head of `head`."""
+        from tools.encoders.train import Student, train
+
+        corpora = [corpus for corpus in self.corpora if corpus.source not in schedule.leave_out]
+        file = self.start / f"{name}.safetensors"
+        origin = {"start": checksum(file)} | sizes
+        if sizes:
+            file = self._slimmed(name, self.work / f"{output}-slim", corpora, origin, sizes)
+        parts = read_adapter(file)
+        if schedule.steps:
+            source = open_adapted(name, file)
+            if head:
+                origin["head"] = checksum(head)
+                source = source._replace(names_head=open_adapted(name, head).names_head)
+            teacher = None
+            if schedule.teacher:
+                teacher_file = (
+                    self.start if schedule.teacher == name else self.work
+                ) / f"{schedule.teacher}.safetensors"
+                teacher = _open_teacher(schedule.teacher, teacher_file)
+                origin["teacher_file"] = checksum(teacher_file)
+            check_same_run(self.work / output, schedule._asdict() | origin)
+            student = Student(source, schedule)
+            train(student, teacher, schedule, corpora, self.vectors, self.work / output)
+            parts = student.adapter(parts)
+        write_adapter(parts, self.work / f"{output}.safetensors")
+        return self.work / f"{output}.safetensors"
+
+    def _slimmed(
+        self, name: str, folder: Path, corpora: Sequence[Corpus], origin: dict[str, Any], sizes: dict[str, Any]
+    ) -> Path:
+        from tools.encoders.slimming import slim
+
+        check_same_run(folder, origin)
+        file = self.start / f"{name}.safetensors"
+        slimmed = folder / "adapter.safetensors"
         if not slimmed.exists():
             rows = sample_words(corpora, _SLIMMING_WORDS)
             write_adapter(slim(open_adapted(name, file), read_adapter(file), rows, **sizes), slimmed)
-        file = slimmed
-    parts = read_adapter(file)
-    if schedule.steps:
-        teacher = None
-        if schedule.teacher:
-            teacher_file = (start if schedule.teacher == name else work) / f"{schedule.teacher}.safetensors"
-            if not teacher_file.exists():
-                raise tfner.UserError(f"{name} learns from {teacher_file}. Make {schedule.teacher} first.")
-            origin["teacher_file"] = checksum(teacher_file)
-            precision = "float32" if tf.config.get_visible_devices("GPU") else "int8"
-            teacher = Reader.open(open_adapted(schedule.teacher, teacher_file), precision)
-        check_same_run(work / name, schedule._asdict() | origin)
-        student = Student(open_adapted(name, file), schedule)
-        train(student, teacher, schedule, corpora, prepared[1], work / name)
-        parts = student.adapter(parts)
-    write_adapter(parts, work / f"{name}.safetensors")
+        return slimmed
+
+
+def _open_teacher(name: str, file: Path) -> "Reader":
+    import tensorflow as tf
+
+    from tfner.training.names.objective import Reader
+
+    if not file.exists():
+        raise tfner.UserError(f"The teacher {file} is missing. Make {name} first.")
+    return Reader.open(open_adapted(name, file), "float32" if tf.config.get_visible_devices("GPU") else "int8")
 
 
 def main(arguments: list[str]) -> None:
@@ -124,15 +152,26 @@ def main(arguments: list[str]) -> None:
         parser.error(f"--encoders has {', '.join(sorted(unknown))}; choose from {', '.join(SCHEDULES)}")
     if flags.start.resolve() == flags.work_dir.resolve():
         parser.error("WORK_DIR must not be START, whose files it would replace")
-    narrow_sizes = [int(size) for size in flags.narrow_sizes.split(",") if size]
-    slim_sizes = {"narrow_sizes": narrow_sizes, "merge_after": flags.merge_after}
     flags.work_dir.mkdir(parents=True, exist_ok=True)
     start_tensorflow(encoder_kind("default").training_environment)
-    prepared = prepare(flags.data, flags.work_dir)
+    maker = Maker(flags.start, flags.work_dir, *prepare(flags.data, flags.work_dir))
+
+    def sizes(narrow_sizes: str) -> dict[str, Any]:
+        return {
+            "narrow_sizes": [int(size) for size in narrow_sizes.split(",") if size],
+            "merge_after": flags.merge_after,
+        }
+
+    def with_steps(schedule: Schedule) -> Schedule:
+        return schedule if flags.steps is None else schedule._replace(steps=flags.steps)
+
     for name in flags.encoders.split(","):
-        schedule = SCHEDULES[name] if flags.steps is None else SCHEDULES[name]._replace(steps=flags.steps)
-        sizes = slim_sizes if name == "default" else {}
-        make(name, schedule, sizes, flags.start, flags.work_dir, prepared)
+        schedule = with_steps(SCHEDULES[name])
+        if name == "default":
+            draft = maker.make(name, "draft", with_steps(DRAFT), sizes(DRAFT_SIZES)) if schedule.steps else None
+            maker.make(name, name, schedule, sizes(flags.narrow_sizes), draft)
+        else:
+            maker.make(name, name, schedule, {})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-NARROW_SIZES = "2048,1536,1024,768,512,512,512,512"  # Narrowing costs least accuracy in the last layers.
+NARROW_SIZES = "1536,1024,768,512"  # Narrowing costs least accuracy in the last layers.
 MERGE_AFTER = 2
 
 
@@ -10,14 +10,16 @@ class Schedule(NamedTuple):
     steps: int
     rate: float
     rank: int  # Of the change to each matrix. With 0, the whole matrix changes.
-    frozen_layers: int  # The lowest ones, which then need no backward pass.
+    frozen_layers: int  # The lowest ones, which then need no backward pass. With all of them, only the head learns.
     teacher: str = ""  # Another encoder as the run has made it, or the encoder itself as the run started from it.
-    taught: str = "familiar"  # The pass of each step in which the teacher takes part.
     leave_out: tuple[str, ...] = ("languages",)  # Sources.
 
 
+# `default` goes on from the names' head of this draft, a slimmer encoder whose layers learn too.
+DRAFT_SIZES = "2048,1536,1024,768,512,512,512,512"
+DRAFT = Schedule(1900, 3e-4, 48, 4, teacher="default")
 SCHEDULES = {
-    "default": Schedule(1900, 3e-4, 48, 4, teacher="default"),
-    "small": Schedule(800, 1.5e-4, 0, 0, teacher="default", taught="new"),
-    "multilingual": Schedule(240, 4e-4, 32, 8, leave_out=()),
+    "default": Schedule(480, 0, 0, 12),
+    "small": Schedule(520, 2e-4, 0, 0, teacher="default"),
+    "multilingual": Schedule(240, 0, 0, 12, leave_out=()),
 }

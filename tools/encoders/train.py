@@ -122,7 +122,7 @@ def train(
         Optimizer(list(student.learned.values()), "adam", schedule.rate),
         Optimizer(list(student.reader.head.named_weights().values()), "adam", _HEAD_RATE),
     ]
-    step = _step_function(student, teacher, schedule, optimizers, target_specs(vectors))
+    step = _step_function(student, teacher, optimizers, target_specs(vectors))
     done = tf.Variable(0)
     checkpoint = tf.train.Checkpoint(done=done, state=[variable for each in optimizers for variable in each.state])
     manager = tf.train.CheckpointManager(checkpoint, folder, max_to_keep=1)
@@ -147,7 +147,7 @@ def train(
 
 
 def _step_function(
-    student: Student, teacher: Reader | None, schedule: Schedule, optimizers: Sequence[Optimizer], specs: NameTargets
+    student: Student, teacher: Reader | None, optimizers: Sequence[Optimizer], specs: NameTargets
 ) -> Callable:
     """Returns the function that takes a step, and returns each pass's terms of the loss for a word."""
     weights = [optimizer.weights for optimizer in optimizers]
@@ -161,7 +161,7 @@ def _step_function(
                 taught = None
                 with tape.stop_recording():
                     features = student.reader.features(words, lengths)
-                    if teacher and name == schedule.taught:
+                    if teacher and name == "familiar":
                         taught = teacher(teacher.features(words, lengths), targets.vectors, None)
                 sums = names_losses(student(features, targets.vectors), taught, targets)
                 loss += tf.reduce_sum(sums)

@@ -66,6 +66,7 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> "Prio
     from tfner.heads.names import NamesHead
     from tfner.heads.priors import Prior
     from tfner.models.name_vectors import NameEncoder
+    from tfner.models.value_prototypes import ValuePrototypes
 
     if job.prior:
         return job.prior
@@ -93,7 +94,8 @@ def open_prior(job: Job, tagger: Tagger, earlier: Tagger | None = None) -> "Prio
     elif weight != 0 and new_types:
         wordings = [read_wording(label, data.descriptions.get(label, [label])[0]) for label in tagger.types]
         vectors = NameEncoder(open_name_encoder(saved.name_encoder)).of(wordings)
-        job.prior = job.prior.with_names(NamesHead(saved.weights), vectors, weight)
+        prototypes = ValuePrototypes(encoder).weights([wording.values for wording in wordings])
+        job.prior = job.prior.with_names(NamesHead(saved.weights), vectors, prototypes, weight)
     return job.prior
 
 
