@@ -76,8 +76,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(make, "read_corpora", lambda data: sources)
     monkeypatch.setattr(make, "_SLIMMING_WORDS", 2000)
     monkeypatch.setattr(make, "DRAFT_SIZES", "32,32")
-    monkeypatch.setattr(make, "DRAFT", Schedule(6, 1e-2, 2, 1, teacher="default"))
-    monkeypatch.setattr(make, "SCHEDULES", {"default": Schedule(2, 0, 0, 3)})
+    monkeypatch.setattr(make, "SCHEDULES", {"draft": Schedule(6, 1e-2, 2, 1, "start"), "slim": Schedule(2, 0, 0, 3)})
     return tmp_path / "start"
 
 
@@ -88,21 +87,32 @@ def states(file):
 
 
 def test_the_fit_keeps_the_states_far_better_than_only_dropping_neurons(start, tmp_path):
-    make.main(["data", str(start), str(tmp_path / "work"), "--steps=0", "--narrow_sizes=48,40", "--merge_after=0"])
-    slim, full = (read_adapter(folder / "default.safetensors") for folder in (tmp_path / "work", start))
+    make.main(
+        [
+            "data",
+            str(start),
+            str(tmp_path / "work"),
+            "--encoders=default",
+            "--steps=0",
+            "--narrow_sizes=48,40",
+            "--merge_after=0",
+        ]
+    )
+    slim, full = read_adapter(tmp_path / "work/slim.safetensors"), read_adapter(start / "default.safetensors")
     for layer in (f"layer_{index}" for index in (1, 2)):
         change = full[f"{layer}/down/kernel/left"] @ full[f"{layer}/down/kernel/right"]
         slim[f"{layer}/down/kernel"] = change[slim[f"slim/{layer}"].astype(int)]
         slim[f"{layer}/down/bias"] = full[f"{layer}/down/bias"]
     write_adapter(slim, tmp_path / "dropped")
     expected = states(start / "default.safetensors")
-    fitted, dropped = (np.std(states(tmp_path / name) - expected) for name in ("work/default.safetensors", "dropped"))
+    fitted, dropped = (np.std(states(tmp_path / name) - expected) for name in ("work/slim.safetensors", "dropped"))
     assert 0 < fitted < 0.5 * dropped
 
 
 def test_a_stopped_run_resumes_to_the_same_adapter_which_holds_what_was_learned(start, tmp_path, monkeypatch):
     def run(work, *flags):
-        make.main(["data", str(start), str(tmp_path / work), "--narrow_sizes=40", "--merge_after=1", *flags])
+        sizes = ("--encoders=default", "--narrow_sizes=40", "--merge_after=1")
+        make.main(["data", str(start), str(tmp_path / work), *sizes, *flags])
         return read_adapter(tmp_path / work / "default.safetensors")
 
     def fourth_step_fails(number):

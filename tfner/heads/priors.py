@@ -18,7 +18,7 @@ _FEW_MENTIONS = 2.5  # For each type. With more, the names weigh less than the e
 _PRIOR_MENTIONS = 2  # A name is believed as if it had already fitted this many.
 _USELESS = 0.6  # A name that ranks its own examples no better than this does not count.
 _TELLING = 0.85  # One that ranks them this well counts in full.
-_NAMES_ALONE_BIAS = -1.0  # On O. A name that pre-training did not have scores too low.
+_NAMES_ALONE_BIAS = -0.5  # On O. A name that pre-training did not have scores too low.
 
 
 class Prior(NamedTuple):

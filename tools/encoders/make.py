@@ -4,9 +4,9 @@
                                   [--narrow_sizes=N,N,...] [--merge_after=N]
 
 DATA is the data folder, and START a folder with the adapters to start from. The new ones are written to WORK_DIR,
-beside the prepared corpora and the checkpoints. `default` is first slimmed to the two sizes, and gets its names'
-head from a slimmer draft. With --steps=0 it is only slimmed, which shows in minutes what a size loses. `small` learns
-from the new `default`, so it comes after that.
+beside the prepared corpora and the checkpoints. `default` gets its names' head from a slim encoder of the two sizes,
+which is written as slim.safetensors and can take its place. With --steps=0 that is only slimmed, which shows in minutes
+what a size loses. `small` learns from the slim encoder, so it comes after `default`.
 """
 
 import json
@@ -16,20 +16,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 import tfner
 from tfner.core.files import checksum, json_checksum
 from tfner.core.outputs import atomic_write
 from tfner.core.process import start_tensorflow
 from tfner.models.encoders.kinds import encoder_kind
 from tfner.pretrained.hugging_face import open_base
-from tfner.pretrained.packaged import NAME_ENCODER, read_adapter, write_adapter
+from tfner.pretrained.packaged import NAME_ENCODER, PACKAGED, read_adapter, write_adapter
 from tfner.pretrained.source import open_adapted
-from tfner.pretrained.type_names import NameVectors
+from tfner.pretrained.type_names import PREFIX, NameVectors
 from tools.common.command_line import new_parser, run_tool
 from tools.common.wikipedia import BROADER_FILE
 from tools.encoders.corpora import Corpus, read_corpora
 from tools.encoders.generate import TEXTS
-from tools.encoders.schedules import DRAFT, DRAFT_SIZES, MERGE_AFTER, NARROW_SIZES, SCHEDULES, Schedule
+from tools.encoders.schedules import DRAFT_SIZES, MERGE_AFTER, NEW_HEAD_SHARE, SCHEDULES, SLIM_SIZES, Schedule
 
 if TYPE_CHECKING:
     from tfner.training.names.objective import Reader
@@ -103,10 +105,9 @@ class Maker(NamedTuple):
                 source = source._replace(names_head=open_adapted(name, head).names_head)
             teacher = None
             if schedule.teacher:
-                teacher_file = (
-                    self.start if schedule.teacher == name else self.work
-                ) / f"{schedule.teacher}.safetensors"
-                teacher = _open_teacher(schedule.teacher, teacher_file)
+                files = {"start": self.start / "default.safetensors", "slim": self.work / "slim.safetensors"}
+                teacher_file = files[schedule.teacher]
+                teacher = _open_teacher(teacher_file)
                 origin["teacher_file"] = checksum(teacher_file)
             check_same_run(self.work / output, schedule._asdict() | origin)
             student = Student(source, schedule)
@@ -129,27 +130,34 @@ class Maker(NamedTuple):
         return slimmed
 
 
-def _open_teacher(name: str, file: Path) -> "Reader":
+def with_new_head(file: Path, other: Path) -> dict[str, np.ndarray]:
+    """Returns the adapter in `file`, with its names' head moved most of the way to that of the `other`."""
+    parts = read_adapter(file)
+    new = read_adapter(other, PREFIX)
+    return parts | {name: NEW_HEAD_SHARE * new[name] + (1 - NEW_HEAD_SHARE) * parts[name] for name in new}
+
+
+def _open_teacher(file: Path) -> "Reader":
     import tensorflow as tf
 
     from tfner.training.names.objective import Reader
 
     if not file.exists():
-        raise tfner.UserError(f"The teacher {file} is missing. Make {name} first.")
-    return Reader.open(open_adapted(name, file), "float32" if tf.config.get_visible_devices("GPU") else "int8")
+        raise tfner.UserError(f"The teacher {file} is missing. Make default first.")
+    return Reader.open(open_adapted("default", file), "float32" if tf.config.get_visible_devices("GPU") else "int8")
 
 
 def main(arguments: list[str]) -> None:
     parser = new_parser(__doc__)
     for name in ("data", "start", "work_dir"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--encoders", default=",".join(SCHEDULES))
-    parser.add_argument("--steps", type=int, help="in place of each encoder's own number")
-    parser.add_argument("--narrow_sizes", default=NARROW_SIZES, help="of the last feed-forward layers")
+    parser.add_argument("--encoders", default=",".join(PACKAGED))
+    parser.add_argument("--steps", type=int, help="in place of each run's own number")
+    parser.add_argument("--narrow_sizes", default=SLIM_SIZES, help="of the last feed-forward layers")
     parser.add_argument("--merge_after", type=int, default=MERGE_AFTER)
     flags = parser.parse_args(arguments)
-    if unknown := set(flags.encoders.split(",")) - SCHEDULES.keys():
-        parser.error(f"--encoders has {', '.join(sorted(unknown))}; choose from {', '.join(SCHEDULES)}")
+    if unknown := set(flags.encoders.split(",")) - PACKAGED.keys():
+        parser.error(f"--encoders has {', '.join(sorted(unknown))}; choose from {', '.join(PACKAGED)}")
     if flags.start.resolve() == flags.work_dir.resolve():
         parser.error("WORK_DIR must not be START, whose files it would replace")
     flags.work_dir.mkdir(parents=True, exist_ok=True)
@@ -162,16 +170,15 @@ def main(arguments: list[str]) -> None:
             "merge_after": flags.merge_after,
         }
 
-    def with_steps(schedule: Schedule) -> Schedule:
-        return schedule if flags.steps is None else schedule._replace(steps=flags.steps)
-
+    schedules = {run: own if flags.steps is None else own._replace(steps=flags.steps) for run, own in SCHEDULES.items()}
     for name in flags.encoders.split(","):
-        schedule = with_steps(SCHEDULES[name])
         if name == "default":
-            draft = maker.make(name, "draft", with_steps(DRAFT), sizes(DRAFT_SIZES)) if schedule.steps else None
-            maker.make(name, name, schedule, sizes(flags.narrow_sizes), draft)
+            draft = maker.make(name, "draft", schedules["draft"], sizes(DRAFT_SIZES)) if flags.steps != 0 else None
+            slim = maker.make(name, "slim", schedules["slim"], sizes(flags.narrow_sizes), draft)
+            file = f"{name}.safetensors"
+            write_adapter(with_new_head(flags.start / file, slim), flags.work_dir / file)
         else:
-            maker.make(name, name, schedule, {})
+            maker.make(name, name, schedules[name], {})
 
 
 if __name__ == "__main__":
