@@ -118,6 +118,7 @@ CITY = {"city": ("city", ())}
         ("solvent: liquid (e.g. ethanol, DMF) used to dissolve; city;", {"solvent": SOLVENT} | CITY),
         ("solvent: liquid (used to dissolve, e.g. ethanol, DMF), city", {"solvent": SOLVENT} | CITY),
         ("a: salt (dry), E.g. Pd(OAc)2, DMF, b: c", {"a": ("salt (dry)", ("Pd(OAc)2", "DMF")), "b": ("c", ())}),
+        ("solvent, e.g. ethanol, DMF; city; a", {"solvent": BY_LABEL, "a": ("a", ())} | CITY),
         ("a: b; c; e.g. d", {"a": ("b; c", ("d",))}),
         ("SL:CITY, e.g. Oslo; EG", {"SL:CITY": ("sl:city", ("Oslo",)), "EG": ("eg", ())}),
         ("solvent, e.g. ethanol, DMF, city, e.g. Oslo", {"solvent": BY_LABEL, "city": ("city", ("Oslo",))}),

@@ -71,16 +71,16 @@ def parse_list(where: str, text: str) -> list[Entry]:
         return [parse_entry(where, item) for item in text.split(",")]
     items = _outer_items(text.rstrip("; "))
     types: list[list[str]] = []
-    has_values = is_open = False
+    in_description = is_open = False  # A semicolon in a description with no values is part of it.
     for (separator, item, outside), (_, following, _) in itertools.pairwise([*items, ("", "", "")]):
         starts_type = ": " in outside or _E_G.search(item) or _E_G.match(following.strip())
-        is_more = is_open and not starts_type if separator == "," else not has_values
+        is_more = is_open and not starts_type if separator == "," else in_description
         if types and (is_more or _E_G.match(item.strip())):
             types[-1].append(separator + item)
         else:
             types.append([item])
-            has_values = is_open = False
-        has_values |= bool(_E_G.search(item))
+            in_description, is_open = ": " in outside, False
+        in_description &= not _E_G.search(item)
         is_open |= bool(_E_G.search(outside))
     return [parse_entry(where, "".join(parts)) for parts in types]
 
