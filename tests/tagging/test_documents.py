@@ -125,7 +125,7 @@ def test_redaction_fails_closed(tagger):
 
 def test_a_name_after_a_hyphen_is_found_and_a_marked_compound_stays_whole():
     class ByWord(Network):
-        def word_outputs(self, words, lengths):
+        def word_outputs(self, words, lengths, head):
             return 9 * tf.one_hot(tf.cast(tf.strings.regex_full_match(words, "Mira|Luc|Jean.*"), tf.int32), 3)
 
     settings = settings_for(encoder="bilstm", scheme="bio", lstm_size=2, keep_words="all")
