@@ -12,7 +12,7 @@ class NamedSpan(NamedTuple):
     start: int
     end: int
     wording: Wording | None  # None if no name on offer fits, so that its words are O.
-    undecided: Sequence[Wording] = ()  # Names on offer that may fit too, and so do not compete.
+    undecided: Sequence[Wording]  # Names on offer that may fit too, and so do not compete.
 
 
 class NamedRow(NamedTuple):

@@ -42,9 +42,8 @@ class Architecture:
         if not 0 <= self.merge_after < max(self.layers, 1):
             raise ValueError(f"it merges subwords after {self.merge_after} of {self.layers} layers")
         found = {name: array.shape for name, array in weights.items()}
-        if not len(self.narrow_sizes) <= self.layers <= len(weights) or found != self._shapes(
-            found.get("projection/kernel")
-        ):
+        has_layers = len(self.narrow_sizes) <= self.layers <= len(weights)
+        if not has_layers or found != self._shapes(found.get("projection/kernel")):
             raise ValueError("the weights do not fit the encoder's sizes")
 
     def _shapes(self, projection: tuple[int, ...] | None) -> dict[str, tuple[int, ...]]:

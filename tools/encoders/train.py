@@ -28,7 +28,6 @@ from tfner.training.optimizer import Optimizer
 from tools.encoders.corpora import FAMILIAR, NEW, Corpus
 from tools.encoders.schedules import Schedule
 
-_HEAD_LAYERS = 5
 _HEAD_RATE = 3e-4
 _WARMUP = 0.04  # The share of the steps in which the rates rise. They then fall to 0.
 _RECASE_RATE = 0.15  # The encoders already read any case, and a copy costs as much as a new sentence.
@@ -73,7 +72,7 @@ class Student:
     """An encoder with its names' head, and those of their weights that learn."""
 
     def __init__(self, source: Pretrained, schedule: Schedule) -> None:
-        settings = {"head_layers": _HEAD_LAYERS, "seed": 0, "dropout": 0.0, "output_dropout": 0.0}
+        settings = {"head_layers": source.names_layers, "seed": 0, "dropout": 0.0, "output_dropout": 0.0}
         encoder = TransformerEncoder.create(source, settings, Counter())
         self.reader = Reader(encoder, NamesHead(source.names_head.weights))
         layers = tuple(f"layer_{index}/" for index in range(schedule.frozen_layers, source.architecture.layers))
